@@ -1,0 +1,62 @@
+import { type BucketState, msUntilFull, wholeRequests } from "../core/bucket.ts";
+import { SECOND_MS } from "../core/time.ts";
+
+/** Headers to set on a response. `null` removes the origin's header of that name, which would pass for ours. */
+export type HeaderChanges = Record<string, string | null>;
+
+export const BUCKET_HEADERS = { state: "RateLimit", policy: "RateLimit-Policy" } as const;
+
+export const HOURLY_HEADERS = {
+  limit: "X-RateLimit-Limit",
+  remaining: "X-RateLimit-Remaining",
+  reset: "X-RateLimit-Reset",
+} as const;
+
+export const RETRY_HEADERS = { after: "Retry-After", shouldRetry: "x-should-retry" } as const;
+export const IDEMPOTENCY_HEADERS = { key: "Idempotency-Key", replayed: "Idempotent-Replayed" } as const;
+export const REQUEST_ID_HEADER = "X-Request-Id";
+
+export interface BudgetHeaderNames {
+  readonly used: string;
+  readonly limit: string;
+  readonly outputCap: string;
+}
+
+export function budgetHeaderNames(brand: string): BudgetHeaderNames {
+  return { used: `X-${brand}-Budget-Used`, limit: `X-${brand}-Budget-Limit`, outputCap: `X-${brand}-Output-Cap` };
+}
+
+/** The value for `Access-Control-Expose-Headers`. */
+export function exposedHeaders(brand: string): string {
+  const groups = [BUCKET_HEADERS, HOURLY_HEADERS, budgetHeaderNames(brand), RETRY_HEADERS];
+  return [...groups.flatMap(Object.values), IDEMPOTENCY_HEADERS.replayed, REQUEST_ID_HEADER].join(", ");
+}
+
+export function writeBucketHeaders(headers: HeaderChanges, bucket: BucketState, pk: string, nowMs: number): void {
+  const fullInSeconds = Math.ceil(msUntilFull(bucket, nowMs) / SECOND_MS);
+  headers[BUCKET_HEADERS.state] = `"default";r=${wholeRequests(bucket)};t=${fullInSeconds}`;
+  headers[BUCKET_HEADERS.policy] = `"default";q=${bucket.perMinute};w=60;pk=:${pk}:`;
+}
+
+export function writeHourlyHeaders(
+  headers: HeaderChanges,
+  hourly: { readonly limit: number; readonly used: number; readonly resetAtMs: number },
+): void {
+  headers[HOURLY_HEADERS.limit] = String(hourly.limit);
+  headers[HOURLY_HEADERS.remaining] = String(Math.max(0, hourly.limit - hourly.used));
+  headers[HOURLY_HEADERS.reset] = String(Math.ceil(hourly.resetAtMs / SECOND_MS));
+}
+
+export function writeBudgetHeaders(
+  headers: HeaderChanges,
+  names: BudgetHeaderNames,
+  budget: { readonly usedTokens: number; readonly limitTokens: number | null },
+): void {
+  headers[names.used] = String(budget.usedTokens);
+  headers[names.limit] = budget.limitTokens === null ? null : String(budget.limitTokens);
+}
+
+/** For a control that failed open, and so has nothing true to say. */
+export function withholdHeaders(headers: HeaderChanges, names: object): void {
+  for (const name of Object.values(names)) headers[name] = null;
+}
