@@ -1,0 +1,162 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import { bundle, type Entry } from "./bundle.ts";
+
+const workerd: { default: string; compatibilityDate: string } = createRequire(import.meta.url)("workerd");
+
+/** One Worker, which gets its own isolate and its own port. */
+export interface WorkerSpec {
+  name: string;
+  entry: Entry;
+  vars?: Record<string, string>;
+  /** Durable Object bindings, as binding name to class name. */
+  objects?: Record<string, string>;
+  /** The Worker that runs those classes, if not this one. */
+  objectsIn?: string;
+  /** Service bindings, as binding name to Worker name. */
+  services?: Record<string, string>;
+}
+
+export interface RuntimeOptions {
+  /** Opens the DevTools port, where each Worker is at `ws://127.0.0.1:<inspectorPort>/<name>`. */
+  inspector?: boolean;
+}
+
+/** Bare workerd, with storage on disk. Wrangler's dev proxy would hide disconnects and raw paths. */
+export class Runtime {
+  /** Every line that the runtime and its Workers have printed, across restarts. */
+  readonly logs: string[] = [];
+  inspectorPort: number | undefined;
+  readonly #workers: WorkerSpec[];
+  readonly #folder: string;
+  readonly #ports = new Map<string, number>();
+  readonly #bundles = new Map<Entry, string>();
+  #process: ChildProcess | undefined;
+
+  private constructor(workers: WorkerSpec[], folder: string, { inspector }: RuntimeOptions) {
+    this.#workers = workers;
+    this.#folder = folder;
+    this.inspectorPort = inspector ? 0 : undefined;
+  }
+
+  static async start(workers: WorkerSpec[], options: RuntimeOptions = {}): Promise<Runtime> {
+    const runtime = new Runtime(workers, await mkdtemp(join(tmpdir(), "headgate-")), options);
+    try {
+      await mkdir(runtime.storagePath);
+      await runtime.restart();
+      return runtime;
+    } catch (error) {
+      await runtime.stop();
+      throw error;
+    }
+  }
+
+  get storagePath(): string {
+    return join(this.#folder, "storage");
+  }
+
+  get pid(): number | undefined {
+    return this.#process?.pid;
+  }
+
+  urlOf(worker: string): string {
+    return `http://127.0.0.1:${this.#ports.get(worker)}`;
+  }
+
+  /** Ends the runtime with SIGKILL, so that nothing gets to clean up. */
+  async kill(): Promise<void> {
+    const child = this.#process;
+    if (child?.kill("SIGKILL")) await once(child, "close");
+  }
+
+  /**
+   * Kills the runtime if it is up, and starts it on the same storage and ports.
+   * `clockAheadMs` shifts `Date.now()`, to see an expiry without waiting for it. Alarms keep real time.
+   */
+  async restart({ clockAheadMs = 0 }: { clockAheadMs?: number } = {}): Promise<void> {
+    await this.kill();
+    const clock = clockAheadMs ? `{ const now = Date.now; Date.now = () => now() + ${clockAheadMs}; }` : "";
+    for (const { name, entry } of this.#workers) {
+      const code = this.#bundles.get(entry) ?? (await bundle(entry));
+      this.#bundles.set(entry, code);
+      await writeFile(join(this.#folder, `${name}.js`), clock + code);
+    }
+    await writeFile(join(this.#folder, "config.capnp"), this.#config());
+    await this.#launch();
+  }
+
+  async stop(): Promise<void> {
+    await this.kill();
+    await rm(this.#folder, { recursive: true, force: true });
+  }
+
+  async #launch(): Promise<void> {
+    const flags = ["--control-fd=3"];
+    if (this.inspectorPort !== undefined) flags.push(`--inspector-addr=127.0.0.1:${this.inspectorPort}`);
+    const child = spawn(workerd.default, ["serve", "config.capnp", ...flags], {
+      cwd: this.#folder,
+      stdio: ["ignore", "pipe", "pipe", "pipe"],
+    });
+    this.#process = child;
+    const killOnExit = (): boolean => child.kill("SIGKILL");
+    process.once("exit", killOnExit);
+    const closed = once(child, "close").finally(() => process.off("exit", killOnExit));
+
+    const [, stdout, stderr, control] = child.stdio as [null, Readable, Readable, Readable, undefined];
+    for (const input of [stdout, stderr]) createInterface({ input }).on("line", (line) => this.logs.push(line));
+
+    let unopened = this.#workers.length + (this.inspectorPort === undefined ? 0 : 1);
+    for await (const line of createInterface({ input: control })) {
+      const { event, socket, port } = JSON.parse(line);
+      if (event === "listen") this.#ports.set(socket, port);
+      else if (event === "listen-inspector") this.inspectorPort = port;
+      else continue;
+      if (--unopened === 0) return void control.resume();
+    }
+    await closed;
+    throw new Error(`workerd did not start:\n${this.logs.join("\n")}`);
+  }
+
+  #config(): string {
+    const sockets = this.#workers.map(
+      ({ name }) =>
+        `(name = "${name}", address = "127.0.0.1:${this.#ports.get(name) ?? 0}", http = (), service = "${name}")`,
+    );
+    return `using Workerd = import "/workerd/workerd.capnp";
+      const config :Workerd.Config = (
+        services = [
+          (name = "internet", network = (allow = ["127.0.0.0/8", "::1/128"])),
+          (name = "storage", disk = (path = "storage", writable = true)),
+          ${this.#workers.map(serviceConfig).join(",\n")}
+        ],
+        sockets = [${sockets.join(",\n")}]
+      );`;
+  }
+}
+
+function serviceConfig({ name, vars = {}, objects = {}, objectsIn = name, services = {} }: WorkerSpec): string {
+  const bindings = [
+    ...Object.entries(vars).map(([binding, text]) => `(name = "${binding}", text = ${JSON.stringify(text)})`),
+    ...Object.entries(services).map(([binding, worker]) => `(name = "${binding}", service = "${worker}")`),
+    ...Object.entries(objects).map(
+      ([binding, className]) =>
+        `(name = "${binding}", durableObjectNamespace = (className = "${className}", serviceName = "${objectsIn}"))`,
+    ),
+  ];
+  const namespaces = Object.values(objectsIn === name ? objects : {}).map(
+    (className) => `(className = "${className}", uniqueKey = "${name}-${className}", enableSql = true)`,
+  );
+  return `(name = "${name}", worker = (
+    modules = [(name = "${name}.js", esModule = embed "${name}.js")],
+    compatibilityDate = "${workerd.compatibilityDate}",
+    bindings = [${bindings.join(", ")}],
+    durableObjectNamespaces = [${namespaces.join(", ")}],
+    durableObjectStorage = (localDisk = "storage")
+  ))`;
+}
