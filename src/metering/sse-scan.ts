@@ -1,0 +1,108 @@
+import { BYTE_ORDER_MARK } from "./json-scan.ts";
+
+export interface SseListener {
+  /** A piece of the current event's data. */
+  onData(bytes: Uint8Array, start: number, end: number): void;
+  /** The current event's data is complete. */
+  onEvent(): void;
+  /**
+   * The chunk's bytes before `end` belong to the event just ended or, with `ofEvent` false, to no event.
+   * The LF of a CRLF that ends an event is reported on its own, as it may come in a later chunk.
+   */
+  onBoundary(end: number, ofEvent: boolean): void;
+}
+
+const LF = 0x0a;
+const CR = 0x0d;
+const SPACE = 0x20;
+const COLON = 0x3a;
+const DATA_FIELD = new TextEncoder().encode("data:");
+const NEWLINE = Uint8Array.of(LF);
+
+/** Splits server-sent events as they arrive and keeps none of their bytes, since one event can be the whole reply. */
+export class SseScanner {
+  readonly #listener: SseListener;
+  #line: "name" | "before-data" | "data" | "comment" | "other" = "name";
+  #nameBytes = 0;
+  #markBytes = 0;
+  #hasFields = false;
+  #hasData = false;
+  #isAfterCr = false;
+  /** What the last line ending closed, if anything. */
+  #closed: "event" | "filler" | undefined;
+
+  constructor(listener: SseListener) {
+    this.#listener = listener;
+  }
+
+  push(chunk: Uint8Array): void {
+    let at = 0;
+    while (at < chunk.length && chunk[at] === BYTE_ORDER_MARK[this.#markBytes]) {
+      this.#markBytes++;
+      at++;
+    }
+    if (at < chunk.length) this.#markBytes = BYTE_ORDER_MARK.length;
+
+    while (at < chunk.length) {
+      const byte = chunk[at];
+      if (byte === LF || byte === CR) {
+        if (byte === CR || !this.#isAfterCr) this.#endLine();
+        at++;
+        if (this.#closed) this.#listener.onBoundary(at, this.#closed === "event");
+      } else {
+        at = this.#readLine(chunk, at);
+      }
+      this.#isAfterCr = byte === CR;
+    }
+  }
+
+  /** Ends a last event that lacks its blank line, and says whether there was one. */
+  end(): boolean {
+    if (this.#hasData) this.#listener.onEvent();
+    return this.#hasData;
+  }
+
+  #readLine(chunk: Uint8Array, start: number): number {
+    if (this.#line === "name") {
+      this.#readName(chunk[start]);
+      return start + 1;
+    }
+    if (this.#line === "before-data") {
+      this.#line = "data";
+      if (chunk[start] === SPACE) return start + 1;
+    }
+    let end = start;
+    while (end < chunk.length && chunk[end] !== LF && chunk[end] !== CR) end++;
+    if (this.#line === "data") this.#listener.onData(chunk, start, end);
+    return end;
+  }
+
+  #readName(byte: number | undefined): void {
+    if (this.#nameBytes === 0 && byte === COLON) {
+      this.#line = "comment";
+      return;
+    }
+    this.#hasFields = true;
+    if (byte !== DATA_FIELD[this.#nameBytes++]) {
+      this.#line = "other";
+    } else if (this.#nameBytes === DATA_FIELD.length) {
+      if (this.#hasData) this.#listener.onData(NEWLINE, 0, 1);
+      this.#hasData = true;
+      this.#line = "before-data";
+    }
+  }
+
+  #endLine(): void {
+    const isBlank = this.#line === "name" && this.#nameBytes === 0;
+    this.#line = "name";
+    this.#nameBytes = 0;
+    if (!isBlank) {
+      this.#closed = this.#hasFields ? undefined : "filler";
+      return;
+    }
+    this.#closed = this.#hasData ? "event" : "filler";
+    if (this.#hasData) this.#listener.onEvent();
+    this.#hasFields = false;
+    this.#hasData = false;
+  }
+}
