@@ -1,7 +1,7 @@
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { build } from "esbuild";
 
-const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+export const ROOT = join(import.meta.dirname, "../../..");
 
 /** A Worker's entry: a file, or TypeScript source. Relative paths start at the repository's root. */
 export type Entry = { file: string } | { source: string };

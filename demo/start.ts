@@ -1,0 +1,76 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import { serve } from "@hono/node-server";
+import policy from "../headgate.config.ts";
+import { ensureAdminToken } from "./admin-token.ts";
+import { api } from "./api.ts";
+import { HOST, startWranglerDev } from "./wrangler-dev.ts";
+
+const ORG = "demo";
+
+function chosenPort(): number {
+  const port = Number(process.env.PORT || 8787);
+  if (Number.isInteger(port) && port >= 1 && port <= 65_535) return port;
+  throw new Error(`PORT must be a whole number from 1 to 65535, not ${JSON.stringify(process.env.PORT)}.`);
+}
+
+async function serveDemoApi(): Promise<string> {
+  const server = serve({ fetch: api.fetch, hostname: HOST, port: 0 });
+  await once(server, "listening");
+  return `http://${HOST}:${(server.address() as AddressInfo).port}`;
+}
+
+async function issueDemoKey(url: string, adminToken: string): Promise<string> {
+  // In passthrough the origin checks the key, and the demo API takes any.
+  if ((policy.auth ?? "managed") !== "managed") return `demo_${randomBytes(12).toString("hex")}`;
+
+  async function admin(method: string, path: string, body: object): Promise<Response> {
+    const response = await fetch(`${url}/_headgate/api${path}`, {
+      method,
+      headers: { Authorization: `Bearer ${adminToken}`, "Content-Type": "application/json" },
+      body: JSON.stringify(body),
+    });
+    if (response.ok) return response;
+    throw new Error(`The admin API answered ${response.status} to ${method} ${path}:\n${await response.text()}`);
+  }
+
+  const { key } = (await (await admin("POST", "/keys", { name: "Demo key", org: ORG })).json()) as { key: string };
+  // Headgate remembers the last run's endpoints, and the demo API does not.
+  if (policy.webhooks) await admin("PUT", `/orgs/${ORG}/webhooks`, { ids: [] });
+  return key;
+}
+
+function welcome(url: string, adminToken: string, key: string): string {
+  const auth = `-H 'Authorization: Bearer ${key}'`;
+  return `
+Headgate is running at ${url}, in front of a demo API whose model is a stand-in.
+
+  Console      ${url}/_headgate/
+  Admin token  ${adminToken}
+  Demo key     ${key}
+  Routes       ${url}/openapi.json
+
+Make a request:
+  curl ${auth} -i ${url}/v1/me
+
+Run into a 429 (the shipped policy allows 10 exports at once):
+  curl ${auth} -si -w '\\n\\n' -X POST '${url}/v1/exports?n=[1-12]'
+
+Spend tokens:
+  curl ${auth} -i ${url}/v1/chat -H 'Content-Type: application/json' -d '{"messages":[{"role":"user","content":"Hello"}]}'
+
+Press Ctrl-C to stop.
+`;
+}
+
+try {
+  const port = chosenPort();
+  const url = `http://${HOST}:${port}`;
+  const adminToken = ensureAdminToken(".dev.vars");
+  await startWranglerDev(port, await serveDemoApi());
+  console.log(welcome(url, adminToken, await issueDemoKey(url, adminToken)));
+} catch (error) {
+  console.error((error as Error).message);
+  process.exit(1);
+}
