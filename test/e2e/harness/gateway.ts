@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { type AdminClient, adminClient } from "./admin.ts";
 import type { Entry } from "./bundle.ts";
 import { Runtime, type RuntimeOptions, type WorkerSpec } from "./runtime.ts";
 
-const CLASSES = {
+export const CLASSES = {
   HEADGATE_BUCKET: "Bucket",
   HEADGATE_KEY: "Key",
   HEADGATE_ORGANIZATION: "Organization",
@@ -27,25 +28,14 @@ export interface GatewayOptions extends RuntimeOptions {
   isolates?: number;
 }
 
-export interface Gateway {
+export interface Gateway extends AdminClient {
   /** Kills, restarts, logs and the inspector. The Workers are named `gateway-0`, `gateway-1` and so on. */
   runtime: Runtime;
   /** The first of `urls`. */
   url: string;
   urls: string[];
   adminToken: string;
-  /** Calls the admin API at a path such as `/keys`. Returns its JSON, and throws unless the status is 2xx. */
-  admin<Reply = Record<string, unknown>>(method: string, path: string, body?: unknown): Promise<Reply>;
-  /** Issues a key, in an organization of its own unless `fields` names one. */
-  createKey(fields?: Record<string, unknown>): Promise<TestKey>;
   stop(): Promise<void>;
-}
-
-export interface TestKey {
-  id: string;
-  key: string;
-  org: string;
-  headers: { authorization: string };
 }
 
 /**
@@ -74,25 +64,15 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   const runtime = await Runtime.start([...copies, ...origins], options);
   const url = runtime.urlOf("gateway-0");
 
-  async function admin<Reply>(method: string, path: string, body?: unknown): Promise<Reply> {
-    const response = await fetch(`${url}/_headgate/api${path}`, {
-      method,
-      headers: { authorization: `Bearer ${vars.ADMIN_TOKEN}`, "content-type": "application/json" },
-      body: JSON.stringify(body),
-    });
-    const text = await response.text();
-    if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`);
-    return text && JSON.parse(text);
-  }
-
-  async function createKey(fields: Record<string, unknown> = {}): Promise<TestKey> {
-    const request = { name: "Test key", org: `org-${randomBytes(6).toString("hex")}`, ...fields };
-    const { id, key } = await admin<{ id: string; key: string }>("POST", "/keys", request);
-    return { id, key, org: request.org, headers: { authorization: `Bearer ${key}` } };
-  }
-
   const urls = copies.map(({ name }) => runtime.urlOf(name));
-  return { runtime, url, urls, adminToken: vars.ADMIN_TOKEN, admin, createKey, stop: () => runtime.stop() };
+  return {
+    runtime,
+    url,
+    urls,
+    adminToken: vars.ADMIN_TOKEN,
+    ...adminClient(url, vars.ADMIN_TOKEN),
+    stop: () => runtime.stop(),
+  };
 }
 
 function entryFor(policy: object): Entry {
