@@ -62,8 +62,8 @@ function asksForStream(root: Field | undefined, { streams }: Dialect): boolean {
   if (streams === "always") return true;
   if (!root) return false;
   if (streams === "by-default" && !isGiven(root, STREAM)) return true;
-  // Lenient servers also stream for 1 and "true".
-  return fieldsOf(root, STREAM).some(({ value }) => value);
+  // Lenient servers also stream for 1, "true" or an array.
+  return fieldsOf(root, STREAM).some(({ value }) => value === undefined || value);
 }
 
 function askForUsage(root: Field): Edit[] {

@@ -22,7 +22,7 @@ export class EventReader {
       onOtherText: (bytes, start, end) => tally.otherText.addText(bytes, start, end),
       onEvent: (event) => {
         tally.add(event);
-        this.#isUsageOnly = event.usage !== undefined && !event.hasContent;
+        this.#isUsageOnly = event.usage !== undefined && !event.hasContent && !event.isTerminal;
       },
     });
     this.#tally = tally;

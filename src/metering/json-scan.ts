@@ -12,7 +12,7 @@ export interface JsonSpan {
 /** What a caller wants to know about the value at one position. A value that nobody watches is only skipped. */
 export interface JsonWatcher {
   readonly member?: (key: string) => JsonWatcher | undefined;
-  readonly item?: JsonWatcher | undefined;
+  readonly item?: JsonWatcher;
   /** A string's bytes, piece by piece, with escapes as they were written. */
   readonly onText?: (bytes: Uint8Array, start: number, end: number) => void;
   /** The value, or undefined for an object, an array or anything longer than 1 KiB. Called before `onEnd`. */
@@ -32,10 +32,12 @@ export function scanJson(body: Uint8Array, root: JsonWatcher): boolean {
   return scanner.end();
 }
 
-/** Watches an object's members by name. A repeated key reports to its watcher each time. */
-export function watchMembers(watchers: Readonly<Record<string, JsonWatcher | undefined>>): JsonWatcher {
-  const byKey = new Map(Object.entries(watchers));
-  return { member: (key) => byKey.get(key) };
+/** Watches an object's members by name, and any others with `rest`. A repeated key reports each time. */
+export function watchMembers(
+  watchers: Readonly<Record<string, JsonWatcher | undefined>>,
+  rest?: JsonWatcher,
+): JsonWatcher {
+  return { member: (key) => (Object.hasOwn(watchers, key) ? watchers[key] : undefined) ?? rest };
 }
 
 const MAX_DEPTH = 10_000;

@@ -2,7 +2,7 @@ import { type JsonSpan, type JsonWatcher, watchMembers } from "./json-scan.ts";
 import { TextEstimate } from "./text-estimate.ts";
 
 const ATTACHMENT_TOKENS = 2000;
-const BINARY_MEDIA_TYPE = /^(?:data:)?(?:image\/|audio\/|video\/|application\/pdf)/;
+const BINARY_MEDIA_TYPE = /^(?:data:)?(?:image\/(?!svg)|audio\/|video\/|application\/pdf)/;
 const MEDIA_TYPE_BYTES = 32;
 const utf8 = new TextDecoder();
 
@@ -22,21 +22,24 @@ export class PromptEstimate {
     this.#body = body;
     const attachment: JsonWatcher = { onEnd: (span) => span.kind !== "literal" && this.#attach(span) };
     const rawMedia: JsonWatcher = { onEnd: (span) => /string|array/.test(span.kind) && this.#attach(span) };
-    const dataUrl: JsonWatcher = { onEnd: (span) => this.#isBinaryDataUrl(span) && this.#attach(span) };
+    // OpenAI's is a data URL, which can hold plain text. Gemini's is an object that refers to an upload.
+    const fileData: JsonWatcher = {
+      onEnd: (span) => (span.kind === "object" || this.#isBinaryDataUrl(span)) && this.#attach(span),
+    };
     const blob = this.#watchBlob();
     const parts: JsonWatcher = { item: { member: (key) => part.member?.(key) } };
     const part = watchMembers({
       content: parts,
       parts,
-      output: parts,
+      output: { ...parts, ...watchMembers({ image_url: attachment }) },
       images: { item: attachment },
       image_url: attachment,
       input_audio: attachment,
       file_id: attachment,
       file_url: attachment,
       fileData: attachment,
-      file_data: dataUrl,
-      file: watchMembers({ file_data: dataUrl, file_id: attachment }),
+      file_data: fileData,
+      file: watchMembers({ file_data: fileData, file_id: attachment }),
       source: blob,
       inlineData: blob,
       inline_data: blob,

@@ -1,6 +1,6 @@
 import type { LlmApi } from "../core/llm-apis.ts";
-import { type JsonScalar, type JsonWatcher, watchMembers } from "./json-scan.ts";
-import { type Figures, GEMINI_USAGE, OLLAMA_USAGE, watchFigures, watchUsage } from "./usage-figures.ts";
+import { type JsonScalar, type JsonSpan, type JsonWatcher, watchMembers } from "./json-scan.ts";
+import { type Figures, watchFigure, watchGeminiUsage, watchUsage } from "./usage-figures.ts";
 
 /** One JSON object of a reply: a whole document, a streamed event or a line. */
 export interface ReplyEvent {
@@ -15,10 +15,12 @@ export interface ReplyEvent {
   readonly isFamiliar: boolean;
 }
 
+type OnText = NonNullable<JsonWatcher["onText"]>;
+
 export interface ReplyListener {
   readonly onEvent: (event: ReplyEvent) => void;
-  readonly onGeneratedText: NonNullable<JsonWatcher["onText"]>;
-  readonly onOtherText: NonNullable<JsonWatcher["onText"]>;
+  readonly onGeneratedText: OnText;
+  readonly onOtherText: OnText;
 }
 
 interface ReplyWatch {
@@ -27,18 +29,14 @@ interface ReplyWatch {
   readonly discardEvent: () => void;
 }
 
+type UsagePlace = "usage" | "messageUsage" | "responseUsage" | "resultUsage" | "geminiUsage" | "ollamaUsage";
+
 /** The members of an event so far. They come in any order, so they mean nothing until it ends. */
-interface Draft {
-  type?: JsonScalar | undefined;
+interface Draft extends Partial<Record<UsagePlace, Figures>> {
+  type?: JsonScalar;
   isDone?: boolean;
   hasContent?: boolean;
   hasChoices?: boolean;
-  usage?: Figures;
-  messageUsage?: Figures;
-  responseUsage?: Figures;
-  resultUsage?: Figures;
-  geminiUsage?: Figures;
-  ollamaUsage?: Figures;
 }
 
 type Members = Record<string, JsonWatcher | undefined>;
@@ -49,80 +47,83 @@ const PROVIDER_EVENT = /^(?:response\.|message_start$)/;
 /** Watches the root of a reply's JSON. Everything is found by its position, so what a model wrote is never usage. */
 export function watchReply(api: LlmApi | undefined, listener: ReplyListener): ReplyWatch {
   let draft: Draft = {};
-  const into = (place: keyof Draft & `${string}sage`) => (): Figures => (draft[place] ??= {});
-  const ifApi = <T>(owner: LlmApi, watcher: T): T | undefined =>
+  const into = (place: UsagePlace) => (): Figures => (draft[place] ??= {});
+  const ifApi = (owner: LlmApi, watcher: JsonWatcher): JsonWatcher | undefined =>
     api === undefined || api === owner ? watcher : undefined;
 
   // Only an origin of unknown shape can have its output in places that no provider uses.
-  const anyText: JsonWatcher = {
-    member: () => anyText,
-    get item() {
-      return anyText;
-    },
-    onText: listener.onOtherText,
-  };
-  const other = api === undefined ? anyText : undefined;
-  const object = (members: Members): JsonWatcher => {
-    const { member } = watchMembers(members);
-    return { ...other, member: (key) => member?.(key) ?? other };
-  };
-  const list = (members: Members): JsonWatcher => ({ ...other, item: object(members) });
+  const other = api === undefined ? watchAllText(listener.onOtherText) : undefined;
+  const object = (members: Members, onText = other?.onText): JsonWatcher => ({
+    member: watchMembers(members, other).member,
+    item: other,
+    onText,
+  });
+  const list = (members: Members, onEnd?: JsonWatcher["onEnd"]): JsonWatcher => ({
+    member: other?.member,
+    item: object(members),
+    onText: other?.onText,
+    onEnd,
+  });
 
-  const text: JsonWatcher = {
-    onText: (bytes, start, end) => {
-      if (end > start) draft.hasContent = true;
-      listener.onGeneratedText(bytes, start, end);
-    },
+  const onText: OnText = (bytes, start, end) => {
+    if (end > start) draft.hasContent = true;
+    listener.onGeneratedText(bytes, start, end);
   };
-  const message: Members = {
+  const onChoices = ({ size }: JsonSpan): void => {
+    draft.hasChoices = true;
+    if (size > 0) draft.hasContent = true;
+  };
+  const onEventEnd = ({ kind }: JsonSpan): void => {
+    if (kind === "object") listener.onEvent(interpret(draft, api));
+    draft = {};
+  };
+
+  const text: JsonWatcher = { onText };
+  const block: Members = { text, thinking: text, partial_json: text };
+  const message = object({
     content: text,
     refusal: text,
     reasoning: text,
     reasoning_content: text,
     thinking: text,
     tool_calls: list({ function: object({ arguments: text }) }),
-  };
-  const block: Members = { text, thinking: text, partial_json: text };
-  const choices = (members: Members): JsonWatcher => ({
-    ...list(members),
-    onEnd: ({ size }) => {
-      draft.hasChoices = true;
-      if (size > 0) draft.hasContent = true;
-    },
   });
-  const gemini: Members = {
-    candidates: choices({ content: object({ parts: list({ text }) }) }),
-    usageMetadata: watchMembers(watchFigures(GEMINI_USAGE, into("geminiUsage"))),
-  };
+  const messageUsage = watchUsage(into("messageUsage"));
+  const candidates = ifApi("gemini", list({ content: object({ parts: list({ text }) }) }, onChoices));
+  const usageMetadata = ifApi("gemini", watchGeminiUsage(into("geminiUsage")));
 
-  const onEnd: JsonWatcher["onEnd"] = ({ kind }) => {
-    if (kind === "object") listener.onEvent(interpret(draft, api));
-    draft = {};
-  };
+  const event = object({
+    type: { onValue: (type) => (draft.type = type) },
+    error: { onEnd: ({ kind }) => (draft.hasContent ||= kind !== "literal") },
+    usage: watchUsage(into("usage")),
+    choices: list({ text, delta: message, message }, onChoices),
+    delta: object(block, onText),
+    content: list(block),
+    output: list({ arguments: text, content: list(block) }),
+    message: { member: (key) => (key === "usage" ? messageUsage : message.member?.(key)), onText: other?.onText },
+    response: object({ usage: watchUsage(into("responseUsage")) }, onText),
+    thinking: text,
+    candidates,
+    usageMetadata,
+    result: ifApi("workers-ai", object({ response: text, usage: watchUsage(into("resultUsage")) })),
+    done: ifApi("ollama", { onValue: (done) => (draft.isDone = done === true) }),
+    prompt_eval_count: ifApi("ollama", watchFigure("input", into("ollamaUsage"))),
+    eval_count: ifApi("ollama", watchFigure("output", into("ollamaUsage"))),
+  });
   const root: JsonWatcher = {
-    ...object({
-      type: { onValue: (type) => (draft.type = type) },
-      error: { onEnd: ({ kind }) => (draft.hasContent ||= kind !== "literal") },
-      usage: watchUsage(into("usage")),
-      choices: choices({ text, delta: object(message), message: object(message) }),
-      delta: { ...object(block), ...text },
-      content: list(block),
-      output: list({ arguments: text, content: list(block) }),
-      message: object({ ...message, usage: watchUsage(into("messageUsage")) }),
-      response: { ...object({ usage: watchUsage(into("responseUsage")) }), ...text },
-      thinking: text,
-      result: ifApi("workers-ai", object({ response: text, usage: watchUsage(into("resultUsage")) })),
-      ...ifApi("gemini", gemini),
-      ...ifApi("ollama", {
-        done: { onValue: (done) => (draft.isDone = done === true) },
-        ...watchFigures(OLLAMA_USAGE, into("ollamaUsage")),
-      } satisfies Members),
-    }),
+    member: event.member,
     // Without `alt=sse`, Gemini streams one array of events.
-    item: ifApi("gemini", { ...object(gemini), onEnd }),
-    onEnd,
+    item: ifApi("gemini", { ...object({ candidates, usageMetadata }), onEnd: onEventEnd }),
+    onText: event.onText,
+    onEnd: onEventEnd,
   };
   return { root, discardEvent: () => (draft = {}) };
+}
+
+function watchAllText(onText: OnText): JsonWatcher {
+  const watcher: Omit<JsonWatcher, "item"> & { item?: JsonWatcher } = { member: () => watcher, onText };
+  watcher.item = watcher;
+  return watcher;
 }
 
 function interpret(draft: Draft, api: LlmApi | undefined): ReplyEvent {

@@ -1,6 +1,7 @@
 import { type JsonScalar, type JsonWatcher, scanJson } from "./json-scan.ts";
 import { PromptEstimate } from "./prompt-estimate.ts";
 import { type Field, foldCase, type Setting } from "./settings.ts";
+import { TextEstimate } from "./text-estimate.ts";
 
 /** No real request names its settings this often, and each one costs memory here and an edit later. */
 const MAX_FIELDS = 64;
@@ -43,6 +44,10 @@ export function outlineRequest(body: Uint8Array, settings: readonly Setting[]): 
     body,
     watchField("", (field) => (root = field), watchPrompt),
   );
-  const isReadable = isJson && root?.span.kind === "object" && fieldCount <= MAX_FIELDS;
-  return { root: isReadable ? root : undefined, promptTokens: prompt.finish(), batchedPrompts };
+  if (isJson && root?.span.kind === "object" && fieldCount <= MAX_FIELDS) {
+    return { root, promptTokens: prompt.finish(), batchedPrompts };
+  }
+  const allBytes = new TextEstimate();
+  allBytes.addText(body, 0, body.length);
+  return { root: undefined, promptTokens: allBytes.tokens, batchedPrompts: 0 };
 }

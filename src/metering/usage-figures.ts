@@ -1,4 +1,4 @@
-import { type JsonWatcher, watchMembers } from "./json-scan.ts";
+import type { JsonWatcher } from "./json-scan.ts";
 import { isCount } from "./token-count.ts";
 
 const PROMPT_PARTS = ["input", "cacheWrite", "cacheRead", "toolInput"] as const;
@@ -8,55 +8,59 @@ type Figure = "total" | (typeof PROMPT_PARTS)[number] | (typeof OUTPUT_PARTS)[nu
 /** What an origin reported. A figure that is no count is NaN, which spoils every sum that it is part of. */
 export type Figures = Partial<Record<Figure, number>>;
 
+type FigureNames = ReadonlyMap<string, Figure>;
+
 /** The members of `usage`. Breakdowns that are already inside another figure are left out. */
-const USAGE: Record<string, Figure> = {
-  total_tokens: "total",
-  prompt_tokens: "input",
-  input_tokens: "input",
-  total_input_tokens: "input",
-  cache_creation_input_tokens: "cacheWrite",
-  cache_read_input_tokens: "cacheRead",
-  completion_tokens: "output",
-  output_tokens: "output",
-  total_output_tokens: "output",
-};
+const USAGE: FigureNames = new Map([
+  ["total_tokens", "total"],
+  ["prompt_tokens", "input"],
+  ["input_tokens", "input"],
+  ["total_input_tokens", "input"],
+  ["cache_creation_input_tokens", "cacheWrite"],
+  ["cache_read_input_tokens", "cacheRead"],
+  ["completion_tokens", "output"],
+  ["output_tokens", "output"],
+  ["total_output_tokens", "output"],
+]);
 
-export const GEMINI_USAGE: Record<string, Figure> = {
-  totalTokenCount: "total",
-  promptTokenCount: "input",
-  toolUsePromptTokenCount: "toolInput",
-  candidatesTokenCount: "output",
-  thoughtsTokenCount: "thoughts",
-};
+const GEMINI_USAGE: FigureNames = new Map([
+  ["totalTokenCount", "total"],
+  ["promptTokenCount", "input"],
+  ["toolUsePromptTokenCount", "toolInput"],
+  ["candidatesTokenCount", "output"],
+  ["thoughtsTokenCount", "thoughts"],
+]);
 
-export const OLLAMA_USAGE: Record<string, Figure> = { prompt_eval_count: "input", eval_count: "output" };
-
-/** A watcher for each named figure. Null is no figure, so it leaves an earlier one standing. */
-export function watchFigures(names: Record<string, Figure>, into: () => Figures): Record<string, JsonWatcher> {
-  const watch = (figure: Figure): JsonWatcher => ({
+/** Null is no figure, so it leaves an earlier one standing. */
+export function watchFigure(figure: Figure | undefined, into: () => Figures): JsonWatcher {
+  return {
     onValue: (value) => {
-      if (value !== null) into()[figure] = isCount(value) ? value : Number.NaN;
+      if (figure && value !== null) into()[figure] = isCount(value) ? value : Number.NaN;
     },
-  });
-  return Object.fromEntries(Object.entries(names).map(([name, figure]) => [name, watch(figure)]));
+  };
 }
 
-/** Watches a `usage` object, with Anthropic's compaction passes, which its own figures leave out. */
 export function watchUsage(into: () => Figures): JsonWatcher {
+  return { member: (key) => (key === "iterations" ? { item: watchPass(into) } : watchFigure(USAGE.get(key), into)) };
+}
+
+export function watchGeminiUsage(into: () => Figures): JsonWatcher {
+  return { member: (key) => watchFigure(GEMINI_USAGE.get(key), into) };
+}
+
+/** Anthropic lists its compaction passes among the iterations, and leaves them out of the figures beside them. */
+function watchPass(into: () => Figures): JsonWatcher {
   let pass: Figures = {};
   let isCompaction = false;
-  const iteration: JsonWatcher = {
-    ...watchMembers({
-      ...watchFigures(USAGE, () => pass),
-      type: { onValue: (type) => (isCompaction = type === "compaction") },
-    }),
+  const type: JsonWatcher = { onValue: (value) => (isCompaction = value === "compaction") };
+  return {
+    member: (key) => (key === "type" ? type : watchFigure(USAGE.get(key), () => pass)),
     onEnd: () => {
       if (isCompaction) into().compaction = (into().compaction ?? 0) + (totalOf(pass) ?? 0);
       pass = {};
       isCompaction = false;
     },
   };
-  return watchMembers({ ...watchFigures(USAGE, into), iterations: { item: iteration } });
 }
 
 export function totalOf(figures: Figures): number | undefined {

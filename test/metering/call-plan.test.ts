@@ -1,0 +1,244 @@
+import * as fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { LLM_APIS } from "../../src/core/llm-apis.ts";
+import { planCall } from "../../src/metering/call-plan.ts";
+import { isCount } from "../../src/metering/token-count.ts";
+import { decode, encode, noiseWith, SEEDED } from "./bytes.ts";
+
+const CHAT = "/v1/chat/completions";
+const COMPLETIONS = "/v1/completions";
+const RESPONSES = "/v1/responses";
+const MESSAGES = "/v1/messages";
+const GEMINI = "/v1beta/models/g:generatecontent";
+const OLLAMA = "/api/chat";
+const OWN = "/v1/chat";
+
+const plan = (path, body, api?) =>
+  planCall({ api, path, body: encode(typeof body === "string" ? body : JSON.stringify(body)) });
+
+describe("the API", () => {
+  it.each([
+    [CHAT, "openai-chat"],
+    [`/openai${COMPLETIONS}/`, "openai-chat"],
+    [RESPONSES, "openai-responses"],
+    [`/anthropic${MESSAGES}`, "anthropic"],
+    [GEMINI, "gemini"],
+    ["/accounts/1/ai/run/@cf/meta/llama", "workers-ai"],
+    ["/api/generate", "ollama"],
+    [OWN, undefined],
+  ])("of %s is %s", (path, api) => expect(plan(path, {}).api).toBe(api));
+
+  it("is the route's when it names one", () => expect(plan(MESSAGES, {}, "ollama").api).toBe("ollama"));
+
+  it.each([
+    [CHAT, {}, false],
+    [CHAT, { stream: true }, true],
+    [CHAT, { stream: "true" }, true],
+    [CHAT, { messages: [{ stream: true }] }, false],
+    [OLLAMA, {}, true],
+    [OLLAMA, { stream: null }, true],
+    [OLLAMA, { stream: false }, false],
+    [GEMINI, {}, false],
+    ["/v1beta/models/g:streamgeneratecontent", {}, true],
+  ])("at %s with %j streams: %s", (path, body, streams) => expect(plan(path, body).isStreaming).toBe(streams));
+});
+
+describe("the cap", () => {
+  it.each([
+    [CHAT, '{"max_tokens":5}', 5],
+    [CHAT, '\ufeff{"max\\u005ftokens":5e2}', 500],
+    [CHAT, '{"max_tokens":5,"max_completion_tokens":900}', 900],
+    [CHAT, '{"max_tokens":null,"max_completion_tokens":900}', 900],
+    [CHAT, '{"max_tokens":900,"max_tokens":5}', 900],
+    [CHAT, '{"max_tokens":5,"MAX_TO\u212aEN\u017f":900}', 900],
+    [RESPONSES, '{"max_output_tokens":50}', 50],
+    [MESSAGES, '{"max_tokens":0}', 0],
+    [GEMINI, '{"generation_config":{"max_output_tokens":7}}', 7],
+    [OLLAMA, '{"options":{"num_predict":7}}', 7],
+    [OWN, '{"max_output_tokens":3,"generationConfig":{"maxOutputTokens":7}}', 7],
+    [OWN, '{"max_tokens":3,"options":{"seed":1}}', 3],
+  ])("at %s in %s is %d", (path, body, cap) => expect(plan(path, body).capTokens).toBe(cap));
+
+  it.each([
+    ...["-1", "0", "1.5", "1e10", '"5"', "null", "true", "[5]", "NaN"].map((cap) => [CHAT, `{"max_tokens":${cap}}`]),
+    [CHAT, '{"MAX_TOKENS":5}'],
+    [CHAT, '{"max_tokens":5,"max_tokens":null}'],
+    [CHAT, '{"max_tokens":5,"max_completion_tokens":"900"}'],
+    [CHAT, '{"max_output_tokens":5,"metadata":{"max_tokens":5}}'],
+    [CHAT, '{"max_tokens":5}{}'],
+    [COMPLETIONS, '{"max_completion_tokens":5}'],
+    [OLLAMA, '{"options":{"num_predict":5},"options":{}}'],
+    [OLLAMA, '{"options":{"num_predict":5},"Options":null}'],
+    [OLLAMA, '{"max_tokens":5}'],
+  ])("at %s in %s is not believed", (path, body) => expect(plan(path, body).capTokens).toBeUndefined());
+
+  it.each(["/v1/embeddings", "/api/embed", "/v1/models/e:batchembedcontents", `${MESSAGES}/count_tokens`])(
+    "is 0 at %s, and never written",
+    (path) => {
+      const call = plan(path, '{"input":"hi"}');
+      expect([call.capTokens, call.smallestCapTokens, decode(call.rewrite(9))]).toEqual([0, 0, '{"input":"hi"}']);
+    },
+  );
+
+  it("is at least 16 for Responses", () => expect(plan(RESPONSES, {}).smallestCapTokens).toBe(16));
+});
+
+describe("the choices", () => {
+  it.each([
+    [CHAT, "{}", 1],
+    [CHAT, '{"n":null}', 1],
+    [CHAT, '{"n":-3}', 1],
+    [CHAT, '{"n":"5"}', 5],
+    [CHAT, '{"n":"1_0"}', 128],
+    [CHAT, '{"N":4,"n":1}', 4],
+    [CHAT, '{"n":1e999}', 1_000_000],
+    [COMPLETIONS, '{"n":2,"best_of":3,"prompt":["a","b"]}', 6],
+    [COMPLETIONS, '{"prompt":[1,2,3]}', 1],
+    [COMPLETIONS, '{"prompt":[[1],[2],[3]]}', 3],
+    [GEMINI, '{"generationConfig":{"candidateCount":4}}', 4],
+  ])("at %s in %s are %d", (path, body, choices) => expect(plan(path, body).choices).toBe(choices));
+});
+
+describe("the prompt", () => {
+  const tokensOf = (body) => plan(OWN, body).promptTokens;
+  const saying = (content) => ({ messages: [{ role: "user", content }] });
+  const BASE64 = "iVBORw0KGgoAAAANSUhEUg".repeat(10_000);
+  const PNG = `data:image/png;base64,${BASE64}`;
+
+  it("is a token per 3 to 4 bytes of English", () => {
+    const text = "When the harbour froze, the ferry stayed in port and people walked across the ice. ".repeat(100);
+    expect(text.length / tokensOf(saying(text))).toSatisfy((bytes) => bytes >= 3 && bytes <= 4);
+  });
+
+  it("is at least a token per Chinese character, escaped or not", () => {
+    const raw = tokensOf(`{"prompt":"${"漢".repeat(1000)}"}`);
+    expect(raw).toBeGreaterThan(1000);
+    expect(tokensOf(`{"prompt":"${"\\u6f22".repeat(1000)}"}`)).toBe(raw);
+  });
+
+  it("is at least a token per number in a token array", () => {
+    expect(tokensOf({ prompt: Array(1000).fill(1) })).toBeGreaterThanOrEqual(1000);
+  });
+
+  it.each([
+    ["a chat image", saying([{ type: "image_url", image_url: { url: PNG } }])],
+    ["a linked image", saying([{ image_url: { url: "https://example.com/a.png" } }])],
+    ["a chat file", saying([{ file: { file_data: `data:application/pdf;base64,${BASE64}` } }])],
+    ["a Responses image", { input: [{ content: [{ image_url: PNG }] }] }],
+    ["a screenshot", { input: [{ output: { image_url: PNG } }] }],
+    ["a tool's image", saying([{ content: [{ source: { data: BASE64, type: "base64", media_type: "image/png" } }] }])],
+    ["a linked document", saying([{ source: { type: "url", url: "https://example.com/a.pdf" } }])],
+    ["Gemini's inline data", { contents: [{ parts: [{ inlineData: { mimeType: "audio/wav", data: BASE64 } }] }] }],
+    ["an Ollama image", { messages: [{ images: [BASE64] }] }],
+    ["an image as numbers", { image: Array(50_000).fill(255) }],
+  ])("counts %s flat", (_, body) => expect(tokensOf(body)).toSatisfy((tokens) => tokens > 2000 && tokens < 2100));
+
+  it.each([
+    ["a data URL in a message", saying(PNG)],
+    ["a data URL in a text part", saying([{ type: "text", text: PNG }])],
+    ["an image in tool arguments", saying([{ type: "tool_use", input: { image_url: PNG } }])],
+    ["a text document", saying([{ source: { type: "text", media_type: "image/png", data: BASE64 } }])],
+    ["a text file", saying([{ file: { file_data: `data:text/plain;base64,${BASE64}` } }])],
+    ["inline text", { contents: [{ parts: [{ inlineData: { mimeType: "text/plain", data: BASE64 } }] }] }],
+    ["a schema's key", { tools: [{ parameters: { [BASE64]: {} } }] }],
+    ["a repeated member", `{"prompt":"${BASE64}","prompt":""}`],
+    ["an unreadable body", `{"image":"${BASE64}"} and more`],
+  ])("counts %s by the byte", (_, body) => expect(tokensOf(body)).toBeGreaterThan(BASE64.length / 3));
+});
+
+describe("rewrite", () => {
+  it.each([
+    [CHAT, "{ }", '{"max_completion_tokens":9 }'],
+    [CHAT, '{"seed": 12345678901234567890}', '{"max_completion_tokens":9,"seed": 12345678901234567890}'],
+    [CHAT, '{"max_tokens": null }', '{"max_tokens": 9 }'],
+    [CHAT, '{"max_tokens":5,"max_tokens":-1,"Max_Tokens":99}', '{"max_tokens":5,"max_tokens":9,"Max_Tokens":9}'],
+    [COMPLETIONS, "{}", '{"max_tokens":9}'],
+    [RESPONSES, '{"stream":true}', '{"max_output_tokens":9,"stream":true}'],
+    [GEMINI, "{}", '{"generationConfig":{"maxOutputTokens":9}}'],
+    [GEMINI, '{"generation_config":{"seed":1}}', '{"generation_config":{"maxOutputTokens":9,"seed":1}}'],
+    [OLLAMA, '{"options":null}', '{"options":{"num_predict":9}}'],
+    [OWN, '{"options":{"num_predict":-1}}', '{"options":{"num_predict":9}}'],
+    [OWN, '{"options":"fast"}', '{"max_tokens":9,"options":"fast"}'],
+  ])("caps %s %s", (path, body, capped) => expect(decode(plan(path, body).rewrite(9))).toBe(capped));
+
+  it.each([
+    ['{"stream":true}', '{"stream_options":{"include_usage":true},"stream":true}'],
+    ['{"stream":true,"stream_options":null}', '{"stream":true,"stream_options":{"include_usage":true}}'],
+    ['{"stream":1,"stream_options":{"include_usage":false}}', '{"stream":1,"stream_options":{"include_usage":true}}'],
+  ])("asks for usage in %s", (body, asking) => {
+    const call = plan(CHAT, body);
+    expect([decode(call.rewrite()), call.hidesUsageEvent]).toEqual([asking, true]);
+  });
+
+  it.each([
+    [CHAT, '{"stream":true,"stream_options":{"include_usage":true}}'],
+    [CHAT, '{"stream":false}'],
+    [OWN, '{"stream":true}'],
+  ])("hands back the very body of %s %s", (path, text) => {
+    const body = encode(text);
+    const call = planCall({ api: undefined, path, body });
+    expect(call.rewrite()).toSatisfy((pieces) => pieces.length === 1 && pieces[0] === body);
+    expect(call.hidesUsageEvent).toBe(false);
+  });
+
+  it.each([
+    ["", true],
+    ["[]", false],
+    ["prompt=hi", false],
+    [`{${'"n":1,'.repeat(64)}"n":1}`, false],
+  ])("leaves %j alone", (body, isReadable) => {
+    const call = plan(CHAT, body);
+    expect([call.isReadable, decode(call.rewrite(9))]).toEqual([isReadable, body]);
+  });
+});
+
+describe("any body", () => {
+  const apis = fc.constantFrom(undefined, ...LLM_APIS);
+  const CAP_KEYS = ["max_tokens", "Max_Tokens", "max_completion_tokens", "max_output_tokens", "num_predict"];
+  const KEYS = [...CAP_KEYS, "maxOutputTokens", "stream", "include_usage", "n", "other"];
+  const HOLDERS = ["options", "Options", "generationConfig", "generation_config", "stream_options"];
+  const scalars = fc.constantFrom("null", "true", "false", "-1", "0", "3", "5000", '"7"', "[]", "{}");
+  const member = (keys, values) => fc.tuple(fc.constantFrom(...keys), values).map(([key, text]) => `"${key}":${text}`);
+  const object = (members) => fc.array(members, { maxLength: 6 }).map((list) => `{${list.join(", ")}}`);
+  const setting = member(KEYS, scalars);
+  const bodies = object(fc.oneof(setting, member(HOLDERS, fc.oneof(scalars, object(setting)))));
+
+  it("is planned with sound figures", async () => {
+    const noise = noiseWith([...KEYS, ...HOLDERS, "messages", "images"].map((key) => `"${key}":`).concat("-1", "5"));
+    await fc.assert(
+      fc.property(apis, fc.oneof(noise, bodies.map(encode)), (api, body) => {
+        const call = planCall({ api, path: OWN, body });
+        expect([call.promptTokens, call.capTokens ?? 0, call.choices - 1].every(isCount)).toBe(true);
+        if (!call.isReadable) expect(call.rewrite(9)).toEqual([body]);
+      }),
+      SEEDED,
+    );
+  });
+
+  it("is capped by rewrite, whatever it repeats", async () => {
+    const CAPS_SEEN_BY_ORIGIN = {
+      "openai-chat": (json) => json.max_completion_tokens ?? json.max_tokens,
+      "openai-responses": (json) => json.max_output_tokens,
+      anthropic: (json) => json.max_tokens,
+      gemini: ({ generationConfig, generation_config: config = generationConfig }) =>
+        config.maxOutputTokens ?? config.max_output_tokens,
+      "workers-ai": (json) => json.max_tokens ?? json.max_completion_tokens,
+      ollama: (json) => json.options.num_predict,
+    };
+    await fc.assert(
+      fc.property(fc.constantFrom(...LLM_APIS), bodies, (api, body) => {
+        const call = plan(OWN, body, api);
+        const capSeen = CAPS_SEEN_BY_ORIGIN[api];
+        if (call.capTokens !== undefined) expect(capSeen(JSON.parse(body))).toBeLessThanOrEqual(call.capTokens);
+
+        const rewritten = decode(call.rewrite(20));
+        const json = JSON.parse(rewritten);
+        expect(capSeen(json)).toSatisfy((cap) => isCount(cap) && cap <= 20);
+        expect(json.other).toEqual(JSON.parse(body).other);
+        if (api === "openai-chat" && json.stream) expect(json.stream_options.include_usage).toBe(true);
+        expect(plan(OWN, rewritten, api)).toMatchObject({ hidesUsageEvent: false, capTokens: expect.any(Number) });
+      }),
+      { ...SEEDED, numRuns: 3000 },
+    );
+  });
+});
