@@ -7,3 +7,8 @@ export const DAY_MS = 24 * HOUR_MS;
 export function retryAfterSeconds(waitMs: number): number {
   return Math.max(1, Math.ceil(waitMs / SECOND_MS));
 }
+
+/** False also when the clock has stepped back past `sinceMs`, so that nothing stays fresh for the length of the step. */
+export function isWithin(sinceMs: number, spanMs: number, nowMs: number): boolean {
+  return nowMs >= sinceMs && nowMs - sinceMs < spanMs;
+}

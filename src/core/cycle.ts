@@ -1,0 +1,32 @@
+import { DAY_MS } from "./time.ts";
+
+export const DEFAULT_RESET_DAY = 1;
+
+/** A budget cycle in UTC days since 1970. `endDay` is the first day of the next cycle. */
+export interface Cycle {
+  readonly startDay: number;
+  readonly endDay: number;
+}
+
+export function dayOf(timeMs: number): number {
+  return Math.floor(timeMs / DAY_MS);
+}
+
+/** A day as `YYYY-MM-DD`. */
+export function dateOf(day: number): string {
+  return new Date(day * DAY_MS).toISOString().slice(0, 10);
+}
+
+export function cycleAt(nowMs: number, resetDay: number): Cycle {
+  const now = new Date(nowMs);
+  const resetIn = (monthsAhead: number): number => {
+    const month = now.getUTCMonth() + monthsAhead;
+    const wantedMs = Date.UTC(now.getUTCFullYear(), month, resetDay);
+    const lastOfMonthMs = Date.UTC(now.getUTCFullYear(), month + 1, 0);
+    return dayOf(Math.min(wantedMs, lastOfMonthMs));
+  };
+  const thisMonth = resetIn(0);
+  return dayOf(nowMs) >= thisMonth
+    ? { startDay: thisMonth, endDay: resetIn(1) }
+    : { startDay: resetIn(-1), endDay: thisMonth };
+}

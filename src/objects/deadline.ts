@@ -1,0 +1,36 @@
+/** An object did not give its answer. Each control decides whether that opens it or closes it. */
+export class ObjectFailure extends Error {
+  override readonly name = "ObjectFailure";
+  /** The object is overloaded or keeps timing out, which a flood can cause and so must not profit from. */
+  readonly isStruggling: boolean;
+
+  constructor(message: string, isStruggling: boolean) {
+    super(message);
+    this.isStruggling = isStruggling;
+  }
+}
+
+/** Gives up on `work` after `deadlineMs`. The work itself goes on, and may still take effect. */
+export function withDeadline<Result>(
+  work: Promise<Result>,
+  deadlineMs: number,
+  onExpiry: () => Error,
+): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(onExpiry()), deadlineMs);
+    work.then(
+      (result) => {
+        clearTimeout(timer);
+        resolve(result);
+      },
+      (error: unknown) => {
+        clearTimeout(timer);
+        reject(error);
+      },
+    );
+  });
+}
+
+export function pause(durationMs: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, durationMs));
+}

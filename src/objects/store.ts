@@ -1,0 +1,50 @@
+const FORMAT_ROW = "format";
+
+/** Refuses data from a later release, as after a rollback: misreading it could overwrite it. */
+export function assertReadable(storedFormat: number | undefined, format: number): void {
+  if (storedFormat !== undefined && storedFormat > format) {
+    throw new Error(`This object is stored in format ${storedFormat}, and this release reads up to ${format}.`);
+  }
+}
+
+/** An object's rows, stamped with their format on the first write. Reading stores nothing. */
+export class Store {
+  readonly #kv: SyncKvStorage;
+  readonly #format: number;
+  #isStamped: boolean;
+
+  constructor(storage: DurableObjectStorage, format: number) {
+    const storedFormat = storage.kv.get<number>(FORMAT_ROW);
+    assertReadable(storedFormat, format);
+    this.#kv = storage.kv;
+    this.#format = format;
+    this.#isStamped = storedFormat !== undefined;
+  }
+
+  get isEmpty(): boolean {
+    return !this.#isStamped;
+  }
+
+  stamp(): void {
+    if (!this.#isStamped) this.#kv.put(FORMAT_ROW, this.#format);
+    this.#isStamped = true;
+  }
+
+  get<Value>(row: string): Value | undefined {
+    return this.#kv.get<Value>(row);
+  }
+
+  put(row: string, value: unknown): void {
+    this.stamp();
+    this.#kv.put(row, value);
+  }
+
+  delete(row: string): void {
+    this.#kv.delete(row);
+  }
+
+  /** The rows under `prefix`, in order, named without it. */
+  list<Value>(prefix: string, range: SyncKvListOptions = {}): [string, Value][] {
+    return [...this.#kv.list<Value>({ ...range, prefix })].map(([row, value]) => [row.slice(prefix.length), value]);
+  }
+}

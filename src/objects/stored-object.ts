@@ -1,0 +1,46 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Bindings } from "./bindings.ts";
+
+/** For `sweep`: something stays stored, and none of it will expire. */
+export const NEVER = Number.POSITIVE_INFINITY;
+
+/**
+ * An object whose writes are confirmed before it answers. Its state is loaded on first use, and its storage is deleted
+ * by alarm once there is nothing left to remember.
+ */
+export abstract class StoredObject<State> extends DurableObject<Bindings> {
+  #state: State | undefined;
+  #alarmAtMs = NEVER;
+
+  constructor(ctx: DurableObjectState, env: Bindings) {
+    super(ctx, env);
+    void ctx.blockConcurrencyWhile(async () => {
+      this.#alarmAtMs = (await ctx.storage.getAlarm()) ?? NEVER;
+    });
+  }
+
+  protected abstract load(): State;
+
+  /** Deletes what has expired. Returns when to do so again, or `undefined` if nothing at all is left. */
+  protected abstract sweep(nowMs: number): number | undefined;
+
+  protected get state(): State {
+    this.#state ??= this.load();
+    return this.#state;
+  }
+
+  /** Setting an alarm costs a row, so one that is early enough is left alone. */
+  protected wakeBy(timeMs: number): void {
+    if (timeMs >= this.#alarmAtMs) return;
+    this.#alarmAtMs = timeMs;
+    void this.ctx.storage.setAlarm(timeMs);
+  }
+
+  override async alarm(): Promise<void> {
+    this.#alarmAtMs = NEVER;
+    const nextSweepMs = this.sweep(Date.now());
+    if (nextSweepMs !== undefined) return this.wakeBy(nextSweepMs);
+    this.#state = undefined;
+    await this.ctx.storage.deleteAll();
+  }
+}

@@ -1,0 +1,60 @@
+import type { Limits } from "../core/limits.ts";
+import { DEFAULT_FAMILY, type Family } from "./families.ts";
+import type { Fault } from "./faults.ts";
+import type { Settings } from "./schema.ts";
+
+/** What is wrong between fields that are each valid alone. */
+export function* inconsistencies(settings: Settings, families: ReadonlyMap<string, Family>): Generator<Fault> {
+  yield* familyFaults(families, Object.fromEntries(families), "");
+  for (const [name, { routes }] of Object.entries(settings.families ?? {})) {
+    if (name !== DEFAULT_FAMILY && routes.length === 0) {
+      yield { field: `families.${name}.routes`, message: `must list a route; only "default" takes what is left` };
+    }
+  }
+
+  for (const [name, tier] of Object.entries(settings.tiers)) {
+    yield* familyFaults(families, tier.families, `tiers.${name}.`);
+    for (const control of ["hourly", "budget", "streams", "webhooks"] as const) {
+      if (tier[control] && !settings[control]) {
+        yield {
+          field: `tiers.${name}.${control}`,
+          message: `has no effect; add a \`${control}\` section to the policy`,
+        };
+      }
+    }
+  }
+
+  if (settings.importedKeys && settings.auth !== "managed") {
+    yield { field: "importedKeys", message: 'needs auth: "managed"; remove it, or change `auth`' };
+  }
+
+  for (const [index, origin] of (settings.origins ?? []).entries()) {
+    const field = `origins[${index}]`;
+    if (!origin.url && !origin.binding) yield { field, message: "must have a `url` or a `binding`" };
+    if (settings.auth === "passthrough" && Object.keys(origin.headers).length > 0) {
+      const message = 'would go with any request, as auth: "passthrough" checks nobody; use auth: "managed"';
+      yield { field: `${field}.headers`, message };
+    }
+  }
+}
+
+/** Checks the family numbers that the policy, a tier or a key sets. */
+export function* familyFaults(
+  families: ReadonlyMap<string, Family>,
+  limits: Limits["families"],
+  fieldPrefix: string,
+): Generator<Fault> {
+  for (const [name, { burst }] of Object.entries(limits ?? {})) {
+    const field = `${fieldPrefix}families.${name}`;
+    const family = families.get(name);
+    if (!family) {
+      yield {
+        field,
+        message: `is not a family of the policy, which has: ${[...families.keys()].join(", ") || "none"}`,
+      };
+    } else if (burst !== undefined && burst < family.leastBurst) {
+      const message = `must be at least ${family.leastBurst}, the cost of one of its routes, or that route could never pass`;
+      yield { field: `${field}.burst`, message };
+    }
+  }
+}

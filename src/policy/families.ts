@@ -1,0 +1,45 @@
+import type { BucketLimit } from "../core/bucket.ts";
+import type { Mode } from "../core/controls.ts";
+import type { Settings } from "./schema.ts";
+
+export const DEFAULT_FAMILY = "default";
+
+export interface Family extends BucketLimit {
+  readonly name: string;
+  readonly mode: Mode;
+  /** The cost of its dearest route. A smaller burst could never admit that route. */
+  readonly leastBurst: number;
+}
+
+const DEFAULT_LIMIT: BucketLimit = { burst: 60, perMinute: 120 };
+
+const CUSTOMARY_LIMITS: ReadonlyMap<string, BucketLimit> = new Map([
+  ["reads", { burst: 100, perMinute: 300 }],
+  ["writes", { burst: 30, perMinute: 120 }],
+  ["ingest", { burst: 30, perMinute: 60 }],
+  ["sessions", { burst: 300, perMinute: 600 }],
+  ["search", { burst: 30, perMinute: 120 }],
+  ["exports", { burst: 10, perMinute: 30 }],
+]);
+
+/** The policy's families with their defaults filled in, and `default` among them unless buckets are off. */
+export function compileFamilies(settings: Settings): ReadonlyMap<string, Family> {
+  if (!settings.families) return new Map();
+  const written = { ...settings.families, [DEFAULT_FAMILY]: settings.families[DEFAULT_FAMILY] ?? { routes: [] } };
+  return new Map(
+    Object.entries(written).map(([name, family]) => {
+      const customary = CUSTOMARY_LIMITS.get(name) ?? DEFAULT_LIMIT;
+      const costs = family.routes.map((route) => (typeof route === "string" ? 1 : (route.cost ?? 1)));
+      return [
+        name,
+        {
+          name,
+          burst: family.burst ?? customary.burst,
+          perMinute: family.perMinute ?? customary.perMinute,
+          mode: family.mode ?? settings.mode,
+          leastBurst: Math.max(1, ...costs),
+        },
+      ];
+    }),
+  );
+}

@@ -1,0 +1,71 @@
+import type { Fault } from "./faults.ts";
+import { parseRoute, type RoutePattern } from "./route-pattern.ts";
+import type { Reading, Target } from "./target.ts";
+
+export interface RouteEntry<Value> {
+  readonly route: string;
+  /** Where the policy says so, for error messages. */
+  readonly field: string;
+  readonly value: Value;
+}
+
+type Row<Value> = RouteEntry<Value> & RoutePattern;
+
+/** Routes, of which the most specific match wins whatever their order. */
+export class RouteTable<Value> {
+  readonly #rows: Row<Value>[] = [];
+
+  /** Adds to `faults` each route that cannot be read, and each tie between routes that mean different things. */
+  constructor(entries: readonly RouteEntry<Value>[], faults: Fault[]) {
+    for (const entry of entries) {
+      const patterns = parseRoute(entry.route);
+      if (typeof patterns === "string") faults.push({ field: entry.field, message: patterns });
+      else for (const pattern of patterns) this.#add({ ...entry, ...pattern }, faults);
+    }
+    this.#rows.sort((a, b) => compareText(b.specificity, a.specificity) || compareText(a.route, b.route));
+  }
+
+  /** For limits: the most specific route that any reading of the request matches. */
+  match(target: Target): RouteEntry<Value> | undefined {
+    const best = this.#find(target.readings);
+    const guess = target.suffixless.length > 0 ? this.#find(target.suffixless) : undefined;
+    return guess && guess.specificity > (best?.specificity ?? "") ? guess : best;
+  }
+
+  /** For privileges: a route that the request matches as it is spelled, and in every reading. */
+  matchStrictly(target: Target): RouteEntry<Value> | undefined {
+    return this.#rows.find(
+      (row) => row.exactCase.test(target.path) && target.readings.every((reading) => matches(row, reading)),
+    );
+  }
+
+  #find(readings: readonly Reading[]): Row<Value> | undefined {
+    return this.#rows.find((row) => readings.some((reading) => matches(row, reading)));
+  }
+
+  #add(row: Row<Value>, faults: Fault[]): void {
+    const rival = this.#rows.find((other) => isTie(row, other));
+    if (rival) {
+      const message = `("${row.route}") ties with ${rival.field} ("${rival.route}"); remove one, or make it more specific`;
+      faults.push({ field: row.field, message });
+    }
+    this.#rows.push(row);
+  }
+}
+
+function matches(pattern: RoutePattern, { method, path }: Reading): boolean {
+  return (pattern.methods?.includes(method) ?? true) && pattern.anyCase.test(path);
+}
+
+function isTie<Value>(a: Row<Value>, b: Row<Value>): boolean {
+  return (
+    a.specificity === b.specificity &&
+    a.anyCase.source.toLowerCase() === b.anyCase.source.toLowerCase() &&
+    (a.methods?.some((method) => b.methods?.includes(method)) ?? true) &&
+    JSON.stringify(a.value) !== JSON.stringify(b.value)
+  );
+}
+
+function compareText(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
+}

@@ -1,0 +1,188 @@
+import type { Context } from "hono";
+import * as z from "zod/mini";
+import { LLM_APIS } from "../core/llm-apis.ts";
+import { WINDOW_KINDS } from "../core/window.ts";
+import {
+  burst,
+  capPerOrg,
+  hourlyLimit,
+  matching,
+  mode,
+  oneOf,
+  perMinute,
+  shortName,
+  tokenCount,
+  wholeNumber,
+} from "./fields.ts";
+
+/** Who made a request, as the operator's own look-up sees it. */
+export interface Identity {
+  /** Stable, and not a secret: it is logged, and names the caller's objects. At most 256 characters. */
+  readonly id: string;
+  /** The caller's own `id` if left out. */
+  readonly org?: string;
+  readonly tier?: string;
+}
+
+/** `null` refuses the request with a 401; a throw, with a 503. */
+export type AuthLookup = (c: Context) => Identity | null | Promise<Identity | null>;
+
+const route = z.string({ error: 'must be a route, such as "GET /v1/items/:id"' });
+const routes = z.array(route);
+const path = matching(/^\/\S*$/, 'a path, such as "/v1/webhooks"');
+const headerName = matching(/^[\w-]+$/, "a header's name");
+const variableName = matching(/^[A-Za-z_]\w*$/, "the name of a variable, secret or binding, not its value");
+const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" });
+const outputTokens = wholeNumber(0, 1_000_000_000);
+
+function routesWith<Shape extends z.core.$ZodShape>(shape: Shape) {
+  const error = 'must be a route, such as "POST /v1/chat", or an object with a `route`';
+  return z.array(z.union([route, z.strictObject({ route, ...shape })], { error }));
+}
+
+const family = z.strictObject({
+  /** How many requests the bucket holds. */
+  burst: z.optional(burst),
+  /** How fast it refills. */
+  perMinute: z.optional(perMinute),
+  routes: z._default(routesWith({ cost: z.optional(wholeNumber(1, 1_000_000)) }), []),
+  mode: z.optional(mode),
+});
+
+const streams = z.strictObject({
+  perOrg: z._default(capPerOrg, 5),
+  /** These take their slot before the origin is called. Any other GET takes one if it turns out to be a stream. */
+  routes: z._default(routes, ["GET /v1/events"]),
+  mode: z.optional(mode),
+});
+
+const webhooks = z.strictObject({
+  perOrg: z._default(capPerOrg, 20),
+  /** How many event types one endpoint may name. */
+  eventTypes: z._default(wholeNumber(1, 10_000), 20),
+  path: z._default(path, "/v1/webhooks"),
+  mode: z.optional(mode),
+});
+
+const hourly = z.strictObject({
+  limit: z._default(hourlyLimit, 1000),
+  window: z._default(oneOf(WINDOW_KINDS), "sliding"),
+  /** Whether a retry that comes too early takes a slot too. */
+  countRefused: z._default(z.boolean(), false),
+  mode: z.optional(mode),
+});
+
+const budget = z.strictObject({
+  /** Model tokens per key and cycle. With `null`, usage is only recorded. */
+  tokens: z._default(z.nullable(tokenCount), 5_000_000),
+  routes: z._default(
+    routesWith({
+      api: z.optional(oneOf(LLM_APIS)),
+      outputTokens: z.optional(outputTokens),
+      enforceCap: z.optional(z.boolean()),
+    }),
+    ["POST /v1/chat", "POST /v1/query"],
+  ),
+  /** The output held for a call that names no cap. */
+  outputTokens: z._default(outputTokens, 8000),
+  /** Writes the held cap into a call that names none. */
+  enforceCap: z._default(z.boolean(), false),
+  onOutage: z._default(oneOf(["refuse-metered", "refuse-all"]), "refuse-metered"),
+  alertPercents: z._default(z.array(wholeNumber(1, 100)), [80, 100]),
+  mode: z.optional(mode),
+});
+
+const idempotency = z.strictObject({
+  routes: z._default(routes, ["POST /v1/chat"]),
+  /** How long a key is remembered. */
+  hours: z._default(wholeNumber(1, 720), 24),
+  /** The upper bound leaves room for headers in a storage row of 2 MB. */
+  maxReplyBytes: z._default(wholeNumber(0, 1_800_000), 2 ** 20),
+  maxBytesPerKey: z._default(wholeNumber(0, 2 ** 32), 256 * 2 ** 20),
+});
+
+const address = z.strictObject({
+  /** Addresses and CIDR ranges that are never throttled. */
+  exempt: z._default(z.array(z.string()), []),
+  unknownKeysPerMinute: z._default(wholeNumber(1, 1_000_000), 60),
+  /** The `period` of the rate limiting binding, which the binding does not reveal. */
+  periodSeconds: z._default(z.literal([10, 60], { error: "must be 10 or 60" }), 10),
+  mode: z.optional(mode),
+});
+
+const tier = z.strictObject({
+  families: z.optional(z.record(shortName, z.partial(z.strictObject({ burst, perMinute })))),
+  hourly: z.optional(z.strictObject({ limit: hourlyLimit })),
+  budget: z.optional(z.strictObject({ tokens: z.nullable(tokenCount) })),
+  streams: z.optional(z.strictObject({ perOrg: capPerOrg })),
+  webhooks: z.optional(z.partial(z.strictObject({ perOrg: capPerOrg, eventTypes: wholeNumber(1, 10_000) }))),
+  mode: z.optional(mode),
+});
+
+const origin = z.strictObject({
+  url: z.optional(httpUrl),
+  /** A service binding, or a variable that holds the address. Where it is set, it wins over `url`. */
+  binding: z.optional(variableName),
+  routes,
+  /** Headers filled from secrets, such as `{ Authorization: { secret: "OPENAI_API_KEY", prefix: "Bearer " } }`. */
+  headers: z._default(
+    z.record(headerName, z.strictObject({ secret: variableName, prefix: z.optional(z.string()) })),
+    {},
+  ),
+  /** Whether this origin gets `ORIGIN_PROOF`. One with secret headers is taken for a third party, and does not. */
+  proof: z.optional(z.boolean()),
+});
+
+export const policySchema = z.strictObject({
+  /** Goes into header names, as in `X-Acme-API-Key`, and starts every issued key. */
+  brand: z._default(matching(/^[A-Za-z][A-Za-z0-9-]{0,31}$/, "up to 32 letters, digits and hyphens"), "Headgate"),
+  docsUrl: z._default(httpUrl, "https://www.rfc-editor.org/rfc/rfc6585#section-4"),
+  errorsUrl: z._default(httpUrl, "urn:headgate:errors"),
+  mode: z._default(mode, "enforce"),
+  auth: z._default(
+    z.custom<"managed" | "passthrough" | AuthLookup>(
+      (value) => value === "managed" || value === "passthrough" || typeof value === "function",
+      { error: 'must be "managed", "passthrough" or a function' },
+    ),
+    "managed",
+  ),
+  credentialHeaders: z.optional(z.array(headerName).check(z.minLength(1, { error: "must name at least one header" }))),
+  /** Sends a managed key on to an origin that still checks it. */
+  forwardCredential: z._default(z.boolean(), false),
+  /** Accepts keys that were imported, in whatever format. Without it, junk is refused with no look-up. */
+  importedKeys: z._default(z.boolean(), false),
+  /** Routes that need no key. */
+  public: z._default(routes, []),
+  health: z._default(z.union([path, z.literal(false)], { error: "must be a path, or false" }), "/v1/health"),
+  /** The largest body that a metered, idempotent or webhook request may have. */
+  maxRequestBytes: z._default(wholeNumber(1, 16 * 2 ** 20), 16 * 2 ** 20),
+  address: z.prefault(address, {}),
+  families: z.optional(z.record(shortName, family)),
+  streams: z.optional(streams),
+  webhooks: z.optional(webhooks),
+  hourly: z.optional(hourly),
+  budget: z.optional(budget),
+  idempotency: z.optional(idempotency),
+  tiers: z._default(z.record(shortName, tier), {}),
+  origins: z.optional(z.array(origin)),
+  outage: z.prefault(
+    z.strictObject({
+      /** How long a request waits for an object. */
+      deadlineMs: z._default(wholeNumber(50, 10_000), 1000),
+    }),
+    {},
+  ),
+  admin: z.prefault(
+    z.strictObject({
+      /** The only hostname on which `/_headgate` answers. */
+      hostname: z.optional(matching(/^[a-z0-9.-]+$/, "a hostname in lower case, with no scheme or port")),
+    }),
+    {},
+  ),
+});
+
+/** A policy as its author writes it. */
+export type Policy = z.input<typeof policySchema>;
+
+/** A policy with its defaults filled in. */
+export type Settings = z.output<typeof policySchema>;

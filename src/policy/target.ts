@@ -1,0 +1,76 @@
+/** One way in which an origin might understand a request. The path is in lower case, and `/` is the empty string. */
+export interface Reading {
+  readonly method: string;
+  readonly path: string;
+}
+
+/**
+ * A request's method and path, with every reading of them. Origins differ on case, repeated slashes, escapes and path
+ * parameters, so limits apply if any reading matches, and privileges only if all of them do.
+ */
+export interface Target {
+  /** In upper case, with HEAD as GET. */
+  readonly method: string;
+  /** As the client sent it, which is also what is forwarded. */
+  readonly path: string;
+  /** With its `?`, or empty. */
+  readonly query: string;
+  /** From the most literal to the loosest. */
+  readonly readings: readonly [Reading, ...Reading[]];
+  /** The readings without a format suffix such as `.json`, which some frameworks ignore. */
+  readonly suffixless: readonly Reading[];
+}
+
+const PLAIN_PATH = /^(?:\/[a-z0-9_-]+)+$/;
+const FORMAT_SUFFIX = /(?<=[^/])\.(?:json|xml|html?|csv|txt|js|ya?ml)$/;
+const DOT_SEGMENT_OR_NUL = /(?:^|[/\\])\s*\.\.?\s*(?:[/\\;?#]|$)|\0/;
+const SEGMENT_PADDING = /^\s+|(?<![.\s])[.\s]+$/g;
+
+/** Returns `undefined` for a path with dot segments or NUL, where no reading of ours is safe. */
+export function parseTarget(requestMethod: string, url: string): Target | undefined {
+  const [, path = "", query = ""] = /^(?:[^/?#]*\/\/[^/?#]*)?([^?#]*)(\?[^#]*)?/.exec(url) ?? [];
+  const method = routeMethod(requestMethod);
+  const overrides = method === "POST" && query !== "" ? new URLSearchParams(query).getAll("_method") : [];
+  if (overrides.length === 0 && PLAIN_PATH.test(path)) {
+    return { method, path, query, readings: [{ method, path }], suffixless: [] };
+  }
+
+  const decoded = decodePath(decodePath(path)).normalize("NFKC");
+  if (DOT_SEGMENT_OR_NUL.test(decoded)) return undefined;
+  const segments = path.split("/").map((segment) => decodePath(segment).replaceAll("/", "%2f"));
+  const paths = new Set([
+    joined(segments),
+    joined(segments.map(bare)),
+    joined(
+      decoded
+        .replace(/[?#].*/s, "")
+        .split(/[/\\]/)
+        .map(bare),
+    ),
+  ]);
+  const methods = new Set([method, ...[overrides[0], overrides.at(-1)].map((name) => routeMethod(name ?? method))]);
+  const readings = [...methods].flatMap((method) => [...paths].map((path) => ({ method, path })));
+  const suffixless = readings
+    .filter((reading) => FORMAT_SUFFIX.test(reading.path))
+    .map((reading) => ({ ...reading, path: reading.path.replace(FORMAT_SUFFIX, "") }));
+  return { method, path, query, readings: readings as [Reading, ...Reading[]], suffixless };
+}
+
+/** Decodes percent escapes. Unlike `decodeURIComponent`, it does not give up on the whole for one bad escape. */
+export function decodePath(path: string): string {
+  return path.replace(/(?:%[0-9a-f]{2})+/gi, (escapes) => new URLSearchParams(`=${escapes}`).get("") ?? escapes);
+}
+
+function routeMethod(method: string): string {
+  const upper = method.toUpperCase();
+  return upper === "HEAD" ? "GET" : upper;
+}
+
+/** A segment without the `;parameters`, spaces and trailing dots that some servers drop. */
+function bare(segment: string): string {
+  return segment.replace(/;.*/s, "").replace(SEGMENT_PADDING, "");
+}
+
+function joined(segments: readonly string[]): string {
+  return segments.map((segment) => (segment ? `/${segment.toLowerCase()}` : "")).join("");
+}

@@ -1,0 +1,53 @@
+import { bucketLimit, termsOfTier } from "./allowances.ts";
+import type { CompiledPolicy } from "./compile.ts";
+import type { Fault } from "./faults.ts";
+import { parseTarget, type Target } from "./target.ts";
+
+/** What is allowed in a policy, but probably not meant. */
+export function policyWarnings(policy: CompiledPolicy): Fault[] {
+  return [...hourlyWarnings(policy), ...publicWarnings(policy), ...spendingWarnings(policy)];
+}
+
+function* hourlyWarnings(policy: CompiledPolicy): Generator<Fault> {
+  if (policy.families.size < 2) return;
+  for (const tier of [undefined, ...Object.keys(policy.settings.tiers)]) {
+    const terms = termsOfTier(policy, tier);
+    const limits = [...policy.families.values()].map((family) => bucketLimit(policy, family, terms));
+    const perHour = limits.reduce((sum, { burst, perMinute }) => sum + burst + perMinute * 60, 0);
+    if (terms.hourly && terms.hourly.limit < perHour) {
+      yield {
+        field: tier ? `tiers.${tier}.hourly.limit` : "hourly.limit",
+        message: `is below the ${perHour.toLocaleString("en-US")} requests an hour that the families allow together, so one family can drain the others through it`,
+      };
+    }
+  }
+}
+
+function* publicWarnings({ settings, routes }: CompiledPolicy): Generator<Fault> {
+  for (const [index, item] of (settings.budget?.routes ?? []).entries()) {
+    const rival = samplesOf(typeof item === "string" ? item : item.route)
+      .map((target) => routes.public.match(target))
+      .find(Boolean);
+    if (rival) yield { field: `budget.routes[${index}]`, message: `is public by ${rival.field}, so it charges no key` };
+  }
+}
+
+function* spendingWarnings({ settings, routes }: CompiledPolicy): Generator<Fault> {
+  if (!settings.budget) return;
+  for (const [originIndex, origin] of (settings.origins ?? []).entries()) {
+    if (Object.keys(origin.headers).length === 0) continue;
+    for (const [index, route] of origin.routes.entries()) {
+      if (samplesOf(route).some((target) => target.method === "POST" && !routes.metered.match(target))) {
+        const message = "is sent with a secret, but is not in budget.routes, so no budget limits what it spends";
+        yield { field: `origins[${originIndex}].routes[${index}]`, message };
+      }
+    }
+  }
+}
+
+/** A request for each method of a route, with the route's own text standing in for its parameters. */
+function samplesOf(route: string): Target[] {
+  const [methods = "", path = ""] = route.trim().split(/\s+/);
+  const names = methods.toUpperCase().replace("ALL", "GET|POST").split("|");
+  return names.flatMap((method) => parseTarget(method, path) ?? []);
+}

@@ -1,0 +1,9 @@
+export interface LogLine {
+  readonly event: string;
+  readonly [field: string]: string | number | boolean | undefined;
+}
+
+/** One line of JSON, which Workers Logs indexes by field, and in which a user's text cannot start a new line. */
+export function log(level: "info" | "warn" | "error", line: LogLine): void {
+  console[level](JSON.stringify({ source: "headgate", ...line }));
+}

@@ -1,0 +1,75 @@
+import type { Control } from "../core/controls.ts";
+import { REQUEST_ID_HEADER, RETRY_HEADERS } from "./limit-headers.ts";
+
+/** The official OpenAI and Anthropic clients either ignore a longer wait or sleep through all of it. */
+const LONGEST_RETRY_SECONDS = 59;
+
+/** A refusal, before it is given a request id and the policy's addresses. */
+export interface Problem {
+  readonly status: number;
+  readonly code: string;
+  readonly title: string;
+  readonly detail: string;
+  readonly suggestedAction: string;
+  readonly limitedBy: Control;
+  readonly retryAfterSeconds?: number;
+  /** It may clear within a minute, though nobody can say when. */
+  readonly isTransient?: boolean;
+  readonly members?: Readonly<Record<string, unknown>>;
+}
+
+export interface ProblemLinks {
+  readonly docsUrl: string;
+  readonly errorsUrl: string;
+}
+
+/** The `error.type` that provider SDKs know. */
+const ERROR_TYPES: Readonly<Record<number, string>> = {
+  401: "authentication_error",
+  403: "permission_error",
+  404: "not_found_error",
+  413: "request_too_large",
+  429: "rate_limit_error",
+};
+
+export function newRequestId(): string {
+  // The first and last eight digits of a UUID are all random.
+  const uuid = crypto.randomUUID();
+  return `req_${uuid.slice(0, 8)}${uuid.slice(-8)}`;
+}
+
+export function problemBody(problem: Problem, links: ProblemLinks, requestId: string): Record<string, unknown> {
+  const { status, code, title, detail } = problem;
+  return {
+    type: `${links.errorsUrl.replace(/\/$/, "")}/${code}`,
+    title,
+    status,
+    detail,
+    code,
+    requestId,
+    suggestedAction: problem.suggestedAction,
+    documentationUrl: links.docsUrl,
+    limitedBy: problem.limitedBy,
+    ...problem.members,
+    error: {
+      // A title that is a sentence carries figures of its own.
+      message: title.endsWith(".") ? `${title} ${detail}` : detail,
+      type: ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error"),
+      code,
+    },
+  };
+}
+
+export function problemHeaders(problem: Problem, requestId: string): Record<string, string> {
+  const headers: Record<string, string> = {
+    "Content-Type": "application/problem+json",
+    [REQUEST_ID_HEADER]: requestId,
+  };
+  const { retryAfterSeconds } = problem;
+  if (retryAfterSeconds !== undefined) headers[RETRY_HEADERS.after] = String(retryAfterSeconds);
+  const mayClearSoon =
+    retryAfterSeconds === undefined ? problem.isTransient : retryAfterSeconds <= LONGEST_RETRY_SECONDS;
+  if (!mayClearSoon) headers[RETRY_HEADERS.shouldRetry] = "false";
+  if (problem.status === 401) headers["WWW-Authenticate"] = "Bearer";
+  return headers;
+}
