@@ -1,0 +1,32 @@
+export interface Route {
+  /** The method and path, with whatever looks like an id blanked out. */
+  readonly name: string;
+  /** The method and the path's depth: all that `/users/ann` and `/users/bob` are sure to have in common. */
+  readonly shape: string;
+}
+
+const CREDENTIAL_HEADER = /^(authorization|x-(.+-)?api-key)$/;
+const VERSION_SEGMENT = /^v\d+$/;
+
+export function identifyRoute(method: string, url: URL): Route {
+  const verb = method === "HEAD" ? "GET" : method;
+  const segments = url.pathname.split("/").filter(Boolean);
+  const pattern = segments.map((segment) => (/\d/.test(segment) && !VERSION_SEGMENT.test(segment) ? ":id" : segment));
+  return { name: `${verb} /${pattern.join("/")}`, shape: `${verb} ${segments.length}` };
+}
+
+/** One name for all spellings of a credential at an origin. It is kept, so it does not contain the credential. */
+export function identifyCaller(url: URL, headers: Headers): string {
+  const credentials = new Set<string>();
+  for (const [name, value] of headers) {
+    if (CREDENTIAL_HEADER.test(name)) credentials.add(value.replace(/^bearer\s+/i, ""));
+  }
+  return `${url.origin} ${fingerprint([...credentials].join("\n"))}`;
+}
+
+/** FNV-1a. Web Crypto's digests are asynchronous and would reorder calls; a collision only makes two callers queue as one. */
+function fingerprint(text: string): bigint {
+  let hash = 0xcbf29ce484222325n;
+  for (const byte of new TextEncoder().encode(text)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  return hash;
+}

@@ -1,0 +1,86 @@
+import QuickLRU from "quick-lru";
+import { HOUR_MS, MINUTE_MS } from "../core/time.ts";
+import { type BudgetReading, readLimitHeaders } from "../wire/read-limit-headers.ts";
+import type { Reply } from "./allowance.ts";
+import { BudgetWatch } from "./budget-watch.ts";
+import { captureCall } from "./call.ts";
+import { identifyCaller, identifyRoute } from "./identify.ts";
+import { clockMs, Pacer } from "./pacer.ts";
+import { retryDelayMs, sleep } from "./retry.ts";
+
+const MAX_CALLERS = 1000;
+
+export interface PacedFetchOptions {
+  /** Sends the requests. By default the global `fetch`. */
+  readonly fetch?: typeof fetch;
+  /** How often a call is sent again after a 429. By default 3. */
+  readonly maxRetries?: number;
+  /** How long after it is made a call may still be waiting to be sent, retries included. By default 10 minutes. */
+  readonly maxWaitMs?: number;
+  /** Whether a POST or PATCH without an `Idempotency-Key` is given one. By default true. */
+  readonly addIdempotencyKey?: boolean;
+  /** Called once when a credential's token budget passes 80%. */
+  readonly onBudgetWarning?: (budget: BudgetReading) => void;
+}
+
+interface Caller {
+  readonly pacer: Pacer;
+  readonly budget: BudgetWatch;
+}
+
+/**
+ * Returns a `fetch` that reads an API's limit headers and holds calls back until there is room for them.
+ *
+ * @example
+ * const pacedFetch = createPacedFetch();
+ * const responses = await Promise.all(urls.map((url) => pacedFetch(url, { headers })));
+ */
+export function createPacedFetch(options: PacedFetchOptions = {}): typeof fetch {
+  // Taken now, so that the result can itself be installed as the global `fetch`.
+  const { fetch: transport = fetch, onBudgetWarning } = options;
+  const { maxRetries = 3, maxWaitMs = 10 * MINUTE_MS, addIdempotencyKey = true } = options;
+  if (!Number.isInteger(maxRetries) || maxRetries < 0) {
+    throw new RangeError(`maxRetries must be a whole number, 0 or more, not ${maxRetries}.`);
+  }
+  if (typeof maxWaitMs !== "number" || !(maxWaitMs >= 0)) {
+    throw new RangeError(`maxWaitMs must be a number, 0 or more, not ${maxWaitMs}.`);
+  }
+
+  const callers = new QuickLRU<string, Caller>({ maxSize: MAX_CALLERS, maxAge: 2 * HOUR_MS });
+  function callerNamed(name: string): Caller {
+    const caller = callers.get(name) ?? { pacer: new Pacer(), budget: new BudgetWatch() };
+    callers.set(name, caller);
+    return caller;
+  }
+
+  return async function pacedFetch(...request: Parameters<typeof fetch>): Promise<Response> {
+    const call = captureCall(request, addIdempotencyKey);
+    const { pacer, budget } = callerNamed(identifyCaller(call.url, call.headers));
+    const route = identifyRoute(call.method, call.url);
+    const deadlineMs = clockMs() + maxWaitMs;
+
+    for (let retriesMade = 0; ; retriesMade++) {
+      const isLast = retriesMade === maxRetries || !call.canRepeat;
+      const ticket = await pacer.waitForTurn({ route, signal: call.signal, deadlineMs, isRetry: retriesMade > 0 });
+      let response: Response;
+      let reply: Reply | undefined;
+      try {
+        response = await call.send(transport, isLast);
+        reply = { ...readLimitHeaders(response.headers, Date.now()), status: response.status };
+      } finally {
+        pacer.settle(ticket, reply);
+      }
+
+      const { budget: reading, retryAfterMs } = reply;
+      // Apart from this call, so that a listener that throws cannot lose a response that was paid for.
+      if (onBudgetWarning && reading && budget.isNewWarning(reading)) queueMicrotask(() => onBudgetWarning(reading));
+
+      const msLeft = deadlineMs - clockMs();
+      const delayMs = isLast ? undefined : retryDelayMs(response, { retryAfterMs, retriesMade, msLeft });
+      if (delayMs === undefined) return response;
+      // Frees the connection. A body that has already failed needs no freeing.
+      response.body?.cancel().catch(() => {});
+      await sleep(delayMs, call.signal);
+    }
+  };
+}

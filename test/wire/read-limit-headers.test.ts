@@ -1,0 +1,124 @@
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { msUntilFull, UNITS_PER_REQUEST, wholeRequests } from "../../src/core/bucket.ts";
+import {
+  budgetHeaderNames,
+  writeBucketHeaders,
+  writeBudgetHeaders,
+  writeHourlyHeaders,
+} from "../../src/wire/limit-headers.ts";
+import { readLimitHeaders } from "../../src/wire/read-limit-headers.ts";
+
+const NOW_MS = Date.UTC(2027, 0, 9, 8, 30);
+const SEEDED = { seed: 429, numRuns: 2000 };
+const UNKNOWN = { bucket: undefined, hourly: undefined, budget: undefined, retryAfterMs: undefined };
+const VALID = {
+  RateLimit: '"default";r=41;t=12',
+  "RateLimit-Policy": '"default";q=300;w=60;pk=:3q2+7wAAq83vASNF:',
+  "X-RateLimit-Remaining": "7",
+  "X-RateLimit-Reset": String(NOW_MS / 1000 + 90),
+  "X-Acme-Budget-Used": "1200",
+  "X-Acme-Budget-Limit": "5000",
+  "Retry-After": "3",
+  Date: new Date(NOW_MS).toUTCString(),
+};
+
+const read = (headers, nowMs = NOW_MS) =>
+  readLimitHeaders(new Headers(Object.entries(headers).filter(([, value]) => value !== null)), nowMs);
+
+test("every header is read", () => {
+  expect(read(VALID)).toEqual({
+    bucket: { remaining: 41, fullInMs: 12_000, perMinute: 300 },
+    hourly: { remaining: 7, resetInMs: 90_000 },
+    budget: { usedTokens: 1200, limitTokens: 5000 },
+    retryAfterMs: 3000,
+  });
+});
+
+test("no headers are no knowledge", () => expect(read({})).toEqual(UNKNOWN));
+
+test("the bucket is found among other policies, whatever the order of its parameters", () => {
+  const { bucket } = read({ ...VALID, RateLimit: '"daily";r=1;t=1, "default"; t=12; x; r=41' });
+  expect(bucket).toEqual(read(VALID).bucket);
+});
+
+test("moments are measured by the server's clock, or by ours if it shows none", () => {
+  const headers = { ...VALID, "Retry-After": new Date(NOW_MS + 5000).toUTCString() };
+  expect(read(headers, 0)).toMatchObject({ hourly: { resetInMs: 90_000 }, retryAfterMs: 5000 });
+  expect(read({ ...headers, Date: null }, NOW_MS + 6000)).toMatchObject({
+    hourly: { resetInMs: 84_000 },
+    retryAfterMs: 0,
+  });
+});
+
+test.each([
+  ["bucket", "RateLimit", null],
+  ["bucket", "RateLimit", "limit=10, remaining=5, reset=3"],
+  ["bucket", "RateLimit", '"default";r=-1;t=1'],
+  ["bucket", "RateLimit", '"default";r=1.5;t=1'],
+  ["bucket", "RateLimit", '"default";r="1";t=1'],
+  ["bucket", "RateLimit", '"default";r=1'],
+  ["bucket", "RateLimit-Policy", '"default";q=0;w=60'],
+  ["bucket", "RateLimit-Policy", '"default";q=300;w=3600'],
+  ["hourly", "X-RateLimit-Remaining", ""],
+  ["hourly", "X-RateLimit-Remaining", "1e3"],
+  ["hourly", "X-RateLimit-Reset", "30"],
+  ["hourly", "X-RateLimit-Reset", String(NOW_MS)],
+  ["budget", "X-Acme-Budget-Limit", null],
+  ["budget", "X-Acme-Budget-Used", "1,200"],
+  ["retryAfterMs", "Retry-After", "-1"],
+  ["retryAfterMs", "Retry-After", "1.5"],
+  ["retryAfterMs", "Retry-After", "Sat, 99 Jan 2027 08:30:00 GMT"],
+])("%s alone is unknown when %s is %j", (part, name, value) => {
+  expect(read({ ...VALID, [name]: value })).toEqual({ ...read(VALID), [part]: undefined });
+});
+
+describe("properties", () => {
+  test("whatever the headers hold, the reading has only finite numbers that are not negative", () => {
+    const text = fc.string({ unit: fc.integer({ min: 32, max: 255 }).map((code) => String.fromCharCode(code)) });
+    const damaged = (valid) =>
+      fc
+        .tuple(fc.nat(valid.length), fc.nat(3), fc.oneof(text, fc.bigInt().map(String)))
+        .map(([at, cut, insert]) => valid.slice(0, at) + insert + valid.slice(at + cut));
+    const values = Object.entries(VALID).map(([name, valid]) => [
+      name,
+      fc.oneof(fc.constantFrom(valid, null), text, damaged(valid)),
+    ]);
+    const holds = (headers) => {
+      const { bucket, hourly, budget, retryAfterMs = 0 } = read(headers);
+      const numbers = [retryAfterMs, ...[bucket, hourly, budget].flatMap((part) => Object.values(part ?? {}))];
+      expect(numbers.filter((value) => !(Number.isFinite(value) && value >= 0))).toEqual([]);
+      expect(bucket?.perMinute).not.toBe(0);
+    };
+    fc.assert(fc.property(fc.record(Object.fromEntries(values)), holds), SEEDED);
+  });
+
+  test("what the gateway writes is read back, rounded only to the safe side", () => {
+    const million = fc.integer({ min: 1, max: 1_000_000 });
+    const cases = fc.record({
+      burst: million,
+      perMinute: million,
+      share: fc.double({ min: 0, max: 1, noNaN: true }),
+      limit: million,
+      used: fc.nat(1_000_000),
+      resetInMs: fc.nat(3_601_000),
+      brand: fc.stringMatching(/^[A-Za-z][A-Za-z0-9-]{0,20}$/),
+      usedTokens: fc.nat(),
+      limitTokens: fc.option(fc.nat()),
+    });
+    const holds = ({ burst, perMinute, share, limit, used, resetInMs, brand, usedTokens, limitTokens }) => {
+      const bucket = { burst, perMinute, levelUnits: Math.floor(share * burst * UNITS_PER_REQUEST), atMs: NOW_MS };
+      const headers = {};
+      writeBucketHeaders(headers, bucket, "3q2+7wAAq83vASNF", NOW_MS);
+      writeHourlyHeaders(headers, { limit, used, resetAtMs: NOW_MS + resetInMs });
+      writeBudgetHeaders(headers, budgetHeaderNames(brand), { usedTokens, limitTokens });
+      const upToSecond = (ms) => Math.ceil(ms / 1000) * 1000;
+      expect(read(headers)).toEqual({
+        bucket: { remaining: wholeRequests(bucket), fullInMs: upToSecond(msUntilFull(bucket, NOW_MS)), perMinute },
+        hourly: { remaining: Math.max(0, limit - used), resetInMs: upToSecond(resetInMs) },
+        budget: limitTokens === null ? undefined : { usedTokens, limitTokens },
+      });
+    };
+    fc.assert(fc.property(cases, holds), SEEDED);
+  });
+});
