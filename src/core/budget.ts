@@ -28,6 +28,10 @@ export function isSpent({ usedTokens, limitTokens }: Balance): boolean {
   return limitTokens !== null && usedTokens >= limitTokens;
 }
 
+export function remainingTokens({ usedTokens, limitTokens }: Balance): number | null {
+  return limitTokens === null ? null : Math.max(0, limitTokens - usedTokens);
+}
+
 /** The largest cap, up to the estimate's own, under which the call fits; `undefined` if none does. */
 export function fittingCapTokens(balance: Balance, estimate: Estimate): number | undefined {
   if (balance.limitTokens === null) return estimate.capTokens;

@@ -1,4 +1,4 @@
-import { DAY_MS } from "./time.ts";
+import { DAY_MS, isoTime } from "./time.ts";
 
 export const DEFAULT_RESET_DAY = 1;
 
@@ -14,7 +14,7 @@ export function dayOf(timeMs: number): number {
 
 /** A day as `YYYY-MM-DD`. */
 export function dateOf(day: number): string {
-  return new Date(day * DAY_MS).toISOString().slice(0, 10);
+  return isoTime(day * DAY_MS).slice(0, 10);
 }
 
 export function cycleAt(nowMs: number, resetDay: number): Cycle {

@@ -12,3 +12,7 @@ export function retryAfterSeconds(waitMs: number): number {
 export function isWithin(sinceMs: number, spanMs: number, nowMs: number): boolean {
   return nowMs >= sinceMs && nowMs - sinceMs < spanMs;
 }
+
+export function isoTime(timeMs: number): string {
+  return new Date(timeMs).toISOString();
+}

@@ -34,3 +34,9 @@ export function withDeadline<Result>(
 export function pause(durationMs: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, durationMs));
 }
+
+/** Turns an outage into a value. Any other error is a bug, and must not pass for one: that would open a limit. */
+export function asFailure(error: unknown): ObjectFailure {
+  if (error instanceof ObjectFailure) return error;
+  throw error;
+}

@@ -2,14 +2,12 @@ import { addTokens } from "../core/budget.ts";
 import type { Tally } from "../core/controls.ts";
 import { type Cycle, dayOf } from "../core/cycle.ts";
 import { type Lease, Leases } from "../core/leases.ts";
+import { USAGE_DAYS } from "../core/retention.ts";
 import { DAY_MS, MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import { HourWindow, type WindowKind, type WindowStanding } from "../core/window.ts";
 import { Series, type SeriesEntry } from "./series.ts";
 import type { Store } from "./store.ts";
 import { StoredMap } from "./stored-map.ts";
-
-/** Thirteen months. */
-export const USAGE_DAYS = 397;
 
 /** The window reaches into the 61st minute back. */
 const WINDOW_MINUTES = 61;

@@ -67,6 +67,8 @@ export interface KeyView {
   /** Missing for a caller with usage but no overrides. */
   readonly record: KeyRecord | undefined;
   readonly org: string | undefined;
+  /** The organization's settings under which the rest was worked out. */
+  readonly ofOrg: OrgTerms | undefined;
   readonly terms: Terms;
   readonly standing: Standing;
   readonly openHolds: number;
@@ -113,25 +115,19 @@ export class Key extends StoredObject<State> {
     });
   }
 
-  /**
-   * Issues or imports the key, and returns the record that it has then. One that already has secrets is left as it is,
-   * so an import can be repeated.
-   */
+  /** Issues or imports the key. One that already has secrets is returned and left as it is, so an import can be repeated. */
   create(
     fields: Required<Pick<KeyRecord, "org" | "secrets">> & KeyChange,
-    ofOrg: OrgTerms,
     openingTokens: number,
-  ): { record: KeyRecord; isNew: boolean } {
-    const { record: existing, ledger } = this.state;
-    if (existing && existing.secrets.length > 0) return { record: existing, isNew: false };
-    return this.#transact((nowMs) => {
+  ): KeyRecord | undefined {
+    const { record, ledger } = this.state;
+    if (record?.secrets.length) return record;
+    this.#transact((nowMs) => {
       const { org, secrets } = fields;
-      const record = this.#saveRecord({ ...changed(existing ?? blankRecord(nowMs), fields, nowMs), org, secrets });
-      this.state.last = { ...this.state.last, membership: { org, ofOrg } };
+      this.#saveRecord({ ...changed(record ?? blankRecord(nowMs), fields, nowMs), org, secrets });
       ledger.charge(dayOf(nowMs), openingTokens);
-      this.#saveLatest();
-      return { record, isNew: true };
     });
+    return undefined;
   }
 
   change(rules: KeyRules, change: KeyChange): void {
@@ -164,10 +160,11 @@ export class Key extends StoredObject<State> {
   inspect(rules: KeyRules, ofOrg: OrgTerms | undefined): KeyView {
     return this.#transact((nowMs) => {
       const { record, ledger, last } = this.state;
-      const terms = termsAt(rules, this.#profile({ ...last.membership, ofOrg: ofOrg ?? last.membership.ofOrg }), nowMs);
+      const membership = { ...last.membership, ofOrg: ofOrg ?? last.membership.ofOrg };
+      const terms = termsAt(rules, this.#profile(membership), nowMs);
       const standing = this.#standing(terms, nowMs);
       const org = record?.org ?? last.membership.org;
-      return { record, org, terms, standing, openHolds: ledger.countHolds(nowMs) };
+      return { record, org, ofOrg: membership.ofOrg, terms, standing, openHolds: ledger.countHolds(nowMs) };
     });
   }
 
@@ -269,10 +266,9 @@ export class Key extends StoredObject<State> {
     this.state.last = { membership, budget, resetDay };
   }
 
-  #saveRecord(record: KeyRecord): KeyRecord {
+  #saveRecord(record: KeyRecord): void {
     this.state.store.put(RECORD_ROW, record);
     this.state.record = record;
-    return record;
   }
 
   #saveLatest(): void {

@@ -10,7 +10,14 @@ const TROUBLED_OBJECTS = 5000;
 /** The request that probes a struggling object waits this share of the deadline; the probe itself gets all of it. */
 const PROBE_WAIT_SHARE = 0.25;
 
-export type Stub<Binding extends ObjectBinding> = DurableObjectStub<ObjectClasses[Binding]>;
+type Remote<Methods> = {
+  [Name in keyof Methods]: Methods[Name] extends (...values: infer Values) => infer Result
+    ? (...values: Values) => Promise<Awaited<Result>>
+    : never;
+};
+
+/** Objects only take and return plain data, so this needs none of the runtime's types for stubs within results. */
+export type Stub<Binding extends ObjectBinding> = Remote<ObjectClasses[Binding]>;
 
 interface Trouble {
   readonly timeouts: number;
@@ -52,7 +59,7 @@ export class Link<Binding extends ObjectBinding> {
   ): Promise<Result> {
     try {
       // A stub dies with its object, so each call gets a new one.
-      const namespace = runtime.env[this.#binding] as unknown as DurableObjectNamespace<ObjectClasses[Binding]>;
+      const namespace = runtime.env[this.#binding] as unknown as { getByName(name: string): Stub<Binding> };
       const result = await withDeadline(invoke(namespace.getByName(name)), this.deadlineMs, () => this.#timedOut(name));
       this.#troubles.delete(name);
       return result;

@@ -1,7 +1,7 @@
 import { LATE_ARRIVAL_MS } from "../core/leases.ts";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "./bindings.ts";
-import { pause } from "./deadline.ts";
+import { asFailure, type ObjectFailure, pause } from "./deadline.ts";
 
 /** Together, within the 30 s that a request may outlive its response. */
 const RETRY_PAUSES_MS = [250, 1000, 2000, 4000, 4000, 4000, 4000, 4000];
@@ -26,17 +26,14 @@ export class Outbox {
   #flushedAtMs = 0;
 
   /** Resolves after the first attempt, with its failure if it had one. */
-  async deliver(runtime: Runtime, errand: Errand): Promise<unknown> {
-    try {
-      await errand(runtime);
-      return undefined;
-    } catch (failure) {
-      const [oldest] = this.#backlog.keys();
-      if (oldest && this.#backlog.size >= BACKLOG_ERRANDS) this.#backlog.delete(oldest);
-      this.#backlog.set(errand, Date.now());
-      runtime.waitUntil(this.#persist(runtime, errand));
-      return failure;
-    }
+  async deliver(runtime: Runtime, errand: Errand): Promise<ObjectFailure | undefined> {
+    const failure = await errand(runtime).then(() => undefined, asFailure);
+    if (!failure) return undefined;
+    const [oldest] = this.#backlog.keys();
+    if (oldest && this.#backlog.size >= BACKLOG_ERRANDS) this.#backlog.delete(oldest);
+    this.#backlog.set(errand, Date.now());
+    runtime.waitUntil(this.#persist(runtime, errand));
+    return failure;
   }
 
   /** Lends a passing request to the backlog. */

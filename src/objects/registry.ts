@@ -1,13 +1,12 @@
 import type { Tally } from "../core/controls.ts";
 import { dayOf } from "../core/cycle.ts";
+import { OBSERVED_DAYS } from "../core/retention.ts";
 import { DAY_MS } from "../core/time.ts";
 import { Store } from "./store.ts";
 import { NEVER, StoredObject } from "./stored-object.ts";
 
 const FORMAT = 1;
 const AUDIT_ENTRIES = 100_000;
-
-export const OBSERVED_DAYS = 30;
 
 const SCHEMA = `
   CREATE TABLE keys (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, org TEXT, name TEXT NOT NULL, search TEXT NOT NULL);

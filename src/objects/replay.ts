@@ -29,7 +29,8 @@ export interface StoredReply {
 }
 
 export type ClaimOutcome =
-  | { readonly found: "nothing" | "in-flight" | "other-request" | "no-result" }
+  | { readonly found: "nothing" }
+  | { readonly found: "in-flight" | "other-request" | "no-result" }
   | { readonly found: "reply"; readonly reply: StoredReply };
 
 type CallRow = {

@@ -19,6 +19,8 @@ export interface Target {
   readonly readings: readonly [Reading, ...Reading[]];
   /** The readings without a format suffix such as `.json`, which some frameworks ignore. */
   readonly suffixless: readonly Reading[];
+  /** The path has dot segments or a NUL, so no reading of ours can be trusted, and it must be refused. */
+  readonly isUnsafe: boolean;
 }
 
 const PLAIN_PATH = /^(?:\/[a-z0-9_-]+)+$/;
@@ -26,17 +28,17 @@ const FORMAT_SUFFIX = /(?<=[^/])\.(?:json|xml|html?|csv|txt|js|ya?ml)$/;
 const DOT_SEGMENT_OR_NUL = /(?:^|[/\\])\s*\.\.?\s*(?:[/\\;?#]|$)|\0/;
 const SEGMENT_PADDING = /^\s+|(?<![.\s])[.\s]+$/g;
 
-/** Returns `undefined` for a path with dot segments or NUL, where no reading of ours is safe. */
-export function parseTarget(requestMethod: string, url: string): Target | undefined {
-  const [, path = "", query = ""] = /^(?:[^/?#]*\/\/[^/?#]*)?([^?#]*)(\?[^#]*)?/.exec(url) ?? [];
+/** `url` is a whole URL, or starts with its path. */
+export function parseTarget(requestMethod: string, url: string): Target {
+  const [, path = "", query = ""] = /^(?:\w+:\/\/[^/?#]*)?([^?#]*)(\?[^#]*)?/.exec(url) ?? [];
   const method = routeMethod(requestMethod);
   const overrides = method === "POST" && query !== "" ? new URLSearchParams(query).getAll("_method") : [];
   if (overrides.length === 0 && PLAIN_PATH.test(path)) {
-    return { method, path, query, readings: [{ method, path }], suffixless: [] };
+    return { method, path, query, readings: [{ method, path }], suffixless: [], isUnsafe: false };
   }
 
   const decoded = decodePath(decodePath(path)).normalize("NFKC");
-  if (DOT_SEGMENT_OR_NUL.test(decoded)) return undefined;
+  const isUnsafe = DOT_SEGMENT_OR_NUL.test(decoded);
   const segments = path.split("/").map((segment) => decodePath(segment).replaceAll("/", "%2f"));
   const paths = new Set([
     joined(segments),
@@ -53,7 +55,7 @@ export function parseTarget(requestMethod: string, url: string): Target | undefi
   const suffixless = readings
     .filter((reading) => FORMAT_SUFFIX.test(reading.path))
     .map((reading) => ({ ...reading, path: reading.path.replace(FORMAT_SUFFIX, "") }));
-  return { method, path, query, readings: readings as [Reading, ...Reading[]], suffixless };
+  return { method, path, query, readings: readings as [Reading, ...Reading[]], suffixless, isUnsafe };
 }
 
 /** Decodes percent escapes. Unlike `decodeURIComponent`, it does not give up on the whole for one bad escape. */

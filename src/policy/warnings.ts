@@ -49,5 +49,5 @@ function* spendingWarnings({ settings, routes }: CompiledPolicy): Generator<Faul
 function samplesOf(route: string): Target[] {
   const [methods = "", path = ""] = route.trim().split(/\s+/);
   const names = methods.toUpperCase().replace("ALL", "GET|POST").split("|");
-  return names.flatMap((method) => parseTarget(method, path) ?? []);
+  return names.map((method) => parseTarget(method, path));
 }

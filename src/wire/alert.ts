@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import type { Cycle } from "../core/cycle.ts";
-import { DAY_MS, SECOND_MS } from "../core/time.ts";
+import { DAY_MS, isoTime, SECOND_MS } from "../core/time.ts";
 import { thousands } from "./text.ts";
 
 const SECRET_PATTERN = /^(?:whsec_)?([A-Za-z0-9+/]{32,}={0,2})$/;
@@ -17,7 +17,7 @@ export function alertBody({ key, percent, usedTokens, limitTokens, cycle }: Budg
   const who = `${key.name ? `"${key.name}" (${key.id})` : key.id}${key.org && key.org !== key.id ? ` of ${key.org}` : ""}`;
   return JSON.stringify({
     type: "budget.threshold_reached",
-    timestamp: new Date(nowMs).toISOString(),
+    timestamp: isoTime(nowMs),
     text: `API key ${inertInChat(who)} has used ${percent}% of its token budget: ${thousands(usedTokens)} of ${thousands(limitTokens)}.`,
     data: {
       keyId: key.id,
@@ -26,8 +26,8 @@ export function alertBody({ key, percent, usedTokens, limitTokens, cycle }: Budg
       percent,
       used: usedTokens,
       limit: limitTokens,
-      cycleStartedAt: new Date(cycle.startDay * DAY_MS).toISOString(),
-      cycleEndsAt: new Date(cycle.endDay * DAY_MS).toISOString(),
+      cycleStartedAt: isoTime(cycle.startDay * DAY_MS),
+      cycleEndsAt: isoTime(cycle.endDay * DAY_MS),
     },
   });
 }

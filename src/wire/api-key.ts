@@ -38,6 +38,10 @@ export function anonymousId(address: string): string {
   return `ip_${sha256Hex(`ip:${address}`).slice(0, ID_BYTES * 2)}`;
 }
 
+export function isAnonymousId(id: string): boolean {
+  return /^ip_[0-9a-f]{24}$/.test(id);
+}
+
 /** The `pk` of the `RateLimit-Policy` header. */
 export function partitionKey(callerId: string): string {
   return Buffer.from(sha256Hex(`pk:${callerId}`), "hex").toString("base64", 0, PK_BYTES);

@@ -18,6 +18,10 @@ export interface Problem {
   readonly members?: Readonly<Record<string, unknown>>;
 }
 
+export function isProblem(value: unknown): value is Problem {
+  return typeof value === "object" && value !== null && "suggestedAction" in value;
+}
+
 export interface ProblemLinks {
   readonly docsUrl: string;
   readonly errorsUrl: string;
@@ -38,7 +42,12 @@ export function newRequestId(): string {
   return `req_${uuid.slice(0, 8)}${uuid.slice(-8)}`;
 }
 
-export function problemBody(problem: Problem, links: ProblemLinks, requestId: string): Record<string, unknown> {
+export function problemResponse(problem: Problem, links: ProblemLinks, requestId: string): Response {
+  const body = JSON.stringify(problemBody(problem, links, requestId));
+  return new Response(body, { status: problem.status, headers: problemHeaders(problem, requestId) });
+}
+
+function problemBody(problem: Problem, links: ProblemLinks, requestId: string): Record<string, unknown> {
   const { status, code, title, detail } = problem;
   return {
     type: `${links.errorsUrl.replace(/\/$/, "")}/${code}`,
@@ -60,7 +69,7 @@ export function problemBody(problem: Problem, links: ProblemLinks, requestId: st
   };
 }
 
-export function problemHeaders(problem: Problem, requestId: string): Record<string, string> {
+function problemHeaders(problem: Problem, requestId: string): Record<string, string> {
   const headers: Record<string, string> = {
     "Content-Type": "application/problem+json",
     [REQUEST_ID_HEADER]: requestId,

@@ -231,6 +231,16 @@ export function misconfigured(detail: string): Problem {
   };
 }
 
+export const internalError: Problem = {
+  status: 500,
+  code: "internal_error",
+  title: "Internal error",
+  detail: "The gateway failed while handling this request.",
+  suggestedAction: "Try again. If it goes on, give the requestId to the operator of this API.",
+  limitedBy: "gateway",
+  isTransient: true,
+};
+
 function unavailable(code: string, limitedBy: Problem["limitedBy"], detail: string): Problem {
   const title = "Temporarily unavailable";
   return { status: 503, code, title, detail, suggestedAction: WAIT, limitedBy, retryAfterSeconds: SHORT_WAIT_SECONDS };

@@ -1,0 +1,60 @@
+import QuickLRU from "quick-lru";
+import { addStrike, blockedForMs, type Strikes } from "../core/strikes.ts";
+import { retryAfterSeconds } from "../core/time.ts";
+import { type Bindings, missingBindingsAdvice, type ObjectBinding } from "../objects/bindings.ts";
+import type { Settings } from "../policy/schema.ts";
+import { clientAddress, networkOf } from "../wire/address.ts";
+import { sha256Hex } from "../wire/digest.ts";
+import type { Problem } from "../wire/problem.ts";
+import { misconfigured, routeNotFound } from "../wire/problems.ts";
+import { adminClosed, invalidAdminToken, tooManyAttempts } from "./problems.ts";
+
+const LEAST_TOKEN_CHARS = 32;
+const LEAST_DISTINCT_CHARS = 10;
+const WRONG_TOKENS_PER_MINUTE = 10;
+const SUSPECT_NETWORKS = 5000;
+
+/** Who may use the admin API and the console. */
+export class Access {
+  readonly #settings: Settings;
+  readonly #wrongTokens = new QuickLRU<string, Strikes>({ maxSize: SUSPECT_NETWORKS });
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  /** Why nobody at all may, if that is so. */
+  closure(request: Request, env: Bindings | undefined): Problem | undefined {
+    const { admin, families } = this.#settings;
+    if (admin.hostname !== undefined && new URL(request.url).hostname !== admin.hostname) return routeNotFound;
+
+    const token = adminToken(env);
+    if (token === "") return adminClosed("The secret ADMIN_TOKEN is not set.");
+    if (token.length < LEAST_TOKEN_CHARS || new Set(token).size < LEAST_DISTINCT_CHARS) {
+      return adminClosed(
+        `The secret ADMIN_TOKEN is too weak: it needs ${LEAST_TOKEN_CHARS} or more random characters.`,
+      );
+    }
+
+    const needed: ObjectBinding[] = ["HEADGATE_KEY", "HEADGATE_ORGANIZATION", "HEADGATE_REGISTRY"];
+    const advice = missingBindingsAdvice(env, families ? [...needed, "HEADGATE_BUCKET"] : needed);
+    return advice === undefined ? undefined : misconfigured(advice);
+  }
+
+  /** An address that keeps guessing is refused even the right token, or the refusal would tell it when it had won. */
+  checkToken(request: Request, env: Bindings, presented: string): Problem | undefined {
+    const network = networkOf(clientAddress(request.headers) ?? "");
+    const strikes = this.#wrongTokens.get(network);
+    const waitMs = blockedForMs(strikes, WRONG_TOKENS_PER_MINUTE, Date.now());
+    if (waitMs > 0) return tooManyAttempts(retryAfterSeconds(waitMs));
+    // How long it takes to compare digests says nothing about the token.
+    if (sha256Hex(presented.trim()) === sha256Hex(adminToken(env))) return undefined;
+    if (presented !== "") this.#wrongTokens.set(network, addStrike(strikes, Date.now()));
+    return invalidAdminToken;
+  }
+}
+
+/** Trimmed, because a secret that was piped in often ends in a newline. */
+export function adminToken(env: Bindings | undefined): string {
+  return env?.ADMIN_TOKEN?.trim() ?? "";
+}

@@ -1,0 +1,69 @@
+import type { Context } from "hono";
+import { REGISTRY_NAME } from "../core/names.ts";
+import { SECOND_MS } from "../core/time.ts";
+import type { Bindings, Runtime } from "../objects/bindings.ts";
+import type { Stub } from "../objects/link.ts";
+import { createLinks, type Links } from "../objects/links.ts";
+import type { IndexedKey } from "../objects/registry.ts";
+import type { CompiledPolicy } from "../policy/compile.ts";
+import { clientAddress } from "../wire/address.ts";
+import { Access } from "./access.ts";
+
+/** An operator would rather wait than wonder whether a change was made. */
+const OBJECT_DEADLINE_MS = 15 * SECOND_MS;
+
+/** What the admin API and the console share in one isolate. */
+export interface Office {
+  readonly policy: CompiledPolicy;
+  readonly access: Access;
+  readonly links: Links;
+}
+
+export function createOffice(policy: CompiledPolicy): Office {
+  return { policy, access: new Access(policy.settings), links: createLinks(OBJECT_DEADLINE_MS) };
+}
+
+/** An operator's authorized request, and its way to the objects. */
+export class Admin implements Runtime {
+  readonly policy: CompiledPolicy;
+  readonly env: Bindings;
+  readonly #links: Links;
+  readonly #context: Context;
+  readonly #actor: string;
+
+  /** `actor` goes into the audit log, with the address. */
+  constructor({ policy, links }: Office, context: Context, actor: string) {
+    const address = clientAddress(context.req.raw.headers);
+    this.policy = policy;
+    this.env = context.env;
+    this.#links = links;
+    this.#context = context;
+    this.#actor = address ? `${actor} at ${address}` : actor;
+  }
+
+  waitUntil(work: Promise<unknown>): void {
+    this.#context.executionCtx.waitUntil(work);
+  }
+
+  key<Result>(id: string, invoke: (key: Stub<"HEADGATE_KEY">) => Promise<Result>): Promise<Result> {
+    return this.#links.key.call(this, id, invoke);
+  }
+
+  bucket<Result>(name: string, invoke: (bucket: Stub<"HEADGATE_BUCKET">) => Promise<Result>): Promise<Result> {
+    return this.#links.bucket.call(this, name, invoke);
+  }
+
+  org<Result>(org: string, invoke: (organization: Stub<"HEADGATE_ORGANIZATION">) => Promise<Result>): Promise<Result> {
+    return this.#links.organization.call(this, org, invoke);
+  }
+
+  registry<Result>(invoke: (registry: Stub<"HEADGATE_REGISTRY">) => Promise<Result>): Promise<Result> {
+    return this.#links.registry.call(this, REGISTRY_NAME, invoke);
+  }
+
+  /** Writes the audit log, and indexes the keys that the change made or renamed. */
+  audit(action: string, subject: string, details: object, keys: readonly IndexedKey[] = []): Promise<void> {
+    const change = { actor: this.#actor, action, subject, details: JSON.stringify(details) };
+    return this.registry((registry) => registry.record(change, keys));
+  }
+}

@@ -1,0 +1,85 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { decodePath } from "../policy/target.ts";
+import { log } from "../wire/log.ts";
+import { isProblem, newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
+import { requestTooLarge, routeNotFound } from "../wire/problems.ts";
+import { Admin, type Office } from "./admin.ts";
+import { importKeys } from "./import.ts";
+import { createKey, listKeys, resetKey, revokeKey, rotateKey, showKey, showUsage, updateKey } from "./keys.ts";
+import { ACTOR_HEADER, API_PATH } from "./mount.ts";
+import { openApiDocument } from "./openapi.ts";
+import { type Operation, perform } from "./operation.ts";
+import { replaceWebhooks, showOrg, updateOrg } from "./orgs.ts";
+import { invalidInput } from "./problems.ts";
+import { listAudit, listObserved } from "./reports.ts";
+
+const OPERATIONS: Readonly<Record<string, Operation>> = {
+  createKey,
+  listKeys,
+  importKeys,
+  showKey,
+  updateKey,
+  revokeKey,
+  resetKey,
+  rotateKey,
+  showUsage,
+  showOrg,
+  updateOrg,
+  replaceWebhooks,
+  listAudit,
+  listObserved,
+};
+
+const BODY_BYTES = 2 ** 20;
+const ACTOR_CHARS = 100;
+
+/** The admin API, at its own path. It takes the admin token only, never the console's cookie. */
+export function createAdminApi(office: Office): Hono {
+  const { access, policy } = office;
+  const refuse = (problem: Problem): Response => {
+    const requestId = newRequestId();
+    if (problem.status === 401) log("warn", { event: "admin_refused", requestId });
+    return problemResponse(problem, policy.settings, requestId);
+  };
+
+  const api = new Hono().basePath(API_PATH);
+  api.use(async (c: Context, next) => {
+    const token = /^Bearer\s+(.*)$/i.exec(c.req.header("authorization") ?? "")?.[1] ?? "";
+    const denial = access.closure(c.req.raw, c.env) ?? access.checkToken(c.req.raw, c.env, token);
+    if (denial) return refuse(denial);
+    await next();
+    c.header("Cache-Control", "no-store");
+  });
+  api.use(bodyLimit({ maxSize: BODY_BYTES, onError: () => refuse(requestTooLarge(BODY_BYTES)) }));
+
+  for (const operation of Object.values(OPERATIONS)) {
+    api.on(operation.method, operation.path, async (c) => {
+      const input = operation.method === "GET" ? queryOf(c) : await bodyOf(c);
+      if (input === MALFORMED) return refuse(invalidInput([{ field: "", message: "must be JSON" }]));
+      const actor = decodePath(c.req.header(ACTOR_HEADER) ?? "api").slice(0, ACTOR_CHARS);
+      const [subject] = Object.values<string>(c.req.param());
+      const result = await perform(operation, new Admin(office, c, actor), input, subject);
+      return isProblem(result) ? refuse(result) : Response.json(result, { status: operation.status });
+    });
+  }
+  api.get("/openapi.json", (c) => c.json(openApiDocument(OPERATIONS)));
+  api.all("*", () => refuse(routeNotFound));
+  return api;
+}
+
+const MALFORMED = Symbol("malformed");
+
+/** An empty parameter, as in `?org=&q=`, is one that was not given. */
+function queryOf(c: Context): object {
+  return Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value?.trim()));
+}
+
+async function bodyOf(c: Context): Promise<unknown> {
+  const text = await c.req.text();
+  try {
+    return JSON.parse(text || "{}");
+  } catch {
+    return MALFORMED;
+  }
+}

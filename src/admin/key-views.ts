@@ -1,0 +1,97 @@
+import { wholeRequests } from "../core/bucket.ts";
+import { remainingTokens } from "../core/budget.ts";
+import type { KeyRecord } from "../core/key-record.ts";
+import { bucketName } from "../core/names.ts";
+import { DAY_MS, isoTime, SECOND_MS } from "../core/time.ts";
+import type { KeyView } from "../objects/key.ts";
+import type { IndexedKey } from "../objects/registry.ts";
+import { bucketLimit } from "../policy/allowances.ts";
+import { KEY_ID, partitionKey } from "../wire/api-key.ts";
+import type { Admin } from "./admin.ts";
+import type { KeyDetail, KeySummary } from "./resources.ts";
+
+/**
+ * A key as it stands now, under its organization's present settings. A caller that something else authenticates
+ * always exists, since it needs no record.
+ */
+export async function viewKey(admin: Admin, id: string): Promise<KeyView | undefined> {
+  const { settings, keyRules } = admin.policy;
+  const isManaged = settings.auth === "managed";
+  if (isManaged && !KEY_ID.test(id)) return undefined;
+  const view = await admin.key(id, (key) => key.inspect(keyRules, undefined));
+  if (isManaged && !view.record?.secrets.length) return undefined;
+  const org = settings.auth === "passthrough" ? id : (view.org ?? id);
+  const ofOrg = await admin.org(org, (organization) => organization.terms());
+  const isCurrent = ofOrg.tier === view.ofOrg?.tier && ofOrg.resetDay === view.ofOrg?.resetDay;
+  return { ...(isCurrent ? view : await admin.key(id, (key) => key.inspect(keyRules, ofOrg))), org };
+}
+
+export function summaryOf(id: string, { record, org, terms, standing, openHolds }: KeyView): KeySummary {
+  const { hourly, balance, cycle, atMs } = standing;
+  const timeOrNull = (timeMs: number | undefined): string | null => (timeMs === undefined ? null : isoTime(timeMs));
+  return {
+    id,
+    name: record?.name ?? "",
+    org: org ?? null,
+    pk: partitionKey(id),
+    status: statusOf(record, atMs),
+    createdAt: timeOrNull(record?.createdAtMs),
+    expiresAt: timeOrNull(record?.expiresAtMs),
+    revokedAt: timeOrNull(record?.revokedAtMs),
+    tier: terms.tier ?? null,
+    hourlyLimit: hourly?.limit ?? null,
+    tokenBudget: balance.limitTokens,
+    overrides: { tier: record?.tier, ...record?.limits },
+    temporary: (record?.temporary ?? [])
+      .filter(({ untilMs }) => untilMs > atMs)
+      .map(({ limits, untilMs }) => ({ until: isoTime(untilMs), ...limits })),
+    hourly:
+      hourly && terms.hourly
+        ? {
+            limit: hourly.limit,
+            used: hourly.used,
+            remaining: Math.max(0, hourly.limit - hourly.used),
+            resetAt: isoTime(hourly.resetAtMs),
+            window: terms.hourly.window,
+            mode: terms.hourly.mode,
+          }
+        : null,
+    budget: terms.budget
+      ? {
+          limit: balance.limitTokens,
+          used: balance.usedTokens,
+          held: balance.heldTokens,
+          holds: openHolds,
+          remaining: remainingTokens(balance),
+          cycleStartedAt: isoTime(cycle.startDay * DAY_MS),
+          cycleEndsAt: isoTime(cycle.endDay * DAY_MS),
+          mode: terms.budget.mode,
+        }
+      : null,
+  };
+}
+
+export async function detailOf(admin: Admin, id: string, view: KeyView): Promise<KeyDetail> {
+  const { policy } = admin;
+  const buckets = [...policy.families.values()].map(async (family) => {
+    const limit = bucketLimit(policy, family, view.terms);
+    const { bucket, fullInMs } = await admin.bucket(bucketName(family.name, id), (stub) => stub.peek(limit));
+    return {
+      family: family.name,
+      ...limit,
+      remaining: wholeRequests(bucket),
+      fullInSeconds: Math.ceil(fullInMs / SECOND_MS),
+      mode: view.terms.mode ?? family.mode,
+    };
+  });
+  return { ...summaryOf(id, view), buckets: await Promise.all(buckets) };
+}
+
+export function indexEntry(id: string, key: { readonly name: string; readonly org?: string | null }): IndexedKey {
+  return { id, name: key.name, org: key.org ?? undefined, pk: partitionKey(id) };
+}
+
+function statusOf(record: KeyRecord | undefined, nowMs: number): KeySummary["status"] {
+  if (record?.revokedAtMs !== undefined) return "revoked";
+  return record?.expiresAtMs !== undefined && record.expiresAtMs <= nowMs ? "expired" : "active";
+}

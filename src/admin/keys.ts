@@ -1,0 +1,187 @@
+import { dateOf, dayOf } from "../core/cycle.ts";
+import { bucketName } from "../core/names.ts";
+import { SECOND_MS } from "../core/time.ts";
+import type { KeyView } from "../objects/key.ts";
+import { issueKey, newKeyId } from "../wire/api-key.ts";
+import { sha256Hex } from "../wire/digest.ts";
+import type { Problem } from "../wire/problem.ts";
+import type { Admin } from "./admin.ts";
+import { changeFaults, changeOf } from "./key-changes.ts";
+import { detailOf, indexEntry, summaryOf, viewKey } from "./key-views.ts";
+import { defineOperation } from "./operation.ts";
+import { pageOf, pageQuery } from "./paging.ts";
+import { conflict, invalidInput, keyNotFound } from "./problems.ts";
+import { keyPatch, keyQuery, newKey, nothing, resetParts, rotation, usageQuery } from "./requests.ts";
+import { issuedKey, type KeyDetail, keyDetail, keyPage, keyUsage } from "./resources.ts";
+
+const notManaged = conflict("Headgate issues no keys under this policy.", 'Set auth: "managed" in the policy.');
+const isRevoked = conflict("The key is revoked, which cannot be undone.", "Create a new key.");
+
+export const createKey = defineOperation({
+  method: "POST",
+  path: "/keys",
+  summary: "Issue a key",
+  status: 201,
+  input: newKey,
+  output: issuedKey,
+  async run(admin, input) {
+    const { policy } = admin;
+    if (policy.settings.auth !== "managed") return notManaged;
+    const change = changeOf(input);
+    const faults = [...changeFaults(policy, change, Date.now())];
+    if (change.expiresAtMs && change.expiresAtMs <= Date.now()) {
+      faults.push({ field: "expiresAt", message: "must be in the future" });
+    }
+    if (faults.length > 0) return invalidInput(faults);
+
+    const id = newKeyId();
+    const key = issueKey(policy.settings.brand, id);
+    await admin.key(id, (stub) => stub.create({ ...change, org: input.org, secrets: [{ digest: sha256Hex(key) }] }, 0));
+    await admin.audit("key.create", id, input, [indexEntry(id, input)]);
+    return withKey(admin, id, (view) => ({ key, ...summaryOf(id, view) }));
+  },
+});
+
+export const listKeys = defineOperation({
+  method: "GET",
+  path: "/keys",
+  summary: "List keys, newest first",
+  input: keyQuery,
+  output: keyPage,
+  async run(admin, query) {
+    // A pk is often copied from its header with the colons around it.
+    const filter = { org: query.org, text: query.q?.replace(/^(?:pk=)?:(.+):$/, "$1") };
+    const found = await admin.registry((registry) => registry.findKeys(filter, pageQuery(query)));
+    const { rows, nextCursor } = pageOf(found, query);
+    const keys = rows.map(async ({ id }) => {
+      const view = await viewKey(admin, id);
+      return view ? [summaryOf(id, view)] : [];
+    });
+    return { keys: (await Promise.all(keys)).flat(), nextCursor };
+  },
+});
+
+export const showKey = defineOperation({
+  method: "GET",
+  path: "/keys/:id",
+  summary: "Read a key with its live buckets, window, holds and usage",
+  input: nothing,
+  output: keyDetail,
+  run: (admin, _input, id) => currentDetail(admin, id),
+});
+
+export const updateKey = defineOperation({
+  method: "PATCH",
+  path: "/keys/:id",
+  summary: "Change a key, for good or until a time",
+  input: keyPatch,
+  output: keyDetail,
+  run: (admin, patch, id) =>
+    withKey(admin, id, async ({ record, org }) => {
+      const change = changeOf(patch);
+      const faults = [...changeFaults(admin.policy, change, Date.now())];
+      if (faults.length > 0) return invalidInput(faults);
+      if (record?.revokedAtMs !== undefined) return isRevoked;
+      await admin.key(id, (key) => key.change(admin.policy.keyRules, change));
+      await admin.audit("key.update", id, patch, [indexEntry(id, { name: patch.name ?? record?.name ?? "", org })]);
+      return currentDetail(admin, id);
+    }),
+});
+
+export const revokeKey = defineOperation({
+  method: "DELETE",
+  path: "/keys/:id",
+  summary: "Revoke a key",
+  input: nothing,
+  output: keyDetail,
+  run: (admin, _input, id) =>
+    withKey(admin, id, async ({ record, org }) => {
+      await admin.key(id, (key) => key.revoke());
+      await admin.audit("key.revoke", id, {}, [indexEntry(id, { name: record?.name ?? "", org })]);
+      return currentDetail(admin, id);
+    }),
+});
+
+export const rotateKey = defineOperation({
+  method: "POST",
+  path: "/keys/:id/rotate",
+  summary: "Issue a new secret for a key; the old one ends after the grace",
+  input: rotation,
+  output: issuedKey,
+  run: (admin, input, id) =>
+    withKey(admin, id, async (view) => {
+      const { auth, brand } = admin.policy.settings;
+      if (auth !== "managed") return notManaged;
+      if (view.record?.revokedAtMs !== undefined) return isRevoked;
+      // Nothing may fail after the rotation: the old key would be ending, and the new one never shown.
+      await admin.audit("key.rotate", id, input);
+      const key = issueKey(brand, id);
+      await admin.key(id, (stub) => stub.rotate(sha256Hex(key), input.graceSeconds * SECOND_MS));
+      return { key, ...summaryOf(id, view) };
+    }),
+});
+
+export const resetKey = defineOperation({
+  method: "POST",
+  path: "/keys/:id/reset",
+  summary: "Refill a key's buckets and hourly window, or drop its holds",
+  input: resetParts,
+  output: keyDetail,
+  run: (admin, input, id) =>
+    withKey(admin, id, async () => {
+      const isDefault = !Object.values(input).includes(true);
+      const parts = {
+        buckets: input.buckets ?? isDefault,
+        window: input.window ?? isDefault,
+        holds: input.holds ?? false,
+      };
+      const families = parts.buckets ? [...admin.policy.families.keys()] : [];
+      await Promise.all([
+        admin.key(id, (key) => key.reset(parts)),
+        ...families.map((family) => admin.bucket(bucketName(family, id), (bucket) => bucket.reset())),
+      ]);
+      await admin.audit("key.reset", id, parts);
+      return currentDetail(admin, id);
+    }),
+});
+
+export const showUsage = defineOperation({
+  method: "GET",
+  path: "/keys/:id/usage",
+  summary: "Requests, tokens and refusals per UTC day, kept 13 months",
+  input: usageQuery,
+  output: keyUsage,
+  run: (admin, { from, to }, id) =>
+    withKey(admin, id, async () => {
+      if (from && to && from > to) return invalidInput([{ field: "to", message: "must not be before `from`" }]);
+      const fromDay = from ? dayOf(Date.parse(from)) : 0;
+      const entries = await admin.key(id, (key) => key.usage(fromDay));
+      const days = entries.map(([day, { requests, tokens, refusals, observed }]) => ({
+        date: dateOf(day),
+        requests,
+        tokens,
+        refusals: sumOf(refusals),
+        refusedBy: refusals,
+        observed: sumOf(observed),
+        observedBy: observed,
+      }));
+      return { id, days: days.filter(({ date }) => !to || date <= to) };
+    }),
+});
+
+async function withKey<Result>(
+  admin: Admin,
+  id: string,
+  use: (view: KeyView) => Result | Promise<Result>,
+): Promise<Result | Problem> {
+  const view = await viewKey(admin, id);
+  return view ? use(view) : keyNotFound;
+}
+
+function currentDetail(admin: Admin, id: string): Promise<KeyDetail | Problem> {
+  return withKey(admin, id, (view) => detailOf(admin, id, view));
+}
+
+function sumOf(counts: Readonly<Record<string, number>>): number {
+  return Object.values(counts).reduce((sum, count) => sum + count, 0);
+}

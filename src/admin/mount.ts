@@ -1,0 +1,9 @@
+/** The console is here, and the admin API below it. Nothing under it is ever forwarded. */
+export const ADMIN_PATH = "/_headgate";
+
+export const API_PATH = `${ADMIN_PATH}/api`;
+
+export const SESSION_COOKIE = "headgate_session";
+
+/** Names the person behind a call in the audit log, percent-encoded. The token itself is shared. */
+export const ACTOR_HEADER = "X-Headgate-Actor";

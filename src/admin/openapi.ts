@@ -1,0 +1,70 @@
+import * as z from "zod/mini";
+import { API_PATH } from "./mount.ts";
+import type { Operation } from "./operation.ts";
+import { importBatch, importRow } from "./requests.ts";
+
+const problem = z.looseObject({
+  title: z.string(),
+  status: z.number(),
+  detail: z.string(),
+  code: z.string(),
+  requestId: z.string(),
+  suggestedAction: z.string(),
+  errors: z.optional(z.array(z.object({ field: z.string(), message: z.string() }))),
+});
+
+/** The admin API's OpenAPI 3.1 document, made from the schemas that validate it. */
+export function openApiDocument(operations: Readonly<Record<string, Operation>>): object {
+  const paths: Record<string, object> = {};
+  for (const [operationId, operation] of Object.entries(operations)) {
+    const path = operation.path.replace(/:(\w+)/, "{$1}");
+    paths[path] = { ...paths[path], [operation.method.toLowerCase()]: { operationId, ...describe(operation) } };
+  }
+  return {
+    openapi: "3.1.0",
+    info: { title: "Headgate admin API", version: "1" },
+    servers: [{ url: API_PATH }],
+    security: [{ adminToken: [] }],
+    paths,
+    components: {
+      securitySchemes: { adminToken: { type: "http", scheme: "bearer" } },
+      schemas: { Problem: jsonSchema(problem, "output") },
+    },
+  };
+}
+
+function describe({ method, path, summary, status, input, output }: Operation): object {
+  // An import checks its rows one by one, so its own schema leaves them open.
+  const accepted = jsonSchema(
+    input === importBatch ? z.safeExtend(importBatch, { keys: z.array(importRow) }) : input,
+    "input",
+  );
+  const fields = Object.entries(accepted.properties ?? {});
+  const subject = /:(\w+)/.exec(path)?.[1];
+  const hasBody = method !== "GET" && fields.length > 0;
+  return {
+    summary,
+    parameters: [
+      ...(subject ? [{ name: subject, in: "path", required: true, schema: { type: "string" } }] : []),
+      ...(method === "GET" ? fields.map(([name, schema]) => ({ name, in: "query", schema })) : []),
+    ],
+    ...(hasBody && {
+      requestBody: { required: "required" in accepted, content: { "application/json": { schema: accepted } } },
+    }),
+    responses: {
+      [status ?? 200]: {
+        description: summary,
+        content: { "application/json": { schema: jsonSchema(output, "output") } },
+      },
+      default: {
+        description: "A refusal",
+        content: { "application/problem+json": { schema: { $ref: "#/components/schemas/Problem" } } },
+      },
+    },
+  };
+}
+
+function jsonSchema(schema: z.ZodMiniType, io: "input" | "output"): z.core.JSONSchema.BaseSchema {
+  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io });
+  return rest;
+}

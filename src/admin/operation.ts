@@ -1,0 +1,55 @@
+import type * as z from "zod/mini";
+import { MAX_NAME_CHARS } from "../core/names.ts";
+import { asFailure } from "../objects/deadline.ts";
+import { check } from "../policy/faults.ts";
+import { log } from "../wire/log.ts";
+import type { Problem } from "../wire/problem.ts";
+import type { Admin } from "./admin.ts";
+import { adminUnavailable, invalidInput } from "./problems.ts";
+
+/** One call of the admin API. Its route, its OpenAPI entry and the console's use of it all come from this. */
+export interface Operation<Input extends z.ZodMiniType = z.ZodMiniType, Output extends z.ZodMiniType = z.ZodMiniType> {
+  readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** With at most one parameter, whose value is the `subject`. */
+  readonly path: string;
+  readonly summary: string;
+  readonly status?: 201;
+  /** The query of a GET, and otherwise the body. */
+  readonly input: Input;
+  readonly output: Output;
+  run(admin: Admin, input: z.output<Input>, subject: string): Promise<z.output<Output> | Problem>;
+}
+
+/** Only infers the types. */
+export function defineOperation<Input extends z.ZodMiniType, Output extends z.ZodMiniType>(
+  operation: Operation<Input, Output>,
+): Operation<Input, Output> {
+  return operation;
+}
+
+/** Validates `input` and runs an operation. Bad input and an outage both come back as a problem. */
+export async function perform<Input extends z.ZodMiniType, Output extends z.ZodMiniType>(
+  operation: Operation<Input, Output>,
+  admin: Admin,
+  input: unknown,
+  subject = "",
+): Promise<z.output<Output> | Problem> {
+  if (subject.length > MAX_NAME_CHARS) {
+    return invalidInput([{ field: "The name in the path", message: `must be at most ${MAX_NAME_CHARS} characters` }]);
+  }
+  const checked = check(operation.input, input);
+  if (checked.faults) return invalidInput(checked.faults);
+  const running = operation.run(admin, checked.value, subject);
+  // A change that touches two objects must not stop between them because its client left.
+  admin.waitUntil(Promise.allSettled([running]));
+  try {
+    return await running;
+  } catch (error) {
+    log("error", {
+      event: "admin_failed",
+      operation: `${operation.method} ${operation.path}`,
+      error: String(asFailure(error)),
+    });
+    return adminUnavailable;
+  }
+}

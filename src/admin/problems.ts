@@ -1,0 +1,58 @@
+import { describeFault, type Fault } from "../policy/faults.ts";
+import type { Problem } from "../wire/problem.ts";
+
+/** Every refusal that an operator can meet. */
+
+const SHOWN_FAULTS = 20;
+
+function adminProblem(status: number, code: string, title: string, detail: string, suggestedAction: string): Problem {
+  return { status, code, title, detail, suggestedAction, limitedBy: "gateway" };
+}
+
+export function invalidInput(faults: readonly Fault[]): Problem {
+  const errors = faults.slice(0, SHOWN_FAULTS);
+  const detail = `${errors.map((fault) => describeFault({ ...fault, field: fault.field || "The body" })).join("; ")}.`;
+  const problem = adminProblem(400, "invalid_request", "Invalid request", detail, "Correct it. Nothing was changed.");
+  return { ...problem, members: { errors } };
+}
+
+export function adminClosed(reason: string): Problem {
+  const action = "Run: openssl rand -hex 32 | npx wrangler secret put ADMIN_TOKEN";
+  return adminProblem(403, "admin_closed", "Admin closed", reason, action);
+}
+
+export const invalidAdminToken = adminProblem(
+  401,
+  "invalid_admin_token",
+  "Invalid admin token",
+  "The admin token is missing or wrong.",
+  "Send the value of the ADMIN_TOKEN secret as a Bearer token.",
+);
+
+export function tooManyAttempts(retryAfterSeconds: number): Problem {
+  const detail = `This address has sent too many wrong admin tokens. Retry in ${retryAfterSeconds} seconds.`;
+  return { ...adminProblem(429, "too_many_attempts", "Too many attempts", detail, "Wait."), retryAfterSeconds };
+}
+
+export const keyNotFound = adminProblem(
+  404,
+  "key_not_found",
+  "Key not found",
+  "No key has this id.",
+  "Use the id that starts with key_, not the key itself.",
+);
+
+export function conflict(detail: string, suggestedAction: string): Problem {
+  return adminProblem(409, "conflict", "Conflict", detail, suggestedAction);
+}
+
+export const adminUnavailable: Problem = {
+  ...adminProblem(
+    503,
+    "admin_unavailable",
+    "Temporarily unavailable",
+    "An object did not answer. A change may or may not have been made.",
+    "Make the same call again.",
+  ),
+  retryAfterSeconds: 2,
+};

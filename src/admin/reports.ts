@@ -1,0 +1,53 @@
+import { dayOf } from "../core/cycle.ts";
+import { isoTime } from "../core/time.ts";
+import { defineOperation } from "./operation.ts";
+import { pageOf, pageQuery } from "./paging.ts";
+import { auditQuery, observedQuery } from "./requests.ts";
+import { auditPage, observedReport } from "./resources.ts";
+
+const DEFAULT_OBSERVED_DAYS = 7;
+const OBSERVED_ROWS = 1000;
+
+export const listAudit = defineOperation({
+  method: "GET",
+  path: "/audit",
+  summary: "Who changed what, newest first",
+  input: auditQuery,
+  output: auditPage,
+  async run(admin, query) {
+    const found = await admin.registry((registry) => registry.audit(query.subject, pageQuery(query)));
+    const { rows, nextCursor } = pageOf(found, query);
+    const entries = rows.map(({ atMs, actor, action, subject, details }) => ({
+      at: isoTime(atMs),
+      actor,
+      action,
+      subject,
+      details: JSON.parse(details),
+    }));
+    return { entries, nextCursor };
+  },
+});
+
+export const listObserved = defineOperation({
+  method: "GET",
+  path: "/observed",
+  summary: "Who observe mode would have refused, by which limit, and at what peak",
+  input: observedQuery,
+  output: observedReport,
+  async run(admin, { days = DEFAULT_OBSERVED_DAYS }) {
+    const rows = await admin.registry((registry) => registry.observed(dayOf(Date.now()) - days + 1, OBSERVED_ROWS + 1));
+    const callers = rows
+      .slice(0, OBSERVED_ROWS)
+      .map(({ keyId, name, org, limitName, count, peak, peakBurst, lastAtMs }) => ({
+        keyId,
+        name,
+        org,
+        limit: limitName,
+        count,
+        peak,
+        peakBurst: peakBurst || null,
+        lastAt: isoTime(lastAtMs),
+      }));
+    return { days, isTruncated: rows.length > OBSERVED_ROWS, callers };
+  },
+});

@@ -1,0 +1,136 @@
+import * as z from "zod/mini";
+import { MAX_NAME_CHARS } from "../core/names.ts";
+import { OBSERVED_DAYS } from "../core/retention.ts";
+import {
+  burst,
+  capPerOrg,
+  hourlyLimit,
+  matching,
+  mode,
+  perMinute,
+  shortName,
+  tokenCount,
+  wholeNumber,
+} from "../policy/fields.ts";
+
+/** What the admin API accepts. */
+
+/** Each row is one object call, and a request on the free plan may make 1,000. */
+export const IMPORT_BATCH_ROWS = 500;
+
+const LONGEST_GRACE_SECONDS = 90 * 24 * 3600;
+
+function text(mostChars: number): z.ZodMiniString<string> {
+  const error = `must be text of 1 to ${mostChars} characters, on one line`;
+  const isOneLine = (value: string): boolean => !/[\p{Cc}\p{Cs}]/u.test(value);
+  return z
+    .string({ error })
+    .check(z.trim(), z.minLength(1, { error }), z.maxLength(mostChars, { error }), z.refine(isOneLine, { error }));
+}
+
+function queryNumber(least: number, most: number) {
+  const number = wholeNumber(least, most);
+  return z.pipe(z.pipe(z.string(), z.transform(Number)), number);
+}
+
+const name = text(200);
+const org = text(MAX_NAME_CHARS).check(z.refine((value) => !/^\.\.?$/.test(value), { error: "cannot be . or .." }));
+const time = z.iso.datetime({ offset: true, error: 'must be a time with its zone, such as "2027-01-31T00:00:00Z"' });
+const date = z.iso.date({ error: 'must be a date, such as "2027-01-31"' });
+const cursor = z.optional(matching(/^\d{1,15}$/, "the nextCursor of the page before"));
+const pageSize = z.optional(queryNumber(1, 100));
+
+const keySettings = {
+  tier: z.optional(shortName),
+  hourlyLimit: z.optional(hourlyLimit),
+  tokenBudget: z.optional(z.nullable(tokenCount)).check(z.describe("null is no budget")),
+  expiresAt: z.optional(z.nullable(time)),
+  mode: z.optional(mode),
+};
+
+export const nothing = z.strictObject({});
+
+export const newKey = z.strictObject({ name, org, ...keySettings });
+
+export const keyPatch = z.strictObject({
+  name: z.optional(name),
+  tier: z.optional(z.nullable(shortName)).check(z.describe("null goes back to the organization's tier")),
+  hourlyLimit: z.optional(z.nullable(hourlyLimit)).check(z.describe("null goes back to the tier's or the policy's")),
+  tokenBudget: z
+    .optional(
+      z.union([tokenCount, z.null(), z.literal("inherit")], {
+        error: 'must be a whole number of tokens from 0, null for no budget, or "inherit"',
+      }),
+    )
+    .check(z.describe("null is no budget; \"inherit\" goes back to the tier's or the policy's")),
+  families: z
+    .optional(z.record(shortName, z.nullable(z.partial(z.strictObject({ burst, perMinute })))))
+    .check(z.describe("null for a family goes back to the tier's or the policy's numbers")),
+  mode: z.optional(z.nullable(mode)),
+  expiresAt: z.optional(z.nullable(time)),
+  until: z
+    .optional(z.nullable(time))
+    .check(z.describe("Makes the limits in this change temporary; null ends all temporary limits")),
+});
+
+export const keyQuery = z.strictObject({
+  org: z.optional(org),
+  q: z.optional(text(MAX_NAME_CHARS)).check(z.describe("Part of a name, an id or a pk")),
+  cursor,
+  limit: pageSize,
+});
+
+export const rotation = z.strictObject({ graceSeconds: z._default(wholeNumber(0, LONGEST_GRACE_SECONDS), 0) });
+
+export const resetParts = z
+  .partial(z.strictObject({ buckets: z.boolean(), window: z.boolean(), holds: z.boolean() }))
+  .check(z.describe("With no field, the buckets and the window"));
+
+export const usageQuery = z.strictObject({ from: z.optional(date), to: z.optional(date) });
+
+export const importRow = z.strictObject({
+  key: z.optional(z.string()).check(z.describe("The key in plain text; or give sha256")),
+  sha256: z.optional(matching(/^[0-9a-f]{64}$/i, "the key's SHA-256, as 64 hex digits")),
+  name: z._default(name, "Imported key"),
+  org,
+  ...keySettings,
+  usedTokens: z._default(tokenCount, 0).check(z.describe("What the key has already used in this cycle")),
+});
+
+const batchError = `must be a list of 1 to ${IMPORT_BATCH_ROWS} keys`;
+
+export const importBatch = z.strictObject({
+  // Rows are checked one by one, so that a bad one does not stop the others.
+  keys: z
+    .array(z.unknown(), { error: batchError })
+    .check(z.minLength(1, { error: batchError }), z.maxLength(IMPORT_BATCH_ROWS, { error: batchError })),
+  dryRun: z._default(z.boolean(), false),
+});
+
+export const orgPatch = z
+  .partial(
+    z.strictObject({
+      tier: z.nullable(shortName),
+      resetDay: z.nullable(wholeNumber(1, 31)),
+      maxStreams: z.nullable(capPerOrg),
+      maxWebhooks: z.nullable(capPerOrg),
+    }),
+  )
+  .check(z.describe("null goes back to the default"));
+
+export const webhookIds = z.strictObject({
+  ids: z.array(text(MAX_NAME_CHARS)).check(z.maxLength(10_000, { error: "must have at most 10,000 ids" })),
+});
+
+export const auditQuery = z.strictObject({
+  subject: z.optional(text(MAX_NAME_CHARS)).check(z.describe("A key's id or an organization")),
+  cursor,
+  limit: pageSize,
+});
+
+export const observedQuery = z.strictObject({ days: z.optional(queryNumber(1, OBSERVED_DAYS)) });
+
+export type NewKey = z.input<typeof newKey>;
+export type KeyPatch = z.input<typeof keyPatch>;
+export type ImportRow = z.input<typeof importRow>;
+export type OrgPatch = z.input<typeof orgPatch>;

@@ -1,0 +1,134 @@
+import * as z from "zod/mini";
+import { MODES } from "../core/controls.ts";
+import { WINDOW_KINDS } from "../core/window.ts";
+
+/** What the admin API answers. Times are ISO 8601 in UTC. */
+
+const count = z.number();
+const text = z.string();
+const mode = z.enum(MODES);
+const nextCursor = z.nullable(text);
+const countsByLimit = z.record(text, count);
+
+const limits = {
+  mode: z.optional(mode),
+  hourlyLimit: z.optional(count),
+  tokenBudget: z.optional(z.nullable(count)),
+  families: z.optional(z.record(text, z.partial(z.object({ burst: count, perMinute: count })))),
+};
+
+const summary = {
+  id: text,
+  name: text,
+  org: z.nullable(text),
+  pk: text,
+  status: z.enum(["active", "expired", "revoked"]),
+  createdAt: z.nullable(text),
+  expiresAt: z.nullable(text),
+  revokedAt: z.nullable(text),
+  tier: z.nullable(text).check(z.describe("The key's own, else its organization's")),
+  hourlyLimit: z.nullable(count).check(z.describe("In force now; null if the policy has no hourly limit")),
+  tokenBudget: z.nullable(count).check(z.describe("In force now; null is no budget")),
+  overrides: z.object({ tier: z.optional(text), ...limits }).check(z.describe("What the key sets for itself")),
+  temporary: z.array(z.object({ until: text, ...limits })),
+  hourly: z.nullable(
+    z.object({ limit: count, used: count, remaining: count, resetAt: text, window: z.enum(WINDOW_KINDS), mode }),
+  ),
+  budget: z.nullable(
+    z.object({
+      limit: z.nullable(count),
+      used: count,
+      held: count.check(z.describe("Tokens held for calls in flight")),
+      holds: count,
+      remaining: z.nullable(count),
+      cycleStartedAt: text,
+      cycleEndsAt: text,
+      mode,
+    }),
+  ),
+};
+
+const bucket = z.object({ family: text, burst: count, perMinute: count, remaining: count, fullInSeconds: count, mode });
+
+export const keySummary = z.object(summary);
+export const keyDetail = z.object({ ...summary, buckets: z.array(bucket) });
+export const issuedKey = z.object({ key: text.check(z.describe("Shown this once, and stored nowhere")), ...summary });
+export const keyPage = z.object({ keys: z.array(keySummary), nextCursor });
+
+export const keyUsage = z.object({
+  id: text,
+  days: z
+    .array(
+      z.object({
+        date: text,
+        requests: count,
+        tokens: count,
+        refusals: count,
+        refusedBy: countsByLimit,
+        observed: count.check(z.describe("What observe mode would have refused")),
+        observedBy: countsByLimit,
+      }),
+    )
+    .check(z.describe("Oldest first, without the days on which nothing happened")),
+});
+
+export const importReport = z.object({
+  dryRun: z.boolean(),
+  created: count,
+  existing: count,
+  failed: count,
+  results: z
+    .array(
+      z.object({
+        status: z.enum(["created", "existing", "failed"]),
+        id: z.optional(text),
+        errors: z.optional(z.array(z.object({ field: text, message: text }))),
+      }),
+    )
+    .check(z.describe("One for each row, in order")),
+});
+
+export const organization = z.object({
+  org: text,
+  tier: z.nullable(text),
+  resetDay: count,
+  maxStreams: z.nullable(count).check(z.describe("In force now; null if the policy has no such cap")),
+  maxWebhooks: z.nullable(count),
+  overrides: z.partial(z.object({ maxStreams: count, maxWebhooks: count })),
+  openStreams: count,
+  webhookIds: z.array(text),
+});
+
+export const auditPage = z.object({
+  entries: z.array(
+    z.object({ at: text, actor: text, action: text, subject: text, details: z.record(text, z.unknown()) }),
+  ),
+  nextCursor,
+});
+
+export const observedReport = z.object({
+  days: count,
+  isTruncated: z.boolean(),
+  callers: z.array(
+    z.object({
+      keyId: text,
+      name: z.nullable(text),
+      org: text,
+      limit: text.check(z.describe("A control, or family:<name>")),
+      count: count.check(z.describe("How many requests it would have refused")),
+      peak: count.check(z.describe("The least limit that would have refused none; for a family, the busiest minute")),
+      peakBurst: z.nullable(count).check(z.describe("The least burst that would have, at the family's present rate")),
+      lastAt: text,
+    }),
+  ),
+});
+
+export type KeySummary = z.output<typeof keySummary>;
+export type KeyDetail = z.output<typeof keyDetail>;
+export type IssuedKey = z.output<typeof issuedKey>;
+export type KeyPage = z.output<typeof keyPage>;
+export type KeyUsage = z.output<typeof keyUsage>;
+export type ImportReport = z.output<typeof importReport>;
+export type OrganizationResource = z.output<typeof organization>;
+export type AuditPage = z.output<typeof auditPage>;
+export type ObservedReport = z.output<typeof observedReport>;

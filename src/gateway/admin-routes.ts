@@ -1,0 +1,23 @@
+import { Hono } from "hono";
+import { createOffice } from "../admin/admin.ts";
+import { createAdminApi } from "../admin/api.ts";
+import { type CompiledPolicy, compilePolicy } from "../policy/compile.ts";
+import type { Policy } from "../policy/schema.ts";
+
+/**
+ * The admin API and the console, for an app that uses the middleware. Mount them before it, at the root.
+ *
+ * @throws {PolicyError} if the policy is not valid.
+ *
+ * @example
+ * app.route("/", adminRoutes(policy));
+ * app.use(headgate(policy));
+ */
+export function adminRoutes(policy: Policy): Hono {
+  return createAdminRoutes(compilePolicy(policy));
+}
+
+export function createAdminRoutes(policy: CompiledPolicy): Hono {
+  const office = createOffice(policy);
+  return new Hono().route("/", createAdminApi(office));
+}

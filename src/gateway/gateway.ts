@@ -1,0 +1,30 @@
+import { Hono } from "hono";
+import { createPipeline } from "../middleware/pipeline.ts";
+import { compilePolicy } from "../policy/compile.ts";
+import type { Policy } from "../policy/schema.ts";
+import { log } from "../wire/log.ts";
+import { newRequestId, problemResponse } from "../wire/problem.ts";
+import { internalError } from "../wire/problems.ts";
+import { createAdminRoutes } from "./admin-routes.ts";
+import { proxy } from "./proxy.ts";
+
+/**
+ * A Worker that applies a policy in front of an origin, with the admin API and the console under `/_headgate`.
+ *
+ * @throws {PolicyError} if the policy is not valid.
+ *
+ * @example
+ * export default createGateway(policy);
+ * export { Bucket, Key, Organization, Registry, Replay } from "headgate";
+ */
+export function createGateway(policy: Policy): Hono {
+  const compiled = compilePolicy(policy);
+  return new Hono()
+    .route("/", createAdminRoutes(compiled))
+    .all("*", createPipeline(compiled, proxy))
+    .onError((error) => {
+      const requestId = newRequestId();
+      log("error", { event: "internal_error", requestId, error: error.stack ?? String(error) });
+      return problemResponse(internalError, compiled.settings, requestId);
+    });
+}

@@ -1,0 +1,76 @@
+import QuickLRU from "quick-lru";
+import { addStrike, blockedForMs, type Strikes } from "../core/strikes.ts";
+import { retryAfterSeconds } from "../core/time.ts";
+import { withDeadline } from "../objects/deadline.ts";
+import type { CompiledPolicy } from "../policy/compile.ts";
+import { clientAddress, isInRanges, networkOf } from "../wire/address.ts";
+import { log } from "../wire/log.ts";
+import type { Problem } from "../wire/problem.ts";
+import { addressThrottled } from "../wire/problems.ts";
+import type { Call } from "./call.ts";
+
+const SUSPECT_NETWORKS = 10_000;
+
+/** The shield in front of key look-ups: a coarse limit on each address, and a tight one on its unknown keys. */
+export class AddressThrottle {
+  readonly #policy: CompiledPolicy;
+  readonly #unknownKeys = new QuickLRU<string, Strikes>({ maxSize: SUSPECT_NETWORKS });
+  #hasWarned = false;
+
+  constructor(policy: CompiledPolicy) {
+    this.#policy = policy;
+  }
+
+  async check(call: Call): Promise<Problem | undefined> {
+    const limiter = call.env.HEADGATE_ADDRESS_THROTTLE;
+    if (!limiter) return this.#warnOnce();
+    const key = this.#networkOf(call);
+    if (key === undefined) return undefined;
+
+    const { outage, address } = this.#policy.settings;
+    try {
+      const timedOut = (): Error => new Error("The rate limiting binding gave no answer.");
+      const { success } = await withDeadline(limiter.limit({ key }), outage.deadlineMs, timedOut);
+      return success ? undefined : this.#refusal(call, addressThrottled("requests", address.periodSeconds));
+    } catch (error) {
+      call.gate.reporter.failed(call, "address", "open", error);
+      return undefined;
+    }
+  }
+
+  /** Asked before a credential that this isolate has not verified may cause a look-up. */
+  checkUnverified(call: Call): Problem | undefined {
+    const network = this.#networkOf(call);
+    const strikes = network === undefined ? undefined : this.#unknownKeys.get(network);
+    const waitMs = blockedForMs(strikes, this.#policy.settings.address.unknownKeysPerMinute, Date.now());
+    return waitMs > 0
+      ? this.#refusal(call, addressThrottled("unknown API keys", retryAfterSeconds(waitMs)))
+      : undefined;
+  }
+
+  countUnknownKey(call: Call): void {
+    const network = this.#networkOf(call);
+    if (network !== undefined) this.#unknownKeys.set(network, addStrike(this.#unknownKeys.get(network), Date.now()));
+  }
+
+  /** `undefined` for a client that is not throttled. */
+  #networkOf({ request }: Call): string | undefined {
+    const address = clientAddress(request.headers);
+    return address === undefined || isInRanges(address, this.#policy.exemptRanges) ? undefined : networkOf(address);
+  }
+
+  #refusal(call: Call, problem: Problem): Problem | undefined {
+    const { address, mode } = this.#policy.settings;
+    if ((address.mode ?? mode) === "enforce") return problem;
+    call.gate.reporter.observed(call, "address", {});
+    return undefined;
+  }
+
+  #warnOnce(): undefined {
+    if (this.#hasWarned) return;
+    this.#hasWarned = true;
+    const detail =
+      'To turn it on, add to wrangler.toml: [[ratelimits]] name = "HEADGATE_ADDRESS_THROTTLE", namespace_id = "4201", simple = { limit = 3000, period = 10 }';
+    log("warn", { event: "address_throttle_off", detail });
+  }
+}

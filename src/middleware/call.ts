@@ -1,0 +1,117 @@
+import type { Context, Next } from "hono";
+import type { Membership, Terms } from "../core/terms.ts";
+import type { CallPlan } from "../metering/call-plan.ts";
+import type { Bindings, Runtime } from "../objects/bindings.ts";
+import type { Standing } from "../objects/key.ts";
+import type { Target } from "../policy/target.ts";
+import type { HeaderChanges } from "../wire/limit-headers.ts";
+import { newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
+import type { BufferShare } from "./buffers.ts";
+import type { Quota } from "./context.ts";
+import { Departure } from "./departure.ts";
+import type { Account } from "./directory.ts";
+import type { Gate } from "./gate.ts";
+
+/** An authenticated caller, with the limits that it has now. */
+export interface Caller {
+  readonly account: Account;
+  readonly org: string;
+  readonly membership: Membership;
+  readonly terms: Terms;
+}
+
+/** Takes a request the rest of the way. It does not throw, so a step that holds something always gets to free it. */
+export type Handler = (call: Call, caller: Caller) => Promise<Response>;
+
+/** One control: it refuses a request, or passes it to `next`. */
+export type Step = (gate: Gate, next: Handler) => Handler;
+
+/** Has the origin answer: the proxy, or the app's own handlers. A public request has no `caller`. */
+export type Forward = (call: Call) => Promise<Response>;
+
+/**
+ * How far a request got. `lost` may have run, but its connection broke before an answer; `abandoned` was given up on
+ * after its client left.
+ */
+export type Outcome = "unreached" | "answered" | "lost" | "abandoned";
+
+/** One request on its way through the controls. */
+export class Call implements Runtime {
+  readonly gate: Gate;
+  readonly context: Context;
+  readonly next: Next;
+  readonly request: Request;
+  readonly env: Bindings;
+  readonly target: Target;
+  readonly #execution: Context["executionCtx"];
+
+  /** For whichever response the request ends with. */
+  readonly headers: HeaderChanges = {};
+  readonly quota: Quota = {};
+  caller: Caller | undefined;
+  /** What the key said of this request; `null` if it was asked and said nothing. */
+  standing: Standing | null | undefined;
+  /** The limit that refused the request, or would have. */
+  limitedBy: string | undefined;
+  verdict: "admitted" | "failed_open" | "observed" | "refused" = "admitted";
+
+  /** An answer of Headgate's own, which waits until the request has been counted. */
+  answer: (() => Response) | undefined;
+  /** Set for an idempotent call: the `first` holds the claim, and a `repeat` collects its answer. */
+  idempotent: "first" | "repeat" | undefined;
+
+  /** The request's body, from when a control has read it until it is forwarded. */
+  body: Uint8Array | undefined;
+  plan: CallPlan | undefined;
+  buffers: BufferShare | undefined;
+  bufferedReplyBytes = 0;
+  /** Set once the request holds something that must be freed however it ends. */
+  departure: Departure | undefined;
+
+  outcome: Outcome = "unreached";
+  statedTokens: number | undefined;
+  /** What the origin's side threw, to be thrown again once everything is freed. */
+  thrown: { readonly error: unknown } | undefined;
+
+  constructor(gate: Gate, context: Context, next: Next, target: Target) {
+    this.gate = gate;
+    this.context = context;
+    this.next = next;
+    this.request = context.req.raw;
+    this.env = context.env ?? {};
+    this.target = target;
+    this.#execution = context.executionCtx;
+  }
+
+  waitUntil(work: Promise<unknown>): void {
+    this.#execution.waitUntil(work);
+  }
+
+  /** Starts to watch for the client leaving. The origin then has `graceMs` more, or longer if another step asked. */
+  watchClient(graceMs: number): Departure {
+    this.departure ??= new Departure(this.request.signal);
+    this.departure.allow(graceMs);
+    return this.departure;
+  }
+
+  /** `limit` says which of a control's limits it was, where there are several. */
+  refuse(problem: Problem, limit: string = problem.limitedBy): Response {
+    const requestId = newRequestId();
+    this.verdict = "refused";
+    this.limitedBy = limit;
+    this.gate.reporter.refused(this, problem, requestId);
+    return this.own(problemResponse(problem, this.gate.policy.settings, requestId));
+  }
+
+  /** For a refusal that comes to light before the request has been counted. */
+  refuseOnceCounted(problem: Problem): void {
+    this.answer = () => this.refuse(problem);
+  }
+
+  /** Marks a response as Headgate's own, which any page may read. */
+  own(response: Response): Response {
+    this.headers["Access-Control-Allow-Origin"] = "*";
+    this.headers["Access-Control-Allow-Credentials"] = null;
+    return response;
+  }
+}

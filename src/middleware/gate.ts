@@ -1,0 +1,28 @@
+import { createLinks, type Links } from "../objects/links.ts";
+import { Outbox } from "../objects/outbox.ts";
+import type { CompiledPolicy } from "../policy/compile.ts";
+import { AddressThrottle } from "./address.ts";
+import { Directory } from "./directory.ts";
+import { Reporter } from "./reporter.ts";
+
+/** What the requests of one isolate share under one policy. It holds plain data only, never a stub or a stream. */
+export interface Gate {
+  readonly policy: CompiledPolicy;
+  readonly links: Links;
+  readonly outbox: Outbox;
+  readonly throttle: AddressThrottle;
+  readonly directory: Directory;
+  readonly reporter: Reporter;
+}
+
+export function createGate(policy: CompiledPolicy): Gate {
+  const links = createLinks(policy.settings.outage.deadlineMs);
+  return {
+    policy,
+    links,
+    outbox: new Outbox(),
+    throttle: new AddressThrottle(policy),
+    directory: new Directory(policy, links),
+    reporter: new Reporter(links),
+  };
+}

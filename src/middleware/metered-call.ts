@@ -1,0 +1,125 @@
+import type { Ask } from "../core/admission.ts";
+import { type Estimate, tokensOf } from "../core/budget.ts";
+import { chargeTokens } from "../core/charge.ts";
+import { SECOND_MS } from "../core/time.ts";
+import type { CallPlan } from "../metering/call-plan.ts";
+import type { Batcher } from "../objects/batcher.ts";
+import type { Settlement } from "../objects/key-ledger.ts";
+import type { MeteredRoute } from "../policy/routes.ts";
+import { budgetHeaderNames } from "../wire/limit-headers.ts";
+import { isProblem } from "../wire/problem.ts";
+import { unreadableBody } from "../wire/problems.ts";
+import type { Call, Caller, Handler } from "./call.ts";
+import { KeptLease } from "./kept-lease.ts";
+import { type ExpectedReply, meterReply, type ReplyEnd } from "./metered-reply.ts";
+import { readPlan } from "./request-body.ts";
+import { noteUsedTokens } from "./standing.ts";
+
+/** How long a call's usage may still arrive after its client has left. */
+const USAGE_GRACE_MS = 2 * SECOND_MS;
+
+export type Settlements = Batcher<"HEADGATE_KEY", Settlement, number>;
+
+/** A call that spends the budget, from its estimate to its settlement. */
+export class MeteredCall {
+  readonly #call: Call;
+  readonly #caller: Caller;
+  readonly #settlements: Settlements;
+  readonly #estimate: Estimate;
+  readonly #expected: ExpectedReply;
+  readonly #writesCap: boolean;
+  readonly #hold: KeptLease;
+  readonly #startedAtMs = Date.now();
+  #isHoldConfirmed = false;
+
+  /** Returns `undefined` if the request is not metered, or already has its answer. */
+  static async prepare(call: Call, caller: Caller, settlements: Settlements): Promise<MeteredCall | undefined> {
+    const route = call.answer ? undefined : call.gate.policy.routes.metered.match(call.target)?.value;
+    if (!route) return undefined;
+    const plan = await readPlan(call);
+    if (isProblem(plan)) {
+      call.refuseOnceCounted(plan);
+    } else if (route.enforceCap && !plan.isReadable) {
+      call.refuseOnceCounted(unreadableBody("The body must be a JSON object, so that its output cap can be checked."));
+    } else {
+      return new MeteredCall(call, caller, settlements, route, plan);
+    }
+    return undefined;
+  }
+
+  /** Keeps no reference to `plan`, which holds the whole body: a reply can stream for much longer than that is needed. */
+  private constructor(call: Call, caller: Caller, settlements: Settlements, route: MeteredRoute, plan: CallPlan) {
+    const { api, isStreaming, hidesUsageEvent, promptTokens, choices } = plan;
+    const capTokens = plan.capTokens ?? route.outputTokens;
+    this.#call = call;
+    this.#caller = caller;
+    this.#settlements = settlements;
+    this.#writesCap = route.enforceCap && plan.capTokens === undefined;
+    const smallestCapTokens = this.#writesCap ? Math.min(plan.smallestCapTokens, capTokens) : capTokens;
+    this.#estimate = { promptTokens, capTokens, choices, smallestCapTokens };
+    this.#expected = { api, isStreaming, hidesUsageEvent };
+    this.#hold = new KeptLease(call, "budget", USAGE_GRACE_MS);
+  }
+
+  get ask(): Ask {
+    return { kind: "metered", holdId: this.#hold.id, estimate: this.#estimate };
+  }
+
+  /** Passes on the admission, noting whether it was answered. */
+  async track<Verdict>(admitting: Promise<Verdict>): Promise<Verdict> {
+    const verdict = await admitting;
+    this.#isHoldConfirmed = true;
+    return verdict;
+  }
+
+  /** For a call that was refused. If the key never answered, its hold may still land, and must be taken back. */
+  cancel(): void {
+    void (this.#isHoldConfirmed ? this.#hold.finish() : this.#settle(0));
+  }
+
+  /** Makes the call, under the cap that its hold covers, and settles it when its reply ends. */
+  async run(grantedCapTokens: number | undefined, next: Handler): Promise<Response> {
+    const call = this.#call;
+    const { links, policy } = call.gate;
+    const { account } = this.#caller;
+    const holdId = this.#hold.id;
+    const capTokens = grantedCapTokens ?? this.#estimate.capTokens;
+    this.#hold.keepRenewing((runtime) => links.key.call(runtime, account.id, (key) => key.renew(holdId)));
+    this.#rewriteBody(capTokens);
+
+    const reply = await next(call, this.#caller);
+    const response = await meterReply(call, reply, this.#expected, this.#hold.departure, (end) =>
+      this.#settle(this.#charge(reply.status, capTokens, end)),
+    );
+    if (this.#writesCap && call.outcome === "answered") {
+      response.headers.set(budgetHeaderNames(policy.settings.brand).outputCap, String(capTokens));
+    }
+    return response;
+  }
+
+  #rewriteBody(capTokens: number): void {
+    const call = this.#call;
+    const parts = call.body && call.plan?.rewrite(this.#writesCap ? capTokens : undefined);
+    if (parts && parts.length > 1) call.body = Buffer.concat(parts);
+  }
+
+  #charge(status: number, capTokens: number, { reading, isComplete }: ReplyEnd): number {
+    const { outcome, statedTokens } = this.#call;
+    return chargeTokens({
+      reportedTokens: statedTokens ?? reading.reportedTokens,
+      mayHaveRun: outcome === "abandoned" || (outcome === "answered" && status < 300),
+      wasCut: !isComplete || this.#hold.departure.hasLeft,
+      seenTokens: (reading.promptTokens ?? this.#estimate.promptTokens) + reading.outputTokensSeen,
+      heldTokens: tokensOf(this.#estimate, capTokens),
+    });
+  }
+
+  #settle(tokens: number): Promise<void> {
+    const { account } = this.#caller;
+    const unconfirmedAtMs = this.#isHoldConfirmed ? undefined : this.#startedAtMs;
+    const settlement = { holdId: this.#hold.id, tokens, unconfirmedAtMs };
+    return this.#hold.finish(async (runtime) => {
+      noteUsedTokens(this.#call, account, await this.#settlements.submit(runtime, account.id, settlement));
+    });
+  }
+}

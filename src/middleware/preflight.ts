@@ -1,0 +1,19 @@
+import { parseTarget, type Target } from "../policy/target.ts";
+import type { Call } from "./call.ts";
+
+/** If this is a CORS preflight, the request that it asks about. */
+export function preflightTarget({ request, target }: Call): Target | undefined {
+  if (target.method !== "OPTIONS" || !request.headers.has("origin")) return undefined;
+  const method = request.headers.get("access-control-request-method");
+  return method ? parseTarget(method, request.url) : undefined;
+}
+
+/** The origin does not know the health route, so it cannot answer for it. */
+export function healthPreflight(request: Request): Response {
+  const headers = {
+    "Access-Control-Allow-Methods": "GET",
+    "Access-Control-Allow-Headers": request.headers.get("access-control-request-headers") ?? "",
+    "Access-Control-Max-Age": "7200",
+  };
+  return new Response(null, { status: 204, headers });
+}

@@ -1,0 +1,45 @@
+import { type Collected, collect } from "./buffers.ts";
+import type { Call } from "./call.ts";
+import type { Departure } from "./departure.ts";
+import { shareOf } from "./request-body.ts";
+
+/** The runtime undoes these while a body is read, and applies them again while it is sent. */
+const RUNTIME_ENCODINGS = ["gzip", "br"];
+
+export function isEventStream(response: Response): boolean {
+  return /^\s*text\/event-stream/i.test(response.headers.get("content-type") ?? "");
+}
+
+/** The same response with another body, or its own. Its headers can be changed. */
+export function withBody(response: Response, body: BodyInit | null): Response {
+  const copy = new Response(body, response);
+  copy.headers.delete("content-length");
+  return copy;
+}
+
+/**
+ * The response without its compression, so that its body can be read, stored, or sent on event by event: a compressor
+ * holds events back. One in an encoding that the runtime does not know keeps its `Content-Encoding`.
+ */
+export function uncompressed(response: Response): Response {
+  const encoding = response.headers.get("content-encoding");
+  const { body } = response;
+  if (!body || !encoding || (encoding !== "deflate" && !RUNTIME_ENCODINGS.includes(encoding))) return response;
+  const plain = withBody(response, encoding === "deflate" ? body.pipeThrough(new DecompressionStream(encoding)) : body);
+  plain.headers.delete("content-encoding");
+  return plain;
+}
+
+/** Reads a reply into memory if it can. It goes on after the client has left, until the request is abandoned. */
+export async function collectReply(
+  call: Call,
+  body: ReadableStream<Uint8Array>,
+  maxBytes: number,
+  departure: Departure,
+): Promise<Collected> {
+  const share = shareOf(call);
+  const bytesBefore = share.bytes;
+  const collected = await collect(body, { maxBytes, share, stop: departure.abandoned });
+  call.bufferedReplyBytes += share.bytes - bytesBefore;
+  return collected;
+}

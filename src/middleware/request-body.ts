@@ -1,0 +1,50 @@
+import { MINUTE_MS } from "../core/time.ts";
+import { type CallPlan, planCall } from "../metering/call-plan.ts";
+import { isProblem, type Problem } from "../wire/problem.ts";
+import { busy, requestTooLarge, unreadableBody } from "../wire/problems.ts";
+import { BufferShare, collect } from "./buffers.ts";
+import type { Call } from "./call.ts";
+
+/** A stalled upload must not keep its share of the isolate's memory. */
+const UPLOAD_DEADLINE_MS = 2 * MINUTE_MS;
+
+/** Reads the request's body, once for all the controls that need it. */
+export async function readBody(call: Call): Promise<Uint8Array | Problem> {
+  if (call.body) return call.body;
+  const { request } = call;
+  if (!request.body) return new Uint8Array();
+
+  // An earlier middleware or the auth function may have read it, and then Hono has kept it.
+  const body = request.bodyUsed ? new Blob([await call.context.req.arrayBuffer()]).stream() : request.body;
+  const maxBytes = call.gate.policy.settings.maxRequestBytes;
+  const expectedBytes = Number(request.headers.get("content-length")) || 0;
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), UPLOAD_DEADLINE_MS);
+  const collected = await collect(body, { maxBytes, expectedBytes, share: shareOf(call), stop: deadline.signal });
+  clearTimeout(timer);
+
+  if (collected.failure === "too-large") return requestTooLarge(maxBytes);
+  if (collected.failure === "busy") return busy;
+  if (collected.failure) return unreadableBody("The request's body broke off, or took more than two minutes.");
+  call.body = collected.bytes;
+  return call.body;
+}
+
+/** Reads the request's body as a call to a model. */
+export async function readPlan(call: Call): Promise<CallPlan | Problem> {
+  const body = await readBody(call);
+  if (isProblem(body)) return body;
+  const { target, gate } = call;
+  const api = gate.policy.routes.metered.match(target)?.value.api;
+  const loosest = target.suffixless.at(-1) ?? target.readings.at(-1) ?? target.readings[0];
+  call.plan ??= planCall({ api, path: loosest.path, body });
+  return call.plan;
+}
+
+export function shareOf(call: Call): BufferShare {
+  if (!call.buffers) {
+    call.buffers = new BufferShare();
+    call.waitUntil(call.buffers.released);
+  }
+  return call.buffers;
+}

@@ -1,0 +1,53 @@
+import { remainingTokens } from "../core/budget.ts";
+import type { Standing } from "../objects/key.ts";
+import {
+  budgetHeaderNames,
+  HOURLY_HEADERS,
+  withholdHeaders,
+  writeBudgetHeaders,
+  writeHourlyHeaders,
+} from "../wire/limit-headers.ts";
+import type { Call, Handler } from "./call.ts";
+import type { Quota } from "./context.ts";
+import { type Account, isFresh } from "./directory.ts";
+import type { Gate } from "./gate.ts";
+
+/** Puts the key's hourly and budget headers on every authenticated response, whichever control made it. */
+export function standingHeaders({ policy }: Gate, next: Handler): Handler {
+  const { hourly, budget, brand } = policy.settings;
+  if (!hourly && !budget) return next;
+  const names = budgetHeaderNames(brand);
+
+  return async (call, caller) => {
+    const response = await next(call, caller);
+    // A request that its bucket refused never asked the key.
+    const standing = call.standing === undefined ? recentStanding(caller.account) : call.standing;
+    if (standing?.hourly) writeHourlyHeaders(call.headers, standing.hourly);
+    else if (hourly) withholdHeaders(call.headers, HOURLY_HEADERS);
+    if (budget && standing) writeBudgetHeaders(call.headers, names, standing.balance);
+    else if (budget) withholdHeaders(call.headers, [names.used, names.limit]);
+    return response;
+  };
+}
+
+export function quotaOf({ hourly, balance }: Standing, hasBudgetControl: boolean): Quota {
+  const { usedTokens, limitTokens } = balance;
+  return {
+    ...(hourly && {
+      hourly: { limit: hourly.limit, remaining: Math.max(0, hourly.limit - hourly.used), resetAtMs: hourly.resetAtMs },
+    }),
+    ...(hasBudgetControl && { budget: { usedTokens, limitTokens, remainingTokens: remainingTokens(balance) } }),
+  };
+}
+
+/** Shows a settlement in this response's headers, and in those of refusals that do not ask the key. */
+export function noteUsedTokens(call: Call, account: Account, usedTokens: number): void {
+  const charged = (standing: Standing): Standing => ({ ...standing, balance: { ...standing.balance, usedTokens } });
+  if (call.standing) call.standing = charged(call.standing);
+  const { verdict } = account;
+  if (verdict && !verdict.denial) account.verdict = { ...verdict, standing: charged(verdict.standing) };
+}
+
+function recentStanding(account: Account): Standing | undefined {
+  return account.verdict?.denial || !isFresh(account, Date.now()) ? undefined : account.verdict?.standing;
+}

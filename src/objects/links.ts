@@ -1,0 +1,19 @@
+import { Link } from "./link.ts";
+
+export interface Links {
+  readonly bucket: Link<"HEADGATE_BUCKET">;
+  readonly key: Link<"HEADGATE_KEY">;
+  readonly organization: Link<"HEADGATE_ORGANIZATION">;
+  readonly registry: Link<"HEADGATE_REGISTRY">;
+  readonly replay: Link<"HEADGATE_REPLAY">;
+}
+
+export function createLinks(deadlineMs: number): Links {
+  return {
+    bucket: new Link("HEADGATE_BUCKET", deadlineMs),
+    key: new Link("HEADGATE_KEY", deadlineMs),
+    organization: new Link("HEADGATE_ORGANIZATION", deadlineMs),
+    registry: new Link("HEADGATE_REGISTRY", deadlineMs),
+    replay: new Link("HEADGATE_REPLAY", deadlineMs),
+  };
+}

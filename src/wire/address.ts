@@ -1,0 +1,25 @@
+import ipaddr from "ipaddr.js";
+
+/** What Cloudflare's "Pseudo IPv4" puts in place of an IPv6 address: 240.0.0.0/4. */
+const PSEUDO_IPV4 = /^(?:24\d|25[0-5])\./;
+
+/** The client's address as Cloudflare reports it. A call over a service binding may have none. */
+export function clientAddress(headers: Headers): string | undefined {
+  const address = headers.get("cf-connecting-ip");
+  if (!address) return undefined;
+  return (PSEUDO_IPV4.test(address) && headers.get("cf-connecting-ipv6")) || address;
+}
+
+/** What counts as one client: an IPv4 address, or an IPv6 /64, since a host can use any address in that. */
+export function networkOf(address: string): string {
+  if (!address.includes(":") || !ipaddr.IPv6.isValid(address)) return address;
+  const parsed = ipaddr.process(address);
+  if (parsed instanceof ipaddr.IPv4) return parsed.toString();
+  return `${new ipaddr.IPv6([...parsed.parts.slice(0, 4), 0, 0, 0, 0])}/64`;
+}
+
+export function isInRanges(address: string, ranges: readonly ReturnType<typeof ipaddr.parseCIDR>[]): boolean {
+  if (ranges.length === 0 || !ipaddr.isValid(address)) return false;
+  const parsed = ipaddr.process(address);
+  return ranges.some((range) => range[0].kind() === parsed.kind() && parsed.match(range));
+}
