@@ -1,0 +1,63 @@
+import { env } from "cloudflare:workers";
+
+const BINDINGS = ["HEADGATE_BUCKET", "HEADGATE_KEY", "HEADGATE_ORGANIZATION", "HEADGATE_REGISTRY", "HEADGATE_REPLAY"];
+
+/**
+ * The real objects, behind a switch that records each call and can make it fail:
+ * `throw` and `overload` fail at once, `hang` never arrives, `late` arrives only at `deliverLate()`,
+ * and `lost-reply` takes effect but is never answered.
+ */
+export function switchedObjects() {
+  const calls = [];
+  const lateCalls = [];
+  let faults = [];
+
+  function call(binding, name, method, values) {
+    calls.push({ binding, name, method, values });
+    const send = () => env[binding].getByName(name)[method](...values);
+    const fault = faults.find(
+      (f) => f.binding === binding && (f.name ?? name) === name && (f.method ?? method) === method,
+    );
+    switch (fault?.kind) {
+      case undefined:
+        return send();
+      case "throw":
+        return Promise.reject(new Error("The object was reset."));
+      case "overload":
+        return Promise.reject(Object.assign(new Error("The object is overloaded."), { overloaded: true }));
+      case "late":
+        return new Promise((resolve) => lateCalls.push(() => send().then(resolve)));
+      case "lost-reply":
+        return send().then(() => new Promise(() => {}));
+      default:
+        return new Promise(() => {});
+    }
+  }
+
+  const namespace = (binding) => ({
+    getByName: (name) =>
+      new Proxy(
+        {},
+        {
+          get:
+            (_stub, method) =>
+            (...values) =>
+              call(binding, name, method, values),
+        },
+      ),
+  });
+
+  return {
+    bindings: Object.fromEntries(BINDINGS.map((binding) => [binding, namespace(binding)])),
+    calls,
+    callsTo: (binding) => calls.filter((made) => made.binding === binding),
+    /** `only` narrows the fault to one object's `name`, or to one `method`. */
+    fail: (binding, kind, only = {}) => faults.push({ binding, kind, ...only }),
+    recover: () => {
+      faults = [];
+    },
+    async deliverLate() {
+      for (const deliver of lateCalls.splice(0)) await deliver();
+    },
+  };
+}
