@@ -142,7 +142,7 @@ export class Allowance {
     for (const estimate of route === known && !ticket.isProbe ? [route] : [route, shape]) {
       const wasCharged = charge?.route === estimate;
       estimate.learn(report, wasCharged && estimate === route ? charge.earlierReport : undefined);
-      if (charge) estimate.raiseCost(impliedCost(charge, report));
+      if (charge) estimate.explainShortfall(impliedCost(charge, report), charge.levelAtSending);
     }
     if (bucket) bucket.record(route, report);
     else this.#addBucket(shape, report);

@@ -21,7 +21,7 @@ export interface Charge {
   readonly levelAtSending: number;
   readonly countedAtSending: Tally;
   /** All calls sent by the time that this one had surely arrived. */
-  sentByArrival?: Tally;
+  sentByArrival: Tally;
 }
 
 /**
@@ -49,7 +49,10 @@ export class BucketEstimate {
   /** The wait until a call can go, or until that is worth asking again. */
   msUntilRoom(route: RouteEstimate, waiting: number, nowMs: number): number {
     this.#countArrivals(nowMs);
-    const needed = this.#reserved + route.neededToSend(waiting);
+    route.borrowBurst(this.latestRoute);
+    // Caution stops at a full bucket, where waiting longer would waste refill.
+    const cautious = Math.min(this.#reserved + route.neededToSend(waiting, this.#counted.calls), route.burst);
+    const needed = Math.max(cautious, this.#reserved + route.cost);
     const [oldest] = this.#underway;
     const refillMs = msUntilHolds(this.#floor, needed, nowMs);
     if (!oldest) return refillMs;
@@ -69,10 +72,11 @@ export class BucketEstimate {
       route,
       sentAtMs,
       cost: route.cost,
-      reserved: Math.max(route.cautiousCost, unknownCost),
+      reserved: Math.max(route.cautiousCost(this.#counted.calls), unknownCost),
       earlierReport: route.lastReport,
       levelAtSending: wholeRequests(this.#floorAt(route, sentAtMs)),
       countedAtSending: this.#counted,
+      sentByArrival: this.#sent,
     };
     this.#underway.add(charge);
     this.#reserved += charge.reserved;
@@ -88,7 +92,6 @@ export class BucketEstimate {
     this.#counted = plus(this.#counted, charge);
     charge.sentByArrival = this.#sent;
     charge.route.underway--;
-    charge.route.counted++;
   }
 
   /** Ends a charge with no word of the level, by taking its cost. */
@@ -96,13 +99,17 @@ export class BucketEstimate {
     if (!this.#underway.has(charge)) return;
     this.release(charge);
     const floor = this.#floorAt(charge.route, atMs);
-    this.#floor = { ...floor, levelUnits: floor.levelUnits - charge.route.cost * UNITS_PER_REQUEST };
+    const debitedUnits = floor.levelUnits - charge.route.cost * UNITS_PER_REQUEST;
+    // A quicker call's reply may have counted this one already, so the floor goes no lower than all of them explain.
+    const explainedUnits = charge.cost < charge.route.cost ? debitedUnits : leastLeft(charge) * UNITS_PER_REQUEST;
+    this.#floor = { ...floor, levelUnits: Math.max(debitedUnits, Math.min(floor.levelUnits, explainedUnits)) };
   }
 
   record(route: RouteEstimate, report: BucketReport): void {
     const reported = reportedState(route, report);
     const refilledUnits = this.#floor.levelUnits + (reported.atMs - this.#floor.atMs) * reported.perMinute;
     if (reported.levelUnits < refilledUnits) this.#floor = reported;
+    route.borrowBurst(this.latestRoute);
     this.latestRoute = route;
   }
 
@@ -121,10 +128,14 @@ export class BucketEstimate {
 
 /** The cost that would explain a reply with less left than all the calls around it should have left. */
 export function impliedCost(charge: Charge, report: BucketReport): number {
-  const { countedAtSending: before, sentByArrival: after } = charge;
-  if (!after || report.refused) return 1;
-  const shortfall = charge.levelAtSending - (after.cost - before.cost) - report.remaining;
-  return shortfall > 0 ? charge.cost + Math.ceil(shortfall / (after.calls - before.calls)) : 1;
+  const shortfall = leastLeft(charge) - report.remaining;
+  if (report.refused || shortfall <= 0) return 1;
+  return charge.cost + Math.ceil(shortfall / (charge.sentByArrival.calls - charge.countedAtSending.calls));
+}
+
+/** What a released charge left, if every call around it was counted first. */
+function leastLeft({ levelAtSending, countedAtSending, sentByArrival }: Charge): number {
+  return levelAtSending - (sentByArrival.cost - countedAtSending.cost);
 }
 
 function reportedState({ burst, perMinute }: RouteEstimate, report: BucketReport): BucketState {

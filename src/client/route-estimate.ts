@@ -19,12 +19,12 @@ export class RouteEstimate {
   cost: number;
   /** Calls sent that may not have reached the bucket yet. */
   underway = 0;
-  /** Calls that have reached it. The more there were, the less likely a higher cost has gone unnoticed. */
-  counted = 0;
   /** Replies come too late to correct the cost, so holding back for them would gain nothing. */
   isSlow = false;
   lastReport: BucketReport | undefined;
+  #replies = 0;
   #leastBurst: number;
+  #mostBurst = 0;
   #mostRemaining = 0;
   #mostCost = Number.POSITIVE_INFINITY;
 
@@ -38,19 +38,19 @@ export class RouteEstimate {
     return Math.max(this.#leastBurst, this.#mostRemaining + this.cost);
   }
 
-  /** What to set aside for a call that joins others: the most it can cost at first, then less as replies bear `cost` out. */
-  get cautiousCost(): number {
+  /** What to set aside for a call: the most it can cost at first, then less as its bucket's replies bear `cost` out. */
+  cautiousCost(callsCounted: number): number {
     if (this.isSlow) return this.cost;
-    return Math.max(this.cost, Math.min(this.#mostCost, Math.floor(this.burst / Math.max(1, this.counted))));
+    return Math.max(this.cost, Math.min(this.#mostCost, Math.floor(this.burst / Math.max(1, callsCounted))));
   }
 
   /** What the bucket should hold before the first of `waiting` calls goes. */
-  neededToSend(waiting: number): number {
+  neededToSend(waiting: number, callsCounted: number): number {
     // Rounding can hide part of a cost, so there is some to spare.
     const withSpare = Math.min(this.#mostCost, this.cost + 1 + Math.floor(this.#refillIn(SPARE_MS)));
     // Caution is free up to what the calls behind have to wait for anyway.
-    const cautious = this.underway > 0 ? this.cautiousCost : Math.min(this.cautiousCost, waiting * this.cost);
-    return Math.max(this.cost, Math.min(withSpare, this.burst), cautious);
+    const cautious = Math.min(this.cautiousCost(this.#replies), waiting * this.cost);
+    return Math.max(this.cost, withSpare, cautious, this.underway > 0 ? this.cautiousCost(callsCounted) : 0);
   }
 
   /** `earlier` is a report of this route that was in hand when the call was sent. */
@@ -68,10 +68,17 @@ export class RouteEstimate {
     this.#mostCost = Math.max(1, Math.min(this.#mostCost, lacking, lost));
     if (this.cost > this.#mostCost) this.cost = report.fullInMs > SECOND_MS ? this.#mostCost : 1;
     this.lastReport = report;
+    this.#replies++;
   }
 
-  raiseCost(cost: number): void {
-    this.cost = Math.max(this.cost, Math.min(cost, this.#mostCost));
+  /** Takes up a shortfall as a higher cost, unless only another client or another family can explain it. */
+  explainShortfall(cost: number, expectedLevel: number): void {
+    if (expectedLevel <= this.#mostBurst) this.cost = Math.max(this.cost, Math.min(cost, this.#mostCost));
+  }
+
+  /** A low bucket's replies say little of its burst, so a route that could share it may know better. */
+  borrowBurst({ burst }: RouteEstimate): void {
+    if (burst <= this.#mostBurst) this.#leastBurst = Math.max(this.#leastBurst, burst);
   }
 
   #learnFromRefusal({ remaining, fullInMs, retryAfterMs }: BucketReport): void {
@@ -94,6 +101,7 @@ export class RouteEstimate {
     const most = remaining + Math.ceil(this.#refillIn(fullInMs));
     const startsOver = refused || most < Math.max(this.#leastBurst, this.#mostRemaining);
     this.#leastBurst = startsOver ? least : Math.max(this.#leastBurst, least);
+    this.#mostBurst = refused ? least : most;
     this.#mostRemaining = startsOver ? 0 : Math.max(this.#mostRemaining, remaining);
   }
 

@@ -116,6 +116,20 @@ describe("one bucket", () => {
     expect(server.arrivals.at(-1).atMs).toBeLessThan(1.15 * leastMs(WRITES, 200));
   });
 
+  test("does not count a slow call twice when a quicker one's reply has counted it", async () => {
+    const family = { burst: 100, perMinute: 30 };
+    const { server, run } = setUp({ families: [family], workMs: (_, random) => random() * 3000 });
+    expectAllPassed(server, await run(200, PATHS["one route"]));
+    expect(server.arrivals.at(-1).atMs).toBeLessThan(1.05 * leastMs(family, 200));
+  });
+
+  test("is not held up by each of many new routes in turn", async () => {
+    const { server, run } = setUp({ families: [QUICK], workMs: () => 200 });
+    const outcome = await run(200, (index) => `/v1/${slug(index % 30)}`);
+    expectAllPassed(server, outcome);
+    expect(outcome.tookMs).toBeLessThan(1.15 * leastMs(QUICK, 200));
+  });
+
   test("learns a slow route's cost from its probe", async () => {
     const { server, run } = setUp({ families: [WRITES], cost: () => 4, workMs: () => 30_000 });
     const outcome = await run(60, PATHS["one route"]);

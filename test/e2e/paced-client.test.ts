@@ -1,0 +1,121 @@
+import Anthropic from "@anthropic-ai/sdk";
+import OpenAI from "openai";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { createPacedFetch, WaitTooLongError } from "../../src/client/index.ts";
+import { chatReply, closingEvents, textEvent } from "./harness/chat.ts";
+import { Runtime } from "./harness/index.ts";
+import { startStage } from "./harness/stage.ts";
+
+const FAMILIES = { default: { burst: 10, perMinute: 1200 } };
+const QUESTION = { model: "model", max_tokens: 100, messages: [{ role: "user", content: "Hello" }] };
+
+const inParallel = (count, call) => Promise.all(Array.from({ length: count }, (_, index) => call(index)));
+
+async function stageFor(options) {
+  const stage = await startStage({ answer: (call) => call.json({}), ...options });
+  onTestFinished(() => stage[Symbol.asyncDispose]());
+  return stage;
+}
+
+/** A paced fetch, and the status of everything that it put on the wire. */
+function watchedClient(options = {}) {
+  const statuses = [];
+  async function watch(input, init) {
+    const response = await fetch(input, init);
+    statuses.push(response.status);
+    return response;
+  }
+  return { statuses, pacedFetch: createPacedFetch({ fetch: watch, ...options }) };
+}
+
+test("parallel calls over two families, many ids and a costly route meet no 429", async () => {
+  const families = {
+    ...FAMILIES,
+    search: { burst: 30, perMinute: 1800, routes: [{ route: "POST /v1/search", cost: 3 }] },
+  };
+  const stage = await stageFor({ policy: { families, hourly: { limit: 10_000 } } });
+  const { statuses, pacedFetch } = watchedClient();
+  const { headers } = stage.caller;
+
+  await inParallel(120, async (index) => {
+    const response = await (index % 3
+      ? pacedFetch(`${stage.url}/v1/items/${index}`, { headers })
+      : pacedFetch(new Request(`${stage.url}/v1/search`, { method: "POST", headers, body: "{}" })));
+    await response.arrayBuffer();
+  });
+
+  expect(statuses).toEqual(Array(120).fill(200));
+});
+
+test("calls past the hourly limit fail without being sent", async () => {
+  const stage = await stageFor({ policy: { hourly: { limit: 5 } } });
+  const { statuses, pacedFetch } = watchedClient();
+
+  const outcomes = await inParallel(12, () =>
+    pacedFetch(`${stage.url}/v1/items`, { headers: stage.caller.headers }).catch((error) => error),
+  );
+
+  expect(statuses).toEqual(Array(5).fill(200));
+  expect(outcomes.filter((outcome) => outcome instanceof WaitTooLongError)).toHaveLength(7);
+});
+
+test("the OpenAI client is paced, streams, is warned of its budget and does not retry once that is spent", async () => {
+  const stage = await stageFor({
+    policy: { families: FAMILIES, budget: { tokens: 10_000, routes: ["POST /v1/chat/completions"] } },
+    async answer(call) {
+      const { stream, model } = JSON.parse(await call.body());
+      if (!stream) return call.json(chatReply(model === "large" ? 10_000 : 10));
+      call.stream(textEvent("Hi") + closingEvents(10));
+      call.response.end();
+    },
+  });
+  const onBudgetWarning = vi.fn();
+  const { statuses, pacedFetch } = watchedClient({ onBudgetWarning });
+  const { completions } = new OpenAI({ apiKey: stage.caller.key, baseURL: `${stage.url}/v1`, fetch: pacedFetch }).chat;
+
+  const replies = await inParallel(30, () => completions.create(QUESTION));
+  expect(replies.map(({ choices }) => choices[0].message.content)).toEqual(Array(30).fill("Hi"));
+  const chunks = await Array.fromAsync(await completions.create({ ...QUESTION, stream: true }));
+  expect(chunks[0].choices[0].delta.content).toBe("Hi");
+  await completions.create({ ...QUESTION, model: "large" });
+  await expect(completions.create(QUESTION)).rejects.toMatchObject({ status: 429, code: "budget_exhausted" });
+
+  expect(statuses).toEqual([...Array(32).fill(200), 429]);
+  expect(onBudgetWarning.mock.calls).toEqual([[{ usedTokens: 10_310, limitTokens: 10_000 }]]);
+});
+
+test("the Anthropic client is paced", async () => {
+  const content = [{ type: "text", text: "Hi" }];
+  const stage = await stageFor({
+    policy: { families: FAMILIES, budget: { routes: ["POST /v1/messages"] } },
+    answer: (call) => call.json({ type: "message", content, usage: { input_tokens: 1, output_tokens: 1 } }),
+  });
+  const { statuses, pacedFetch } = watchedClient();
+  const client = new Anthropic({ apiKey: stage.caller.key, authToken: null, baseURL: stage.url, fetch: pacedFetch });
+
+  const replies = await inParallel(30, () => client.messages.create(QUESTION));
+
+  expect(replies.map((reply) => reply.content)).toEqual(Array(30).fill(content));
+  expect(statuses).toEqual(Array(30).fill(200));
+});
+
+test("in workerd, one paced fetch serves many requests at once", async () => {
+  const stage = await stageFor({ policy: { families: FAMILIES } });
+  const source = `import { createPacedFetch } from "./src/client/index.ts";
+    const pacedFetch = createPacedFetch({ maxRetries: 0 });
+    export default {
+      fetch: (request, env) => pacedFetch(env.API, { method: "POST", body: "{}", headers: { "X-API-Key": env.KEY } }),
+    };`;
+  const vars = { API: `${stage.url}/v1/items`, KEY: stage.caller.key };
+  const runtime = await Runtime.start([{ name: "caller", entry: { source }, vars }]);
+  onTestFinished(() => runtime.stop());
+
+  const statuses = await inParallel(40, async () => {
+    const response = await fetch(runtime.urlOf("caller"));
+    await response.arrayBuffer();
+    return response.status;
+  });
+
+  expect(statuses).toEqual(Array(40).fill(200));
+  expect(runtime.logs).toEqual([]);
+});
