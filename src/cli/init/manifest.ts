@@ -1,0 +1,92 @@
+import * as z from "zod/mini";
+import { CliError } from "../cli-error.ts";
+import { type Change, newlineOf, type ProjectFile } from "./changes.ts";
+import { testedVersions } from "./own-package.ts";
+
+const WRANGLER_NEEDS_NODE = "22.19";
+
+const section = z.optional(z.record(z.string(), z.unknown()));
+const manifestSchema = z.looseObject({
+  scripts: section,
+  dependencies: section,
+  devDependencies: section,
+  allowScripts: section,
+});
+
+type Manifest = z.infer<typeof manifestSchema>;
+type Section = keyof typeof manifestSchema.shape;
+
+export interface ManifestPlan {
+  readonly change: Change;
+  /** The names under which the scripts ended up. */
+  readonly scripts: Readonly<Record<"dev" | "deploy", string>>;
+  readonly dependsOnHeadgate: boolean;
+}
+
+/** Adds the scripts and packages that are missing. No entry that is there changes, nor the file's indentation. */
+export function planManifest(file: ProjectFile, projectName: string, wranglerFile: string): ManifestPlan {
+  const manifest: Manifest =
+    file.text === undefined ? { name: projectName, private: true, type: "module" } : parse(file.text);
+  const added: string[] = [];
+
+  function add(section: Section, name: string, value: string | boolean): void {
+    if (manifest[section]?.[name] !== undefined) return;
+    manifest[section] = { ...manifest[section], [name]: value };
+    if (section !== "allowScripts") added.push(section === "scripts" ? `the script ${name}` : name);
+  }
+
+  function addScript(verb: string): string {
+    // Left to search, wrangler would prefer a parent folder's wrangler.json to this folder's wrangler.toml.
+    const command = `wrangler ${verb} --config ${wranglerFile}`;
+    const isFreeOrEquivalent = [undefined, command, `wrangler ${verb}`].some(
+      (text) => text === manifest.scripts?.[verb],
+    );
+    const name = isFreeOrEquivalent ? verb : `headgate:${verb}`;
+    add("scripts", name, command);
+    return name;
+  }
+
+  const scripts = { dev: addScript("dev"), deploy: addScript("deploy") };
+  const versions = testedVersions();
+  if (!dependsOn(manifest, "hono")) add("dependencies", "hono", versions.hono);
+  if (!dependsOn(manifest, "wrangler")) {
+    add("devDependencies", "wrangler", versions.wrangler);
+    add("allowScripts", "esbuild", true);
+    add("allowScripts", "workerd", true);
+  }
+  if (isTooOldForWrangler(process.versions.node) && !dependsOn(manifest, "node")) {
+    // npm scripts and npx run on the project's own Node, if it has one.
+    add("devDependencies", "node", versions.node);
+    add("allowScripts", "node", true);
+  }
+
+  const change = added.length === 0 ? { file } : { file, text: formatLike(file.text, manifest), added };
+  return { change, scripts, dependsOnHeadgate: dependsOn(manifest, "headgate") };
+}
+
+function parse(text: string): Manifest {
+  let json: unknown;
+  try {
+    json = JSON.parse(text.trim());
+  } catch (error) {
+    throw new CliError(`package.json is not valid JSON, so nothing was changed. ${(error as Error).message}`);
+  }
+  const issue = manifestSchema.safeParse(json).error?.issues[0];
+  if (issue)
+    throw new CliError(`${["package.json", ...issue.path].join(": ")} must be an object. Nothing was changed.`);
+  // Zod's copy would have its keys in another order.
+  return json as Manifest;
+}
+
+function dependsOn({ dependencies, devDependencies }: Manifest, name: string): boolean {
+  return name in { ...dependencies, ...devDependencies };
+}
+
+function isTooOldForWrangler(nodeVersion: string): boolean {
+  return nodeVersion.localeCompare(WRANGLER_NEEDS_NODE, "en", { numeric: true }) < 0;
+}
+
+function formatLike(original: string | undefined, manifest: Manifest): string {
+  const indent = original?.match(/^[ \t]+(?=")/m)?.[0] ?? "  ";
+  return `${JSON.stringify(manifest, null, indent)}\n`.replaceAll("\n", newlineOf(original ?? ""));
+}

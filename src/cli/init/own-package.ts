@@ -1,0 +1,12 @@
+import { readFileSync } from "node:fs";
+
+/** Reads a file that ships with Headgate. `src` and `dist` lie equally deep, so one path serves both. */
+export function readOwnFile(path: string): string {
+  return readFileSync(new URL(`../../../${path}`, import.meta.url), "utf8");
+}
+
+/** The versions that this release was tested with. */
+export function testedVersions(): Record<"hono" | "node" | "wrangler", string> {
+  const { peerDependencies, devDependencies } = JSON.parse(readOwnFile("package.json"));
+  return { hono: peerDependencies.hono, node: devDependencies.node, wrangler: devDependencies.wrangler };
+}

@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import { type Change, createIfMissing, type ProjectFile, readProjectFile } from "./changes.ts";
+import { addLocalSecrets, ignoreLocalFiles } from "./local-secrets.ts";
+import { type ManifestPlan, planManifest } from "./manifest.ts";
+import { PRESETS, type PresetName, starterPolicy } from "./presets.ts";
+import {
+  hasBindings,
+  WORKER_ENTRY,
+  WORKER_FILE,
+  type WorkerSettings,
+  workerName,
+  wranglerJson,
+  wranglerToml,
+} from "./worker-files.ts";
+
+export interface InitOptions {
+  readonly origin?: string;
+  readonly preset: PresetName;
+}
+
+export interface Plan {
+  readonly changes: readonly Change[];
+  /** What is left for the user to do by hand. */
+  readonly chores: readonly string[];
+  readonly scripts: ManifestPlan["scripts"];
+  /** The secrets that a deployment needs beside the admin token. */
+  readonly secrets: readonly string[];
+}
+
+/** Works out what `folder` lacks to be a gateway. It only reads. */
+export function planProject(folder: string, { origin, preset }: InitOptions): Plan {
+  const read = (name: string): ProjectFile => readProjectFile(folder, name);
+  const { originVariables, needsOrigin, secrets } = PRESETS[preset];
+  const settings: WorkerSettings = {
+    name: workerName(basename(folder)),
+    vars: origin ? Object.fromEntries(originVariables.map((name) => [name, origin])) : {},
+  };
+  // In wrangler's own order: it would not read a wrangler.toml beside one of these.
+  const wrangler = read(
+    ["wrangler.json", "wrangler.jsonc"].find((name) => existsSync(join(folder, name))) ?? "wrangler.toml",
+  );
+  const [policy, entry, devVars] = [read("headgate.config.ts"), read(WORKER_FILE), read(".dev.vars")];
+  const starter = starterPolicy(preset);
+  const manifest = planManifest(read("package.json"), settings.name, wrangler.name);
+
+  function* chores(): Generator<string> {
+    if (!manifest.dependsOnHeadgate) yield "Add Headgate to this project: npm install <its tarball or git URL>";
+    yield* wranglerChores(wrangler, settings);
+    if (needsOrigin && !origin && !wrangler.text?.match(/^[^#]*?\bORIGIN(_URL)?\b/m)) {
+      yield `Set ORIGIN_URL in ${wrangler.name} to the address of your API.`;
+    }
+    if (entry.text !== undefined && !entry.text.includes("headgate")) {
+      yield `${entry.name} does not use Headgate. A gateway's entry is:\n\n${WORKER_ENTRY}`;
+    }
+    if (policy.text !== undefined && policy.text !== starter) {
+      yield `${policy.name} is your own. The ${preset} starter is in node_modules/headgate/examples/${preset}.`;
+    }
+    if (secrets.length > 0) yield `Fill in ${secrets.join(" and ")} in ${devVars.name}.`;
+    if (devVars.text === undefined && existsSync(join(folder, ".env"))) {
+      yield `Wrangler now reads ${devVars.name} in place of .env. Copy over what the Worker needs.`;
+    }
+  }
+
+  const changes = [
+    createIfMissing(wrangler, wranglerToml(settings)),
+    createIfMissing(policy, starter),
+    createIfMissing(entry, WORKER_ENTRY),
+    manifest.change,
+    // Before the token, so that it is never there to be committed.
+    ignoreLocalFiles(read(".gitignore")),
+    addLocalSecrets(devVars, secrets),
+  ];
+  return { changes, chores: [...chores()], scripts: manifest.scripts, secrets };
+}
+
+function* wranglerChores({ name, text }: ProjectFile, settings: WorkerSettings): Generator<string> {
+  if (text === undefined) return;
+  if (!hasBindings(text)) {
+    const wanted = name.endsWith(".toml") ? wranglerToml(settings) : wranglerJson(settings);
+    yield `${name} lacks Headgate's bindings. Merge in these settings, or run init in an empty folder:\n\n${wanted}`;
+    return;
+  }
+  for (const [variable, value] of Object.entries(settings.vars)) {
+    if (!text.includes(JSON.stringify(value))) yield `--origin was not applied. Set ${variable} in ${name} to ${value}`;
+  }
+}
