@@ -1,5 +1,5 @@
 import { type IncomingMessage, type RequestOptions, request } from "node:http";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 
 /** Starts `count` tasks at once. */
 export function inParallel<Result>(count: number, task: (index: number) => Promise<Result>): Promise<Result[]> {
@@ -37,4 +37,31 @@ export function rawRequest(url: string, options: RequestOptions, body?: Readable
     if (body) body.pipe(outgoing);
     else outgoing.end();
   });
+}
+
+export interface Dialled {
+  method?: string;
+  headers?: Record<string, string>;
+  body?: string;
+}
+
+/** A request on a connection of its own. workerd notices a `reset` at once, but a `close` only when it next writes. */
+export interface Connection {
+  response: Promise<Response>;
+  reset(): void;
+  close(): void;
+}
+
+export function dial(url: string, { body, ...options }: Dialled): Connection {
+  const outgoing = request(url, { ...options, agent: false }).setHeader("connection", "keep-alive");
+  const response = new Promise<Response>((resolve, reject) => {
+    outgoing.on("error", reject).on("response", (reply) => {
+      const init = { status: reply.statusCode, headers: reply.headers as Record<string, string> };
+      resolve(new Response(Readable.toWeb(reply) as ReadableStream, init));
+    });
+  });
+  // A client that leaves before the headers never looks at its response.
+  response.catch(() => undefined);
+  outgoing.end(body);
+  return { response, reset: () => outgoing.socket?.resetAndDestroy(), close: () => outgoing.socket?.destroy() };
 }

@@ -2,6 +2,7 @@ import { EventEmitter, once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
 import type { TestKey } from "./admin.ts";
+import { type Connection, type Dialled, dial } from "./client.ts";
 import { type Gateway, type GatewayOptions, startGateway } from "./gateway.ts";
 import { type Origin, serveNode } from "./origin.ts";
 
@@ -61,6 +62,8 @@ export interface Stage extends Gateway, AsyncDisposable {
   nextCall(): Promise<OriginCall>;
   /** Fetches a path from the gateway as `caller`. */
   send(path: string, init?: RequestInit & { headers?: Record<string, string> }): Promise<Response>;
+  /** Like `send`, for a client that will leave. */
+  dial(path: string, init?: Dialled): Connection;
   /** What `GET /v1/health` says that `caller` has spent. */
   tokensUsed(): Promise<number>;
 }
@@ -97,6 +100,7 @@ export async function startStage({ answer, key, policy, ...options }: StageOptio
     caller,
     calls,
     send,
+    dial: (path, init) => dial(gateway.url + path, { ...init, headers: { ...caller.headers, ...init?.headers } }),
     async nextCall() {
       const index = taken++;
       while (!calls[index]) await once(arrivals, "call", { signal: AbortSignal.timeout(20_000) });

@@ -1,0 +1,167 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test } from "vitest";
+import { CHAT_BUDGET, chatCall, chatReply, closingEvents, OUTPUT_CAP, textEvent } from "./harness/chat.ts";
+import { inParallel, outcome, readUntil, tally } from "./harness/client.ts";
+import { PAST_LEASE_EXPIRY, startStage } from "./harness/stage.ts";
+
+const policy = { budget: CHAT_BUDGET };
+const SETTLED = { timeout: 10_000 };
+const STREAMED = { stream: true, stream_options: { include_usage: true } };
+/** About 400 tokens, by any usual estimate. */
+const OUTPUT = "word ".repeat(320);
+
+async function openStream(stage) {
+  const client = stage.dial("/v1/chat", chatCall(STREAMED));
+  const call = await stage.nextCall();
+  call.stream(textEvent(`${OUTPUT}end`));
+  const response = await client.response;
+  await readUntil(response, "end");
+  return { call, client, response };
+}
+
+/** The tokens that open holds take up, read from the refusal of a call that can never fit. */
+async function tokensHeld(stage) {
+  const refusal = await (await stage.send("/v1/chat", chatCall({ max_tokens: 10_000_000 }))).json();
+  return Math.round((refusal.in_flight - 10_000_000) / OUTPUT_CAP) * OUTPUT_CAP;
+}
+
+test.each([1, 2])("200 parallel calls through %i isolates, with room for 10, admit 10", async (isolates) => {
+  await using stage = await startStage({ policy, key: { tokenBudget: 10.5 * OUTPUT_CAP }, isolates });
+  const { headers, ...call } = chatCall();
+  const outcomes = [];
+  const finished = inParallel(200, async (index) => {
+    const init = { ...call, headers: { ...headers, ...stage.caller.headers } };
+    outcomes.push(await outcome(fetch(`${stage.urls[index % isolates]}/v1/chat`, init)));
+  });
+  await expect.poll(() => outcomes.length + stage.calls.length, { timeout: 30_000 }).toBe(200);
+
+  for (const [index, admitted] of stage.calls.entries()) admitted.json(chatReply(1000 + index));
+  await finished;
+
+  expect(tally(outcomes)).toEqual({ 200: 10, budget_exhausted: 190 });
+  expect(await stage.tokensUsed()).toBe(10_045);
+  expect(await tokensHeld(stage)).toBe(0);
+});
+
+describe("a call whose client leaves", () => {
+  test("is charged the usage that arrives just after", async () => {
+    await using stage = await startStage({ policy });
+    const { call, client } = await openStream(stage);
+
+    client.reset();
+    await sleep(300);
+    call.response.end(closingEvents(4321));
+
+    await expect.poll(stage.tokensUsed, SETTLED).toBe(4321);
+    expect(await tokensHeld(stage)).toBe(0);
+  });
+
+  test("is charged an estimate of what was seen if no usage comes, and its origin connection is closed", async () => {
+    await using stage = await startStage({ policy });
+    const { call, client } = await openStream(stage);
+
+    client.reset();
+
+    await expect.poll(stage.tokensUsed, SETTLED).toBeGreaterThan(200);
+    expect(await stage.tokensUsed()).toBeLessThan(1000);
+    expect(await tokensHeld(stage)).toBe(0);
+    await expect.poll(() => call.disconnected, SETTLED).toBe(true);
+  });
+
+  test("with a plain close is cut off too, while the model goes on", async () => {
+    await using stage = await startStage({ policy });
+    const { call, client } = await openStream(stage);
+
+    using _output = setInterval(() => call.stream(textEvent(" word")), 100);
+    client.close();
+
+    await expect.poll(() => call.disconnected, SETTLED).toBe(true);
+    await expect.poll(stage.tokensUsed, SETTLED).toBeGreaterThan(200);
+    expect(await stage.tokensUsed()).toBeLessThan(1000);
+  });
+
+  test("before the headers is charged the usage of a reply that arrives just after", async () => {
+    await using stage = await startStage({ policy });
+    const client = stage.dial("/v1/chat", chatCall());
+    const call = await stage.nextCall();
+
+    client.reset();
+    await sleep(300);
+    call.json(chatReply(4321));
+
+    await expect.poll(stage.tokensUsed, SETTLED).toBe(4321);
+  });
+
+  test("before the headers is charged its prompt if no reply comes", async () => {
+    await using stage = await startStage({ policy });
+    const client = stage.dial("/v1/chat", chatCall());
+    const call = await stage.nextCall();
+
+    client.reset();
+
+    await expect.poll(stage.tokensUsed, SETTLED).toBeGreaterThan(0);
+    expect(await stage.tokensUsed()).toBeLessThan(100);
+    expect(await tokensHeld(stage)).toBe(0);
+    await expect.poll(() => call.disconnected, SETTLED).toBe(true);
+  });
+});
+
+test("a stream that breaks is charged an estimate of what was seen, and the client sees the break", async () => {
+  await using stage = await startStage({ policy });
+  const { call, response } = await openStream(stage);
+
+  call.request.socket.resetAndDestroy();
+
+  await expect(readUntil(response, "[DONE]")).rejects.toThrow("aborted");
+  await expect.poll(stage.tokensUsed, SETTLED).toBeGreaterThan(200);
+  expect(await stage.tokensUsed()).toBeLessThan(1000);
+  expect(await tokensHeld(stage)).toBe(0);
+});
+
+test("a call that never reached the origin is charged nothing", async () => {
+  await using stage = await startStage({ policy });
+  await stage.origin.stop();
+
+  expect(await outcome(stage.send("/v1/chat", chatCall()))).toBe("origin_unreachable");
+
+  await expect.poll(() => tokensHeld(stage), SETTLED).toBe(0);
+  expect(await stage.tokensUsed()).toBe(0);
+});
+
+test("a call whose Worker is killed keeps its hold, and is charged it on expiry", async () => {
+  await using stage = await startStage({ policy });
+  await openStream(stage);
+
+  await stage.runtime.restart();
+  expect(await tokensHeld(stage)).toBe(OUTPUT_CAP);
+  expect(await stage.tokensUsed()).toBe(0);
+
+  await stage.runtime.restart(PAST_LEASE_EXPIRY);
+  expect(await tokensHeld(stage)).toBe(0);
+  expect((await stage.tokensUsed()) / OUTPUT_CAP).toBeCloseTo(1, 1);
+});
+
+test("a 100 MB stream passes its first event at once, waits for a slow reader, and is charged exactly", async () => {
+  await using stage = await startStage({ policy });
+  const { call, response } = await openStream(stage);
+  const event = textEvent("word ".repeat(4000));
+  const closing = closingEvents(123_456);
+  let sentBytes = 0;
+  const sending = (async () => {
+    for (; sentBytes < 100e6; sentBytes += event.length) {
+      if (!call.response.write(event)) await once(call.response, "drain");
+    }
+    call.response.end(closing);
+  })();
+
+  // While nothing is read, the origin stalls once the sockets' buffers are full, unless the gateway hoards the rest.
+  for (let before = -1; before !== sentBytes; await sleep(500)) before = sentBytes;
+  expect(sentBytes).toBeLessThan(50e6);
+
+  let receivedBytes = 0;
+  for await (const chunk of response.body) receivedBytes += chunk.length;
+  await sending;
+  expect(receivedBytes).toBe(sentBytes + closing.length);
+  expect(await stage.tokensUsed()).toBe(123_456);
+});

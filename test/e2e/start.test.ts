@@ -1,0 +1,98 @@
+import { exec, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cp, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
+import { ROOT } from "./harness/bundle.ts";
+import { serveNode } from "./harness/index.ts";
+
+let project: string;
+
+// A copy, so that the checkout's own .dev.vars and local state are left alone.
+beforeEach(async () => {
+  project = await mkdtemp(join(tmpdir(), "headgate-start-"));
+  for (const name of ["src", "demo", "headgate.config.ts", "package.json", "tsconfig.json", "wrangler.toml"]) {
+    await cp(join(ROOT, name), join(project, name), { recursive: true });
+  }
+  await symlink(join(ROOT, "node_modules"), join(project, "node_modules"));
+});
+afterEach(() => rm(project, { recursive: true, force: true }));
+
+function npmStart(port) {
+  // In a process group of its own, which is what a terminal sends Ctrl-C to.
+  const child = spawn("npm", ["start"], {
+    cwd: project,
+    env: { ...process.env, PORT: port, npm_config_update_notifier: "false" },
+    detached: true,
+  });
+  let running = true;
+  const run = {
+    output: "",
+    // "close" waits for every process that shares the output pipes, so also for wrangler.
+    closed: once(child, "close").finally(() => {
+      running = false;
+    }),
+    pressCtrlC: () => process.kill(-child.pid, "SIGINT"),
+  };
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (text) => {
+      run.output += text;
+    });
+  }
+  onTestFinished(() => running && process.kill(-child.pid, "SIGKILL"));
+  return run;
+}
+
+async function startDemo() {
+  const placeholder = await serveNode(() => {});
+  await placeholder.stop();
+  const run = npmStart(new URL(placeholder.url).port);
+  await expect.poll(() => run.output, { timeout: 90_000 }).toContain("Press Ctrl-C");
+  const curl = async (path) => {
+    const line = run.output.match(/^ *curl -H '.*/gm).find((printed) => printed.includes(path));
+    return (await promisify(exec)(line, { env: { ...process.env, no_proxy: "127.0.0.1" } })).stdout;
+  };
+  return { run, curl, url: placeholder.url };
+}
+
+test("npm start prints commands that work, and Ctrl-C ends everything", async () => {
+  await writeFile(join(project, ".dev.vars"), "# mine\r\nOTHER=kept");
+  const { run, curl, url } = await startDemo();
+
+  expect(await curl("/v1/me")).toMatch(/^HTTP\/1.1 200.*ratelimit: "default";r=99.*"org":"demo"/is);
+  expect(await curl("/v1/exports")).toMatch(/HTTP\/1.1 429.*rate_limit_exceeded/s);
+  expect(await curl("/v1/chat")).toMatch(/x-acme-budget-used: (\d+)\r.*stand-in.*"total_tokens":\1\}/is);
+  expect(await (await fetch(`${url}/openapi.json`)).json()).toHaveProperty(["paths", "/v1/events", "get"]);
+  expect((await fetch(/Console +(\S+)/.exec(run.output)[1])).headers.get("content-type")).toContain("text/html");
+  const [, adminToken] = /Admin token +(\S+)/.exec(run.output);
+  expect(await readFile(join(project, ".dev.vars"), "utf8")).toBe(`# mine\r\nOTHER=kept\nADMIN_TOKEN=${adminToken}\n`);
+
+  run.pressCtrlC();
+  await run.closed;
+  await expect(fetch(url)).rejects.toThrow("fetch failed");
+});
+
+test("npm start works with passthrough auth, and keeps the admin token that it finds", async () => {
+  const policyFile = join(project, "headgate.config.ts");
+  await writeFile(policyFile, (await readFile(policyFile, "utf8")).replace('"managed"', '"passthrough"'));
+  const adminToken = crypto.randomUUID();
+  await writeFile(join(project, ".dev.vars"), `\uFEFFADMIN_TOKEN="${adminToken}"\r\n`);
+  const { run, curl } = await startDemo();
+
+  expect(run.output).toContain(adminToken);
+  expect(await curl("/v1/me")).toMatch(/^HTTP\/1.1 200/);
+  expect(await curl("/v1/exports")).toContain("HTTP/1.1 429");
+});
+
+test("npm start says so when its port is busy", async () => {
+  const squatter = await serveNode(() => {});
+  onTestFinished(squatter.stop);
+  const { port } = new URL(squatter.url);
+
+  const run = npmStart(port);
+
+  expect(await run.closed).toEqual([1, null]);
+  expect(run.output).toContain(`Port ${port} is already in use`);
+});
