@@ -11,7 +11,7 @@ function adminProblem(status: number, code: string, title: string, detail: strin
 
 export function invalidInput(faults: readonly Fault[]): Problem {
   const errors = faults.slice(0, SHOWN_FAULTS);
-  const detail = `${errors.map((fault) => describeFault({ ...fault, field: fault.field || "The body" })).join("; ")}.`;
+  const detail = `${errors.map((fault) => describeFault(fault, "The body")).join("; ")}.`;
   const problem = adminProblem(400, "invalid_request", "Invalid request", detail, "Correct it. Nothing was changed.");
   return { ...problem, members: { errors } };
 }

@@ -28,8 +28,9 @@ export function check<Schema extends z.ZodMiniType>(schema: Schema, input: unkno
     : { faults: result.error.issues.flatMap((issue) => faultsOf(issue, [])) };
 }
 
-export function describeFault({ field, message }: Fault): string {
-  return field ? `${field} ${message}` : message;
+/** `whole` names the value itself, for a fault in no particular field. */
+export function describeFault({ field, message }: Fault, whole = "the policy"): string {
+  return `${field || whole} ${message}`;
 }
 
 function defaultMessage(issue: z.core.$ZodRawIssue): string | undefined {

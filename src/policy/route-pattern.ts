@@ -39,7 +39,8 @@ export function parseRoute(route: string): RoutePattern[] | string {
   try {
     return lengths.map((length) => patternOf(methods, texts.slice(0, length)));
   } catch (error) {
-    return (error as Error).message;
+    const { message } = error as Error;
+    return error instanceof SyntaxError ? `has a pattern that is not a regular expression (${message})` : message;
   }
 }
 

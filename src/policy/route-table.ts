@@ -35,7 +35,7 @@ export class RouteTable<Value> {
   /** For privileges: a route that the request matches as it is spelled, and in every reading. */
   matchStrictly(target: Target): RouteEntry<Value> | undefined {
     return this.#rows.find(
-      (row) => row.exactCase.test(target.path) && target.readings.every((reading) => matches(row, reading)),
+      (row) => row.exactCase.test(target.spelledPath) && target.readings.every((reading) => matches(row, reading)),
     );
   }
 

@@ -13,6 +13,8 @@ export interface Target {
   readonly method: string;
   /** As the client sent it, which is also what is forwarded. */
   readonly path: string;
+  /** The path with only the escapes decoded that no client can avoid: those of text outside ASCII. */
+  readonly spelledPath: string;
   /** With its `?`, or empty. */
   readonly query: string;
   /** From the most literal to the loosest. */
@@ -34,7 +36,7 @@ export function parseTarget(requestMethod: string, url: string): Target {
   const method = routeMethod(requestMethod);
   const overrides = method === "POST" && query !== "" ? new URLSearchParams(query).getAll("_method") : [];
   if (overrides.length === 0 && PLAIN_PATH.test(path)) {
-    return { method, path, query, readings: [{ method, path }], suffixless: [], isUnsafe: false };
+    return { method, path, spelledPath: path, query, readings: [{ method, path }], suffixless: [], isUnsafe: false };
   }
 
   const decoded = decodePath(decodePath(path)).normalize("NFKC");
@@ -55,7 +57,8 @@ export function parseTarget(requestMethod: string, url: string): Target {
   const suffixless = readings
     .filter((reading) => FORMAT_SUFFIX.test(reading.path))
     .map((reading) => ({ ...reading, path: reading.path.replace(FORMAT_SUFFIX, "") }));
-  return { method, path, query, readings: readings as [Reading, ...Reading[]], suffixless, isUnsafe };
+  const spelledPath = path.replace(/(?:%[89a-f][0-9a-f])+/gi, decodePath);
+  return { method, path, spelledPath, query, readings: readings as [Reading, ...Reading[]], suffixless, isUnsafe };
 }
 
 /** Decodes percent escapes. Unlike `decodeURIComponent`, it does not give up on the whole for one bad escape. */

@@ -1,0 +1,79 @@
+import { describe, expect, it } from "vitest";
+import shipped from "../../headgate.config.ts";
+import { compilePolicy } from "../../src/policy/compile.ts";
+import { explain } from "../../src/policy/explain.ts";
+import { parseTarget } from "../../src/policy/target.ts";
+import { policyWarnings } from "../../src/policy/warnings.ts";
+
+const secretOrigin = { url: "https://a.example", routes: ["POST /a"], headers: { Authorization: { secret: "KEY" } } };
+
+describe("a wrong policy names the field and the fix", () => {
+  it.each([
+    [{ hourley: {} }, "hourley is not a known field; remove it, or use one of: brand,"],
+    [{ hourly: { limit: 0 } }, "hourly.limit must be a whole number from 1 to 1,000,000"],
+    [{ hourly: { limit: "5" } }, "hourly.limit must be a whole number from 1 to 1,000,000"],
+    [{ hourly: { window: "rolling" } }, 'hourly.window must be one of "sliding", "fixed"'],
+    [{ hourly: true }, "hourly must be an object"],
+    [{ brand: "Acme Inc" }, "brand must be up to 32 letters, digits and hyphens"],
+    [{ docsUrl: "docs" }, "docsUrl must be an http:// or https:// address"],
+    [{ auth: "jwt" }, 'auth must be "managed", "passthrough" or a function'],
+    [{ families: { "a b": {} } }, "families.a b must be a name"],
+    [{ families: { a: { burst: 1.5, routes: ["GET /a"] } } }, "families.a.burst must be a whole number"],
+    [{ families: { a: {} } }, "families.a.routes must list a route"],
+    [{ families: { a: { routes: ["/a"] } } }, "families.a.routes[0] must be a method and a path"],
+    [{ families: { a: { routes: ["HEAD /a"] } } }, "families.a.routes[0] names HEAD, which counts as GET"],
+    [{ families: { a: { routes: ["GET /a?b=1"] } } }, 'families.a.routes[0] has the segment "a?b=1"'],
+    [
+      { families: { a: { routes: ["GET /:a{(}"] } } },
+      "families.a.routes[0] has a pattern that is not a regular expression",
+    ],
+    [{ families: { a: { routes: [{ route: "GET /a", cots: 2 }] } } }, "families.a.routes[0].cots is not a known field"],
+    [{ families: { a: { burst: 2, routes: [{ route: "GET /a", cost: 3 }] } } }, "families.a.burst must be at least 3"],
+    [
+      { families: { a: { routes: ["GET|PUT /x/:id"] }, b: { routes: ["PUT /X/:name/"] } } },
+      'families.b.routes[0] ("PUT /X/:name/") ties with families.a.routes[0]',
+    ],
+    [{ families: {}, tiers: { pro: { families: { reeds: {} } } } }, "tiers.pro.families.reeds is not a family"],
+    [{ tiers: { pro: { hourly: { limit: 5 } } } }, "tiers.pro.hourly has no effect"],
+    [{ address: { exempt: ["10/8"] } }, "address.exempt[0] must be an address or a range"],
+    [{ auth: "passthrough", origins: [secretOrigin] }, "origins[0].headers would go with any request"],
+    [{ origins: [{ routes: ["GET /a"] }] }, "origins[0] must have a `url` or a `binding`"],
+    [undefined, "the policy must be an object"],
+  ])("%j", (policy, message) => expect(() => compilePolicy(policy)).toThrow(message));
+});
+
+it("leaves every control off unless its section is there", () => {
+  const { families, keyRules, settings } = compilePolicy({});
+  const sections = [keyRules.hourly, keyRules.budget, settings.streams, settings.webhooks, settings.idempotency];
+  expect([families.size, sections.filter(Boolean)]).toEqual([0, []]);
+});
+
+it("fills an empty section with the defaults", () => {
+  const { families, settings } = compilePolicy({ families: {}, hourly: {}, budget: {}, streams: {}, webhooks: {} });
+  expect(families.get("default")).toMatchObject({ burst: 60, perMinute: 120 });
+  expect(settings).toMatchObject({
+    auth: "managed",
+    hourly: { limit: 1000, window: "sliding", countRefused: false },
+    budget: { tokens: 5_000_000, outputTokens: 8000, onOutage: "refuse-metered" },
+    streams: { perOrg: 5 },
+    webhooks: { perOrg: 20, eventTypes: 20 },
+  });
+});
+
+it.each([
+  [shipped, []],
+  [{ ...shipped, hourly: {} }, ["hourly.limit"]],
+  [{ ...shipped, public: ["POST /v1/query"] }, ["budget.routes[1]"]],
+  [{ budget: {}, origins: [secretOrigin] }, ["origins[0].routes[0]"]],
+])("warns of what is probably not meant (%#)", (policy, fields) => {
+  expect(policyWarnings(compilePolicy(policy)).map(({ field }) => field)).toEqual(fields);
+});
+
+it("explains a request with its tier's numbers", () => {
+  expect(explain(compilePolicy(shipped), parseTarget("GET", "/v1/events"), "pro")).toMatchObject({
+    family: { name: "reads", burst: 500, perMinute: 3000, route: "GET /*" },
+    hourly: { limit: 500_000 },
+    cap: { name: "streams", perOrg: 5 },
+    answeredBy: "origin",
+  });
+});
