@@ -133,7 +133,7 @@ export class Allowance {
     const key = shapeKey(ticket.route, perMinute);
     const shape =
       this.#shapes.get(key) ??
-      new RouteEstimate(perMinute, { cost: bucket ? (charge?.cost ?? 1) : openingCost(report), burst: 1 });
+      new RouteEstimate(perMinute, { cost: bucket ? (charge?.cost ?? 1) : openingCost(report), provenBurst: 1 });
     const known = this.#routes.get(ticket.route.name);
     const route = known?.perMinute === perMinute ? known : new RouteEstimate(perMinute, shape);
     this.#shapes.set(key, shape);

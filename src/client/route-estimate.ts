@@ -28,10 +28,15 @@ export class RouteEstimate {
   #mostRemaining = 0;
   #mostCost = Number.POSITIVE_INFINITY;
 
-  constructor(perMinute: number, start: { readonly cost: number; readonly burst: number }) {
+  constructor(perMinute: number, start: { readonly cost: number; readonly provenBurst: number }) {
     this.perMinute = perMinute;
     this.cost = start.cost;
-    this.#leastBurst = start.burst;
+    this.#leastBurst = start.provenBurst;
+  }
+
+  /** What the replies show whatever the cost, and so all that another route may take over. */
+  get provenBurst(): number {
+    return this.#leastBurst;
   }
 
   get burst(): number {
@@ -77,8 +82,8 @@ export class RouteEstimate {
   }
 
   /** A low bucket's replies say little of its burst, so a route that could share it may know better. */
-  borrowBurst({ burst }: RouteEstimate): void {
-    if (burst <= this.#mostBurst) this.#leastBurst = Math.max(this.#leastBurst, burst);
+  borrowBurst({ provenBurst }: RouteEstimate): void {
+    if (provenBurst <= this.#mostBurst) this.#leastBurst = Math.max(this.#leastBurst, provenBurst);
   }
 
   #learnFromRefusal({ remaining, fullInMs, retryAfterMs }: BucketReport): void {
@@ -99,7 +104,7 @@ export class RouteEstimate {
   #learnBurst({ remaining, fullInMs, refused }: BucketReport): void {
     const least = this.#leastHeldAfter(remaining, fullInMs);
     const most = remaining + Math.ceil(this.#refillIn(fullInMs));
-    const startsOver = refused || most < Math.max(this.#leastBurst, this.#mostRemaining);
+    const startsOver = refused || most < this.#leastBurst;
     this.#leastBurst = startsOver ? least : Math.max(this.#leastBurst, least);
     this.#mostBurst = refused ? least : most;
     this.#mostRemaining = startsOver ? 0 : Math.max(this.#mostRemaining, remaining);

@@ -102,6 +102,17 @@ describe("one bucket", () => {
     expect(outcome.tookMs).toBeLessThan(1.15 * leastMs(WRITES, 100));
   });
 
+  test.each([11, 16, 28])("is not thought larger for having lacked %i when first met", async (spent) => {
+    const family = { burst: 100, perMinute: 600 };
+    const { server, run } = setUp({ families: [family], legMs: [0, 2] });
+    server.spend("/", spent);
+    await run(60, PATHS["one route"]);
+    await vi.advanceTimersByTimeAsync(MINUTE_MS);
+    await run(1, PATHS["one route"]);
+    await vi.advanceTimersByTimeAsync(MINUTE_MS);
+    expectAllPassed(server, await run(200, PATHS["one route"]));
+  });
+
   test("serves a costly route among cheap ones", async () => {
     const { server, run } = setUp({ families: [WRITES], cost: (path) => (path === ROUTES[1] ? 5 : 1) });
     const outcome = await run(200, PATHS["several routes"]);
