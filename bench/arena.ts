@@ -1,0 +1,110 @@
+import { Runtime, type WorkerSpec } from "../test/e2e/harness/runtime.ts";
+import { drive, type Traffic, type Turn } from "./generator.ts";
+import type { Load } from "./loads.ts";
+import { profile } from "./profile.ts";
+
+export const CONNECTIONS = 64;
+
+export interface Settings {
+  loads: Load[];
+  turnMs: number;
+  turns: number;
+  profile: boolean;
+}
+
+export interface Subject {
+  worker: string;
+  traffic: Traffic;
+}
+
+export interface Result {
+  /** The median over the turns. */
+  perSecond: number;
+  slowestPerSecond: number;
+  fastestPerSecond: number;
+  medianMs: number;
+  p99Ms: number;
+  generatorLoad: number;
+  replies: number;
+}
+
+/** One workerd that holds all the subjects of a comparison. */
+export class Arena implements AsyncDisposable {
+  readonly runtime: Runtime;
+  readonly #settings: Settings;
+
+  private constructor(runtime: Runtime, settings: Settings) {
+    this.runtime = runtime;
+    this.#settings = settings;
+  }
+
+  static async start(workers: WorkerSpec[], settings: Settings): Promise<Arena> {
+    return new Arena(await Runtime.start(workers, { inspector: settings.profile }), settings);
+  }
+
+  drive({ worker, traffic }: Subject, connections: number, turnMs = this.#settings.turnMs): Promise<Turn> {
+    return drive(this.runtime.urlOf(worker), traffic, connections, turnMs);
+  }
+
+  /** Runs until the code is hot and every key's objects exist. Returns the number of replies. */
+  async warmUp(subject: Subject, connections: number): Promise<number> {
+    let replies = 0;
+    for (let lastTurn = 0; lastTurn < subject.traffic.requests.length && replies < 1000; replies += lastTurn) {
+      lastTurn = (await this.drive(subject, connections)).replies;
+    }
+    return replies;
+  }
+
+  /** Gives the subjects alternating turns, so that the machine's drift falls on all alike. */
+  async compare<Name extends string>(
+    subjects: Record<Name, Subject>,
+    connections: number,
+    turnMs = this.#settings.turnMs,
+  ): Promise<Record<Name, Result>> {
+    const runs = Object.entries<Subject>(subjects).map(([name, subject]) => ({ name, subject, turns: [] as Turn[] }));
+    for (let round = 0; round < this.#settings.turns; round++) {
+      for (const { subject, turns } of runs) {
+        turns.push(await this.drive(subject, connections, turnMs));
+      }
+    }
+    return Object.fromEntries(runs.map(({ name, turns }) => [name, summarize(turns)])) as Record<Name, Result>;
+  }
+
+  /** Throughput on many connections, then latency on one. */
+  async measure<Name extends string>(
+    subjects: Record<Name, Subject>,
+  ): Promise<Record<"busy" | "lone", Record<Name, Result>>> {
+    for (const subject of Object.values<Subject>(subjects)) await this.warmUp(subject, CONNECTIONS);
+    const busy = await this.compare(subjects, CONNECTIONS);
+    return { busy, lone: await this.compare(subjects, 1, this.#settings.turnMs / 4) };
+  }
+
+  async profileIfAsked(title: string, subject: Subject, connections: number): Promise<void> {
+    if (!this.#settings.profile) return;
+    const inspectorUrl = `ws://127.0.0.1:${this.runtime.inspectorPort}/${subject.worker}`;
+    console.log(await profile(title, inspectorUrl, () => this.drive(subject, connections)));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.runtime.stop();
+  }
+}
+
+function quantile(values: number[], fraction: number): number {
+  const sorted = Float64Array.from(values).sort();
+  return sorted[Math.round((sorted.length - 1) * fraction)] ?? Number.NaN;
+}
+
+function summarize(turns: Turn[]): Result {
+  const rates = turns.map(({ perSecond }) => perSecond);
+  const latenciesMs = turns.flatMap((turn) => turn.latenciesMs);
+  return {
+    perSecond: quantile(rates, 0.5),
+    slowestPerSecond: Math.min(...rates),
+    fastestPerSecond: Math.max(...rates),
+    medianMs: quantile(latenciesMs, 0.5),
+    p99Ms: quantile(latenciesMs, 0.99),
+    generatorLoad: Math.max(...turns.map(({ generatorLoad }) => generatorLoad)),
+    replies: latenciesMs.length,
+  };
+}

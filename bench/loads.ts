@@ -1,0 +1,45 @@
+export type Ceiling = "Hono alone" | "one empty call" | "one call, one row";
+
+export interface Load {
+  name: string;
+  keys: number;
+  burst: number;
+  perMinute: number;
+  /**
+   * Taken from each of Headgate's buckets before the first turn. Without it they would fill up between turns, and a
+   * nearly full bucket writes no row, which would flatter Headgate.
+   */
+  headStart?: number;
+  /** What every request should get, apart from the one a minute that a flood's limit lets in. */
+  status: 200 | 429;
+  /** The least work that an exact limiter could do per request. */
+  ceiling: Ceiling;
+  /** Headgate's requests per second, as a multiple of the peer's. */
+  target: number;
+}
+
+const UNREACHED = { burst: 1_000_000, status: 200 } as const;
+
+export const CALM: Load = {
+  name: "calm",
+  keys: 200,
+  ...UNREACHED,
+  perMinute: 600_000,
+  ceiling: "one empty call",
+  target: 2,
+};
+
+export const LOADS: Load[] = [
+  { name: "hot", keys: 1, ...UNREACHED, perMinute: 300, ceiling: "Hono alone", target: 3.5 },
+  CALM,
+  {
+    name: "draining",
+    keys: 200,
+    ...UNREACHED,
+    perMinute: 300,
+    headStart: 100_000,
+    ceiling: "one call, one row",
+    target: 1.1,
+  },
+  { name: "flood", keys: 1, burst: 1, perMinute: 1, status: 429, ceiling: "Hono alone", target: 4.5 },
+];

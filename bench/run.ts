@@ -1,0 +1,41 @@
+import { availableParallelism, cpus } from "node:os";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { LOADS } from "./loads.ts";
+import { everyControl } from "./sections/controls.ts";
+import { cost } from "./sections/cost.ts";
+import { againstThePeer } from "./sections/peer.ts";
+import { meteredStream } from "./sections/stream.ts";
+
+const SECTIONS = { peer: againstThePeer, controls: everyControl, stream: meteredStream, cost };
+
+function someOf(flags: string, description: string, names: string[]): Option {
+  return new Option(flags, description).choices(names).default(names, "all");
+}
+
+function positive(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError("It must be a number above 0.");
+}
+
+const { sections, loads, seconds, turns, profile } = new Command("npm run bench --")
+  .description("Measures Headgate on local workerd, and prints Markdown.")
+  .addOption(someOf("--sections <names...>", "what to measure", Object.keys(SECTIONS)))
+  .addOption(
+    someOf(
+      "--loads <names...>",
+      "the loads of the peer and cost sections",
+      LOADS.map(({ name }) => name),
+    ),
+  )
+  .option("--seconds <number>", "the length of a turn", positive, 2)
+  .option("--turns <number>", "turns for each subject", (text) => Math.ceil(positive(text)), 5)
+  .option("--profile", "also print Headgate's top functions; the open inspector may slow the run", false)
+  .parse()
+  .opts<{ sections: (keyof typeof SECTIONS)[]; loads: string[]; seconds: number; turns: number; profile: boolean }>();
+
+console.log(
+  `Local workerd with storage on disk, not Cloudflare's network, on ${availableParallelism()} cores (${cpus()[0]?.model}).\n` +
+    `Medians of ${turns} alternating turns of ${seconds} s. The address throttle is left out: locally it is only simulated.\n`,
+);
+const settings = { loads: LOADS.filter(({ name }) => loads.includes(name)), turnMs: seconds * 1000, turns, profile };
+for (const name of sections) console.log(await SECTIONS[name](settings));

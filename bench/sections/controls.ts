@@ -1,0 +1,30 @@
+import { Arena, CONNECTIONS, type Settings } from "../arena.ts";
+import { figure, section, speedColumns, verdict } from "../report.ts";
+import { bareApp, EVERY_CONTROL, gatewayWorker, managedTraffic, unlimited, worker } from "../subjects.ts";
+
+const MAX_TIME_RATIO = 1.25;
+
+export async function everyControl(settings: Settings): Promise<string> {
+  await using arena = await Arena.start(
+    [worker("headgate", EVERY_CONTROL), gatewayWorker("headgate"), worker("bare", bareApp("bare calls and writes"))],
+    settings,
+  );
+  const traffic = await managedTraffic(arena.runtime);
+  const headgate = { worker: "headgate", traffic };
+  const { busy, lone } = await arena.measure({ headgate, bare: { worker: "bare", traffic: unlimited(traffic) } });
+  await arena.profileIfAsked("every control", headgate, CONNECTIONS);
+
+  const labels = { headgate: "**Headgate**", bare: "one empty call, then one call with a confirmed row" };
+  const rows = (["headgate", "bare"] as const).map((name) => {
+    const ratio = busy.bare.perSecond / busy[name].perSecond;
+    return {
+      Subject: labels[name],
+      "Time ratio": figure(ratio, 2),
+      Target: name === "headgate" ? verdict(`at most ${MAX_TIME_RATIO}`, ratio <= MAX_TIME_RATIO) : "",
+      "On one connection": figure(lone[name].medianMs / lone.bare.medianMs, 2),
+      ...speedColumns(busy[name], lone[name]),
+    };
+  });
+  const note = `The shipped policy with its limits raised, and ${traffic.requests.length} managed keys, against its bare object calls and writes.`;
+  return section("Every control on", note, rows);
+}
