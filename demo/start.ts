@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { serve } from "@hono/node-server";
 import policy from "../headgate.config.ts";
+import { compilePolicy } from "../src/policy/compile.ts";
 import { ensureAdminToken } from "./admin-token.ts";
 import { api } from "./api.ts";
 import { HOST, startWranglerDev } from "./wrangler-dev.ts";
@@ -64,13 +65,18 @@ Press Ctrl-C to stop.
 `;
 }
 
+// Until wrangler runs there is nothing to wait for.
+let stop = (): void => process.exit();
 try {
+  // Wrangler would report a faulty policy too, but as a crash of the runtime.
+  compilePolicy(policy);
   const port = chosenPort();
   const url = `http://${HOST}:${port}`;
   const adminToken = ensureAdminToken(".dev.vars");
-  await startWranglerDev(port, await serveDemoApi());
+  stop = await startWranglerDev(port, await serveDemoApi());
   console.log(welcome(url, adminToken, await issueDemoKey(url, adminToken)));
 } catch (error) {
   console.error((error as Error).message);
-  process.exit(1);
+  process.exitCode = 1;
+  stop();
 }

@@ -16,8 +16,8 @@ const OFFLINE = {
   WRANGLER_SEND_METRICS: "false",
 };
 
-/** Runs the gateway and resolves once it listens. From then on this process and wrangler end together. */
-export async function startWranglerDev(port: number, originUrl: string): Promise<void> {
+/** Runs the gateway, and resolves once it listens with a function that stops it. This process ends when wrangler does. */
+export async function startWranglerDev(port: number, originUrl: string): Promise<() => void> {
   await requireFreePort(port);
   const flags = [
     `--ip=${HOST}`,
@@ -32,9 +32,10 @@ export async function startWranglerDev(port: number, originUrl: string): Promise
   });
   const stop = (): boolean => wrangler.kill();
   for (const event of ["SIGINT", "SIGTERM", "SIGHUP", "exit"]) process.on(event, stop);
-  wrangler.on("exit", (code) => process.exit(wrangler.killed ? 0 : (code ?? 1)));
+  wrangler.on("exit", (code) => process.exit(wrangler.killed ? process.exitCode : (code ?? 1)));
   // Wrangler's first message to its parent says that it is ready.
   await once(wrangler, "message");
+  return stop;
 }
 
 async function requireFreePort(port: number): Promise<void> {

@@ -45,16 +45,26 @@ function npmStart(port) {
   return run;
 }
 
-async function startDemo() {
+async function freePort() {
   const placeholder = await serveNode(() => {});
   await placeholder.stop();
-  const run = npmStart(new URL(placeholder.url).port);
+  return new URL(placeholder.url).port;
+}
+
+async function editPolicy(from, to) {
+  const file = join(project, "headgate.config.ts");
+  await writeFile(file, (await readFile(file, "utf8")).replace(from, to));
+}
+
+async function startDemo() {
+  const port = await freePort();
+  const run = npmStart(port);
   await expect.poll(() => run.output, { timeout: 90_000 }).toContain("Press Ctrl-C");
   const curl = async (path) => {
     const line = run.output.match(/^ *curl -H '.*/gm).find((printed) => printed.includes(path));
     return (await promisify(exec)(line, { env: { ...process.env, no_proxy: "127.0.0.1" } })).stdout;
   };
-  return { run, curl, url: placeholder.url };
+  return { run, curl, url: `http://127.0.0.1:${port}` };
 }
 
 test("npm start prints commands that work, and Ctrl-C ends everything", async () => {
@@ -65,7 +75,7 @@ test("npm start prints commands that work, and Ctrl-C ends everything", async ()
   expect(await curl("/v1/exports")).toMatch(/HTTP\/1.1 429.*rate_limit_exceeded/s);
   expect(await curl("/v1/chat")).toMatch(/x-acme-budget-used: (\d+)\r.*stand-in.*"total_tokens":\1\}/is);
   expect(await (await fetch(`${url}/openapi.json`)).json()).toHaveProperty(["paths", "/v1/events", "get"]);
-  expect((await fetch(/Console +(\S+)/.exec(run.output)[1])).headers.get("content-type")).toContain("text/html");
+  expect.soft((await fetch(/Console +(\S+)/.exec(run.output)[1])).headers.get("content-type")).toContain("text/html");
   const [, adminToken] = /Admin token +(\S+)/.exec(run.output);
   expect(await readFile(join(project, ".dev.vars"), "utf8")).toBe(`# mine\r\nOTHER=kept\nADMIN_TOKEN=${adminToken}\n`);
 
@@ -75,8 +85,7 @@ test("npm start prints commands that work, and Ctrl-C ends everything", async ()
 });
 
 test("npm start works with passthrough auth, and keeps the admin token that it finds", async () => {
-  const policyFile = join(project, "headgate.config.ts");
-  await writeFile(policyFile, (await readFile(policyFile, "utf8")).replace('"managed"', '"passthrough"'));
+  await editPolicy('"managed"', '"passthrough"');
   const adminToken = crypto.randomUUID();
   await writeFile(join(project, ".dev.vars"), `\uFEFFADMIN_TOKEN="${adminToken}"\r\n`);
   const { run, curl } = await startDemo();
@@ -95,4 +104,17 @@ test("npm start says so when its port is busy", async () => {
 
   expect(await run.closed).toEqual([1, null]);
   expect(run.output).toContain(`Port ${port} is already in use`);
+});
+
+test.each([
+  ["a faulty policy", () => editPolicy("burst: 100,", "burst: -1,"), "families.reads.burst must be"],
+  ["a weak admin token", () => writeFile(join(project, ".dev.vars"), "ADMIN_TOKEN=abc"), /answered.*ADMIN_TOKEN/s],
+])("npm start names %s, without a stack trace, and ends", async (_, spoil, message) => {
+  await spoil();
+
+  const run = npmStart(await freePort());
+
+  expect(await run.closed).toEqual([1, null]);
+  expect(run.output).toMatch(message);
+  expect(run.output).not.toMatch(/^ +at /m);
 });

@@ -57,7 +57,7 @@ export function dial(url: string, { body, ...options }: Dialled): Connection {
   const response = new Promise<Response>((resolve, reject) => {
     outgoing.on("error", reject).on("response", (reply) => {
       const init = { status: reply.statusCode, headers: reply.headers as Record<string, string> };
-      resolve(new Response(Readable.toWeb(reply) as ReadableStream, init));
+      resolve(new Response(Readable.toWeb(reply) as unknown as ReadableStream, init));
     });
   });
   // A client that leaves before the headers never looks at its response.
