@@ -1,17 +1,15 @@
 /** A client's leaving, and the moment a little later at which its request is given up on. */
 export class Departure {
+  readonly #leaving = new AbortController();
   readonly #abandoning = new AbortController();
   #graceMs = 0;
-  #hasLeft: boolean;
 
   constructor(clientSignal: AbortSignal) {
-    this.#hasLeft = clientSignal.aborted;
-    if (this.#hasLeft) this.#abandoning.abort();
-    else clientSignal.addEventListener("abort", () => this.leave());
+    whenAborted(clientSignal, () => this.leave());
   }
 
   get hasLeft(): boolean {
-    return this.#hasLeft;
+    return this.#leaving.signal.aborted;
   }
 
   /** Fires when the origin should be dropped. */
@@ -25,14 +23,22 @@ export class Departure {
 
   /** The runtime tells of a disconnect by a signal, by cancelling the body, or both, so either may call this. */
   leave(): void {
-    if (this.#hasLeft) return;
-    this.#hasLeft = true;
+    if (this.hasLeft) return;
+    this.#leaving.abort();
     if (this.#graceMs === 0) this.#abandoning.abort();
     else setTimeout(() => this.#abandoning.abort(), this.#graceMs);
   }
 
-  onAbandoned(listener: () => void): void {
-    if (this.abandoned.aborted) listener();
-    else this.abandoned.addEventListener("abort", listener);
+  onLeft(listener: () => void): void {
+    whenAborted(this.#leaving.signal, listener);
   }
+
+  onAbandoned(listener: () => void): void {
+    whenAborted(this.abandoned, listener);
+  }
+}
+
+function whenAborted(signal: AbortSignal, listener: () => void): void {
+  if (signal.aborted) listener();
+  else signal.addEventListener("abort", listener);
 }

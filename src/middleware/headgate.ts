@@ -34,12 +34,17 @@ async function runHandlers(call: Call): Promise<Response> {
     const headers = new Headers(request.headers);
     if (body) headers.set("content-length", String(body.length));
     // The handlers' signal allows for a control's grace, so that they can finish a call whose result is to be kept.
-    c.req.raw = new Request(request, { headers, ...(body && { body }), signal: departure?.abandoned });
+    c.req.raw = new Request(request, { headers, body: body ?? unreadBody(request), signal: departure?.abandoned });
     if (body) c.req.bodyCache = {};
   }
   c.set("headgate", contextOf(call));
   await call.next();
   return c.res;
+}
+
+/** One that earlier middleware has read is still in Hono's cache. */
+function unreadBody(request: Request): ReadableStream | null {
+  return request.bodyUsed ? null : request.body;
 }
 
 function contextOf(call: Call): HeadgateContext {

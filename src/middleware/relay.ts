@@ -1,5 +1,7 @@
 import type { Departure } from "./departure.ts";
 
+const MOST_UNREAD_CHUNKS = 64;
+
 /** What a control does with a body that passes through it. */
 export interface Tap {
   /** Returns the bytes to send on for a chunk. */
@@ -22,7 +24,7 @@ export function relay(source: ReadableStream<Uint8Array>, departure: Departure, 
 
   async function pump(send: (bytes: Uint8Array) => void): Promise<void> {
     while (true) {
-      if (!isCancelled && !departure.abandoned.aborted) await wanted.promise;
+      if (!departure.hasLeft) await wanted.promise;
       const { done, value } = await reader.read();
       departure.abandoned.throwIfAborted();
       if (done) return;
@@ -36,6 +38,9 @@ export function relay(source: ReadableStream<Uint8Array>, departure: Departure, 
       if (isCancelled || !bytes?.length) return;
       wanted = Promise.withResolvers();
       controller.enqueue(bytes);
+      // The client has left. Another control may still be reading, but if nothing is, nothing may pile up.
+      isCancelled = (controller.desiredSize ?? 0) < -MOST_UNREAD_CHUNKS;
+      if (isCancelled) controller.error(new Error("The client has left."));
     };
     const fillSilence = (): void => {
       if (isSilent && controller.desiredSize === 0) send(tap.filler?.bytes());
@@ -51,17 +56,14 @@ export function relay(source: ReadableStream<Uint8Array>, departure: Departure, 
     else controller.close();
   }
 
-  departure.onAbandoned(() => {
-    wanted.resolve();
-    discard(reader);
-  });
+  departure.onLeft(() => wanted.resolve());
+  departure.onAbandoned(() => discard(reader));
   return new ReadableStream<Uint8Array>(
     {
       start: (controller) => void run(controller),
       pull: () => wanted.resolve(),
       cancel: () => {
         isCancelled = true;
-        wanted.resolve();
         departure.leave();
       },
     },

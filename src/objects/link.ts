@@ -5,6 +5,9 @@ import { ObjectFailure, withDeadline } from "./deadline.ts";
 
 const TIMEOUTS_TO_TRIP = 2;
 const PROBE_EVERY_MS = SECOND_MS;
+
+/** After this long without a failure, an object gets a fair try again from all who ask. */
+const STRUGGLES_FOR_MS = 10 * SECOND_MS;
 const TROUBLED_OBJECTS = 5000;
 
 /** The request that probes a struggling object waits this share of the deadline; the probe itself gets all of it. */
@@ -20,9 +23,10 @@ type Remote<Methods> = {
 export type Stub<Binding extends ObjectBinding> = Remote<ObjectClasses[Binding]>;
 
 interface Trouble {
+  /** In a row. */
   readonly timeouts: number;
-  /** Set while the object is struggling. */
-  probedAtMs: number | undefined;
+  readonly failedAtMs: number;
+  probedAtMs: number;
 }
 
 /**
@@ -42,7 +46,13 @@ export class Link<Binding extends ObjectBinding> {
   /** @throws {ObjectFailure} */
   call<Result>(runtime: Runtime, name: string, invoke: (stub: Stub<Binding>) => Promise<Result>): Promise<Result> {
     const trouble = this.#troubles.get(name);
-    if (trouble?.probedAtMs === undefined) return this.#attempt(runtime, name, invoke);
+    if (
+      !trouble ||
+      trouble.timeouts < TIMEOUTS_TO_TRIP ||
+      !isWithin(trouble.failedAtMs, STRUGGLES_FOR_MS, Date.now())
+    ) {
+      return this.#attempt(runtime, name, invoke);
+    }
 
     const struggling = (): ObjectFailure => new ObjectFailure("The object is overloaded or keeps timing out.", true);
     if (isWithin(trouble.probedAtMs, PROBE_EVERY_MS, Date.now())) return Promise.reject(struggling());
@@ -69,17 +79,16 @@ export class Link<Binding extends ObjectBinding> {
   }
 
   #timedOut(name: string): ObjectFailure {
-    const trouble = this.#troubles.get(name);
-    const timeouts = (trouble?.timeouts ?? 0) + 1;
-    const isStruggling = timeouts >= TIMEOUTS_TO_TRIP;
-    this.#troubles.set(name, { timeouts, probedAtMs: isStruggling ? (trouble?.probedAtMs ?? Date.now()) : undefined });
-    return new ObjectFailure(`The object gave no answer in ${this.deadlineMs} ms.`, isStruggling);
+    const timeouts = (this.#troubles.get(name)?.timeouts ?? 0) + 1;
+    this.#troubles.set(name, { timeouts, failedAtMs: Date.now(), probedAtMs: Date.now() });
+    return new ObjectFailure(`The object gave no answer in ${this.deadlineMs} ms.`, timeouts >= TIMEOUTS_TO_TRIP);
   }
 
   #failed(name: string, error: unknown): ObjectFailure {
     const isOverloaded = (error as { overloaded?: unknown } | null)?.overloaded === true;
     // Any other error comes quickly, so trying again costs the next request nothing.
-    if (isOverloaded) this.#troubles.set(name, { timeouts: TIMEOUTS_TO_TRIP, probedAtMs: Date.now() });
+    if (isOverloaded)
+      this.#troubles.set(name, { timeouts: TIMEOUTS_TO_TRIP, failedAtMs: Date.now(), probedAtMs: Date.now() });
     else this.#troubles.delete(name);
     return new ObjectFailure(String(error), isOverloaded);
   }
