@@ -220,30 +220,48 @@ test("an origin that cannot be reached is a 502 with the limit headers", async (
 
 describe("twenty oversized bodies at once", () => {
   const megabyte = Buffer.alloc(MIB, " ");
+  const { method, headers, body } = chatCall();
+  const padded = (sizeMib) => Readable.from([...Array(sizeMib).fill(megabyte), body]);
 
-  async function upload(stage, sizeMib, declared) {
-    const { method, headers, body } = chatCall();
-    const length = declared && { "content-length": sizeMib * MIB + body.length };
-    const chunks = Readable.from([...Array(sizeMib).fill(megabyte), body]);
-    const options = { method, headers: { ...headers, ...stage.caller.headers, ...length }, agent: false };
+  // The runtime hangs up after a refusal, so a client that is still sending may miss it. The log does not.
+  const entry = {
+    source: `import { createGateway } from "./src/index.ts";
+      export { Bucket, Key, Organization, Registry, Replay } from "./src/index.ts";
+      const gateway = createGateway(${JSON.stringify({ ...BASE_POLICY, budget: { ...CHAT_BUDGET, tokens: null } })});
+      export default { async fetch(request, env, ctx) {
+        const response = await gateway.fetch(request, env, ctx);
+        if (response.status >= 400) console.log("refused: " + (await response.clone().json()).code);
+        return response;
+      } };`,
+  };
+  const start = () => startStage({ entry, answer: (call) => call.body().then(() => call.json(chatReply(5))) });
+
+  async function upload(stage, chunks, moreHeaders = {}) {
+    const options = { method, headers: { ...headers, ...stage.caller.headers, ...moreHeaders }, agent: false };
     const reply = await rawRequest(`${stage.url}/v1/chat`, options, chunks);
     return (await json(reply)).code ?? reply.statusCode;
   }
 
-  test.each([
-    { kind: "declared", refusals: ["request_too_large"] },
-    { kind: "chunked", refusals: ["request_too_large", "busy"] },
-  ])("are refused when $kind, and leave room for a large one that fits", async ({ kind, refusals }) => {
-    await using stage = await startStage({
-      policy: { budget: CHAT_BUDGET },
-      key: { tokenBudget: null },
-      answer: (call) => call.body().then(() => call.json(chatReply(5))),
-    });
+  test("are refused by their declared length, without waiting for their bytes", async () => {
+    await using stage = await start();
 
-    const outcomes = await inParallel(20, () => upload(stage, 17, kind === "declared"));
+    const outcomes = await inParallel(20, () =>
+      upload(stage, new PassThrough().end("{"), { "content-length": 16 * MIB + 1 }),
+    );
 
-    expect(refusals).toEqual(expect.arrayContaining(Object.keys(tally(outcomes))));
+    expect(tally(outcomes)).toEqual({ request_too_large: 20 });
     expect(stage.calls).toEqual([]);
-    expect(await upload(stage, 15, kind === "declared")).toBe(200);
+  });
+
+  test("are refused when chunked, and leave room for a large one that fits", async () => {
+    await using stage = await start();
+    const refusals = () => stage.runtime.logs.filter((line) => line.startsWith("refused: "));
+
+    await inParallel(20, () => upload(stage, padded(17)).catch(() => "hung up on"));
+
+    await expect.poll(refusals, { timeout: 10_000 }).toHaveLength(20);
+    for (const refusal of refusals()) expect(refusal).toBeOneOf(["refused: request_too_large", "refused: busy"]);
+    expect(stage.calls).toEqual([]);
+    expect(await upload(stage, padded(15))).toBe(200);
   });
 });
