@@ -1,13 +1,24 @@
 #!/usr/bin/env node
-import { Command } from "commander";
-import { CliError } from "./cli-error.ts";
+import { CommanderError } from "commander";
+import { CliError, EXIT_CODES } from "./cli-error.ts";
+import { remark } from "./output/terminal.ts";
+import { createProgram } from "./program.ts";
 
-const program = new Command("headgate").description("Operate a Headgate gateway and check its policy.");
+// A reader that has seen enough, as `head` does, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
 
 try {
-  await program.parseAsync();
+  await createProgram().parseAsync();
 } catch (error) {
-  if (!(error instanceof CliError)) throw error;
-  console.error(`error: ${error.message}`);
-  process.exitCode = error.exitCode;
+  if (error instanceof CliError) {
+    remark(`error: ${error.message}`.split("\n"));
+    process.exitCode = error.exitCode;
+  } else if (error instanceof CommanderError) {
+    // Commander has printed its message, or the help.
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
+  } else {
+    throw error;
+  }
 }

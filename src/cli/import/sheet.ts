@@ -1,0 +1,95 @@
+import { CsvError, type Options, parse } from "csv-parse/sync";
+import { CliError } from "../cli-error.ts";
+import type { DecimalMark } from "../input/count.ts";
+import { type ChosenColumns, type Columns, columnsOf, fieldOf } from "./columns.ts";
+
+const SEPARATORS = [",", ";", "\t", "|"];
+const HEADER_WITHIN_LINES = 30;
+const LONGEST_HEADER_CHARS = 16_384;
+const LENIENT: Options = { trim: true, relax_quotes: true, relax_column_count: true, record_delimiter: "\n" };
+
+export interface SheetRow {
+  /** The line of the file on which it starts. */
+  readonly line: number;
+  readonly cells: readonly string[];
+}
+
+/** The table in a CSV file, without its title, its empty rows or its padding. */
+export interface Sheet {
+  readonly headings: readonly string[];
+  readonly columns: Columns;
+  readonly rows: readonly SheetRow[];
+  readonly decimalMark: DecimalMark;
+}
+
+interface Header {
+  readonly lineIndex: number;
+  readonly separator: string;
+  readonly knownColumns: number;
+}
+
+export function readSheet(text: string, chosen: ChosenColumns): Sheet {
+  if (text.trim() === "") throw new CliError("The file is empty.");
+  const lines = text.split(/\r\n?|\n/);
+  const header = findHeader(lines, chosen);
+  if (!header) {
+    throw new CliError(
+      'Found no header row with a "key" or "sha256" column. Add one, such as "key,org,name", or name the column with --column key=HEADING.',
+    );
+  }
+
+  const [first, ...rows] = parseRows(lines.slice(header.lineIndex).join("\n"), header);
+  const headings = first?.cells ?? [];
+  // Exports that were pasted together repeat their header.
+  const isData = ({ cells }: SheetRow): boolean => cells.some((cell, index) => cell !== "" && cell !== headings[index]);
+  return {
+    headings,
+    columns: columnsOf(headings, chosen),
+    rows: rows.filter(isData),
+    // Spreadsheets turn to semicolons where the comma is the decimal mark.
+    decimalMark: header.separator === ";" ? "," : ".",
+  };
+}
+
+/** The line and the separator that give the most known headings, a key's among them. */
+function findHeader(lines: readonly string[], chosen: ChosenColumns): Header | undefined {
+  let best: Header | undefined;
+  for (const [lineIndex, line] of lines.slice(0, HEADER_WITHIN_LINES).entries()) {
+    for (const separator of SEPARATORS) {
+      const headings = line.slice(0, LONGEST_HEADER_CHARS).split(separator);
+      const fields = new Set(headings.flatMap((heading) => fieldOf(heading, chosen) ?? []));
+      const hasKey = fields.has("key") || fields.has("sha256");
+      if (hasKey && fields.size > (best?.knownColumns ?? 0)) best = { lineIndex, separator, knownColumns: fields.size };
+    }
+  }
+  return best;
+}
+
+function parseRows(table: string, { lineIndex, separator }: Header): SheetRow[] {
+  const rows: SheetRow[] = [];
+  let line = lineIndex + 1;
+  try {
+    parse(table, {
+      ...LENIENT,
+      delimiter: separator,
+      on_record(cells: string[], { lines }) {
+        rows.push({ line, cells: cells.map(cleaned) });
+        line = lineIndex + lines + 1;
+        return null;
+      },
+    });
+  } catch (error) {
+    // The parser's own message quotes the cell, which may be a key.
+    if (error instanceof CsvError) throw new CliError(`Line ${line} has a quotation mark that is not closed properly.`);
+    throw error;
+  }
+  return rows;
+}
+
+/** Drops padding, visible or not, and the `="…"` with which exports keep a spreadsheet from reading text as a number. */
+function cleaned(cell: string): string {
+  return cell
+    .replaceAll("\u200b", "")
+    .trim()
+    .replace(/^="(.*)"$/, "$1");
+}

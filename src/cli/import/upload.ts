@@ -1,0 +1,33 @@
+import { IMPORT_BATCH_ROWS } from "../../admin/requests.ts";
+import { type ImportReport, importReport } from "../../admin/resources.ts";
+import { thousands } from "../../wire/text.ts";
+import { CliError } from "../cli-error.ts";
+import { progress, remark } from "../output/terminal.ts";
+import { callAdmin } from "../remote/admin-api.ts";
+import type { ReadyRow } from "./rows.ts";
+
+export type RowResult = ImportReport["results"][number] & { readonly line: number };
+
+/** Sends one batch at a time: the gateway paces each, because the platform throttles new objects. */
+export async function upload(rows: readonly ReadyRow[], dryRun: boolean): Promise<RowResult[]> {
+  const results: RowResult[] = [];
+  while (results.length < rows.length) {
+    const batch = rows.slice(results.length, results.length + IMPORT_BATCH_ROWS);
+    const body = { keys: batch.map(({ request }) => request), dryRun };
+    const reply = await callAdmin({ method: "POST", path: "/keys/import", body, reply: importReport }).catch(
+      (error) => {
+        if (error instanceof CliError && results.length > 0) {
+          remark([
+            "",
+            `Stopped at line ${batch[0]?.line}. Run the same command again: it leaves imported keys as they are.`,
+          ]);
+        }
+        throw error;
+      },
+    );
+    results.push(...batch.map(({ line }, index): RowResult => ({ line, status: "failed", ...reply.results[index] })));
+    const done = `${dryRun ? "Checked" : "Sent"} ${thousands(results.length)} of ${thousands(rows.length)}`;
+    progress(done, results.length === rows.length);
+  }
+  return results;
+}

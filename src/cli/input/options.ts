@@ -1,0 +1,71 @@
+import { InvalidArgumentError, Option } from "commander";
+import { isoTime, SECOND_MS } from "../../core/time.ts";
+import { BadValue } from "./bad-value.ts";
+import { readCount } from "./count.ts";
+import { durationMs, readTime } from "./time.ts";
+
+export interface JsonOption {
+  readonly json?: boolean;
+}
+
+export function jsonOption(): Option {
+  return new Option("--json", "print JSON, for scripts");
+}
+
+export function csvOption(): Option {
+  return new Option("--csv", "print CSV, for spreadsheets").conflicts("json");
+}
+
+/** An option whose value `read` makes sense of. Commander turns `null` into "", so `read` must not return it. */
+export function valueOption<Value>(
+  flags: string,
+  description: string,
+  read: (text: string, previous: Value | undefined) => Value,
+): Option {
+  return new Option(flags, description).argParser((text: string, previous: Value | undefined) => {
+    try {
+      return read(text, previous);
+    } catch (error) {
+      throw error instanceof BadValue ? new InvalidArgumentError(`It ${error.message}.`) : error;
+    }
+  });
+}
+
+export function count(text: string): number {
+  return readCount(text);
+}
+
+export function positiveCount(text: string): number {
+  const value = readCount(text);
+  if (value < 1) throw new BadValue("must be at least 1");
+  return value;
+}
+
+/** A time, or a duration from now. */
+export function moment(text: string): string {
+  const aheadMs = durationMs(text);
+  return aheadMs === undefined ? readTime(text) : isoTime(Date.now() + aheadMs);
+}
+
+export function day(text: string): string {
+  return readTime(text).slice(0, "YYYY-MM-DD".length);
+}
+
+export function seconds(text: string): number {
+  const spanMs = text === "0" ? 0 : durationMs(text);
+  if (spanMs === undefined) throw new BadValue("must be a duration, such as 90s, 15m, 24h or 7d");
+  return spanMs / SECOND_MS;
+}
+
+/** Lets an option take one word, such as `inherit`, in place of a value. */
+export function orWord<Value, const Word extends string>(
+  word: Word,
+  read: (text: string) => Value,
+): (text: string) => Value | Word {
+  return (text) => (text === word ? word : read(text));
+}
+
+/** The admin API writes `null` where the command line has a word. */
+export function nullFor<Value, const Word extends string>(word: Word, value: Value): Exclude<Value, Word> | null {
+  return (value as unknown) === word ? null : (value as Exclude<Value, Word>);
+}

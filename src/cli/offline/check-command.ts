@@ -1,0 +1,93 @@
+import type { Command } from "commander";
+import type { CompiledPolicy } from "../../policy/compile.ts";
+import { explain } from "../../policy/explain.ts";
+import { describeFault } from "../../policy/faults.ts";
+import { parseTarget } from "../../policy/target.ts";
+import { policyWarnings } from "../../policy/warnings.ts";
+import { CliError, EXIT_CODES } from "../cli-error.ts";
+import { type JsonOption, jsonOption } from "../input/options.ts";
+import { counted, table } from "../output/table.ts";
+import { report } from "../output/terminal.ts";
+import { type ConfigOption, configOption, loadPolicy } from "./load-policy.ts";
+import { type Operation, readOperations } from "./openapi.ts";
+
+interface CheckOptions extends ConfigOption, JsonOption {
+  readonly openapi?: string;
+  readonly basePath?: string;
+  readonly strict?: boolean;
+}
+
+interface Coverage {
+  readonly method: string;
+  readonly path: string;
+  /** `null` for a public operation, and when buckets are off. */
+  readonly family: string | null;
+  /** No route of any family names it. */
+  readonly fallsToDefault: boolean;
+  readonly notes: readonly string[];
+}
+
+export function addCheckCommand(program: Command): void {
+  program
+    .command("check")
+    .description("validate the policy, and warn of what is probably not meant")
+    .option("--openapi <file>", "list each operation's family, from an OpenAPI document in JSON or YAML")
+    .option("--base-path <path>", "what comes before the document's paths (default: its servers' path)")
+    .option("--strict", "fail on a warning, or an operation that falls to the default family")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action(checkPolicy);
+}
+
+async function checkPolicy(options: CheckOptions): Promise<void> {
+  const { config, openapi, basePath } = options;
+  if (basePath !== undefined && openapi === undefined) throw new CliError("--base-path needs --openapi.", "usage");
+  const policy = await loadPolicy(config);
+  const warnings = policyWarnings(policy);
+  const listed = openapi === undefined ? undefined : await readOperations(openapi, basePath);
+  const operations = listed?.map((operation) => coverageOf(policy, operation));
+
+  report({ warnings, operations }, options, () => [
+    ...(operations ? describeCoverage(operations) : []),
+    ...warnings.map((warning) => `warning: ${describeFault(warning)}`),
+    `${config} is valid${warnings.length > 0 ? `, with ${counted(warnings.length, "warning")}` : ""}.`,
+  ]);
+  const hasFindings = warnings.length > 0 || operations?.some(({ fallsToDefault }) => fallsToDefault);
+  if (options.strict && hasFindings) process.exitCode = EXIT_CODES.failed;
+}
+
+function coverageOf(policy: CompiledPolicy, { method, path, samplePath }: Operation): Coverage {
+  const { isPublic, family, budget, cap, isIdempotent, answeredBy } = explain(
+    policy,
+    parseTarget(method, samplePath),
+    undefined,
+  );
+  const notes = [
+    isPublic && "public",
+    family && family.cost > 1 && `costs ${family.cost}`,
+    budget && "metered",
+    cap && `${cap.name} cap`,
+    isIdempotent && "idempotent",
+    answeredBy === "headgate" && "answered by Headgate",
+    answeredBy === "nobody" && "no origin: 404",
+  ];
+  return {
+    method,
+    path,
+    family: family?.name ?? null,
+    fallsToDefault: family !== undefined && family.route === undefined,
+    notes: notes.filter((note) => typeof note === "string"),
+  };
+}
+
+function describeCoverage(operations: readonly Coverage[]): string[] {
+  const rows = operations.map(({ method, path, family, notes }) => [method, path, family, notes.join(", ")]);
+  const fallen = operations.filter(({ fallsToDefault }) => fallsToDefault);
+  return [
+    ...table(["method", "path", "family", "notes"], rows),
+    "",
+    `Falling to the default family: ${fallen.length} of ${counted(operations.length, "operation")}.`,
+    ...fallen.map(({ method, path }) => `  ${method} ${path}`),
+    "",
+  ];
+}

@@ -1,0 +1,33 @@
+import type { Cap, Mode } from "../../../core/controls.ts";
+import type { Terms } from "../../../core/terms.ts";
+import { capMode, termsOfTier } from "../../../policy/allowances.ts";
+import type { CompiledPolicy } from "../../../policy/compile.ts";
+
+/** Whom a page is for. */
+export interface Audience {
+  readonly policy: CompiledPolicy;
+  /** The terms that the page states. */
+  readonly terms: Terms;
+  /** The tiers that it compares with those. */
+  readonly tiers: readonly Terms[];
+}
+
+export type Limit = "family" | "hourly" | "budget" | Cap;
+
+export function audienceOf(policy: CompiledPolicy, onlyTier: string | undefined): Audience {
+  const tiers = onlyTier === undefined ? Object.keys(policy.settings.tiers) : [];
+  return { policy, terms: termsOfTier(policy, onlyTier), tiers: tiers.map((tier) => termsOfTier(policy, tier)) };
+}
+
+/** Whether a limit can refuse any reader of the page. One that is off, or only observed, cannot. */
+export function canRefuse({ policy, terms, tiers }: Audience, limit: Limit): boolean {
+  return [terms, ...tiers].some((reader) => modesOf(policy, reader, limit).includes("enforce"));
+}
+
+/** The modes in which a limit applies to a caller: none if it is off, and one for each family. */
+export function modesOf(policy: CompiledPolicy, terms: Terms, limit: Limit): Mode[] {
+  if (limit === "family") return [...policy.families.values()].map((family) => terms.mode ?? family.mode);
+  if (limit === "hourly") return terms.hourly ? [terms.hourly.mode] : [];
+  if (limit === "budget") return terms.budget && terms.budget.limitTokens !== null ? [terms.budget.mode] : [];
+  return policy.settings[limit] ? [capMode(policy, limit, terms)] : [];
+}

@@ -1,0 +1,52 @@
+import type { Command } from "commander";
+import { print } from "../../output/terminal.ts";
+import { assertTier, type ConfigOption, configOption, loadPolicy } from "../load-policy.ts";
+import { type Audience, audienceOf } from "./audience.ts";
+import { errorSection } from "./errors.ts";
+import { headerSection } from "./headers.ts";
+import {
+  budgetSection,
+  capSection,
+  familySection,
+  hourlySection,
+  idempotencySection,
+  keySection,
+  tierSection,
+} from "./limits.ts";
+import { type Block, code, page } from "./markdown.ts";
+
+const SECTIONS = [
+  keySection,
+  familySection,
+  hourlySection,
+  budgetSection,
+  capSection,
+  tierSection,
+  idempotencySection,
+  headerSection,
+  healthNote,
+  errorSection,
+];
+
+export function addDocsCommand(program: Command): void {
+  program
+    .command("docs")
+    .description('print the "Rate limits" page for your customers, as Markdown')
+    .option("--tier <tier>", "state this tier's numbers, and no other's")
+    .addOption(configOption())
+    .action(printDocs);
+}
+
+async function printDocs({ config, tier }: ConfigOption & { readonly tier?: string }): Promise<void> {
+  const policy = await loadPolicy(config);
+  assertTier(policy, tier);
+  const audience = audienceOf(policy, tier);
+  const sections = await Promise.all(SECTIONS.map((section) => section(audience)));
+  print(page(["# Rate limits", ...sections.flat()]));
+}
+
+function healthNote({ policy }: Audience): Block[] {
+  const { health, hourly, budget } = policy.settings;
+  if (!health || !(hourly || budget)) return [];
+  return [`${code(`GET ${health}`)} returns your own limits and usage as JSON. It counts as a request.`];
+}

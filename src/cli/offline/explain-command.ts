@@ -1,0 +1,85 @@
+import type { Command } from "commander";
+import { ADMIN_PATH } from "../../admin/mount.ts";
+import { type Explanation, explain } from "../../policy/explain.ts";
+import type { Settings } from "../../policy/schema.ts";
+import { parseTarget } from "../../policy/target.ts";
+import { IDEMPOTENCY_HEADERS } from "../../wire/limit-headers.ts";
+import { invalidPath, routeNotFound } from "../../wire/problems.ts";
+import { thousands } from "../../wire/text.ts";
+import { CliError } from "../cli-error.ts";
+import { type JsonOption, jsonOption } from "../input/options.ts";
+import { counted, facts, modeNote } from "../output/table.ts";
+import { report } from "../output/terminal.ts";
+import { assertTier, type ConfigOption, configOption, loadPolicy } from "./load-policy.ts";
+
+const CAPPED = { streams: "open stream", webhooks: "webhook endpoint" };
+
+const ANSWERERS = {
+  headgate: "Headgate itself",
+  origin: "the origin",
+  nobody: `nobody: no origin has this route, so it gets ${routeNotFound.status}`,
+};
+
+export function addExplainCommand(program: Command): void {
+  program
+    .command("explain")
+    .description("show which family and limits a request meets")
+    .argument("<method>", "such as GET")
+    .argument("<path>", "such as /v1/exports/42/download, or a whole URL")
+    .option("--tier <tier>", "for a caller of this tier")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action(explainRequest);
+}
+
+async function explainRequest(
+  method: string,
+  path: string,
+  options: ConfigOption & JsonOption & { readonly tier?: string },
+): Promise<void> {
+  if (!/^[a-z]+$/i.test(method) || !/^(?:\/|https?:\/\/)/.test(path)) {
+    throw new CliError("Give a method and then a path, as in: headgate explain GET /v1/items", "usage");
+  }
+  const policy = await loadPolicy(options.config);
+  assertTier(policy, options.tier);
+  const target = parseTarget(method, path);
+  if (target.isUnsafe) {
+    throw new CliError(`This request gets ${invalidPath.status} ${invalidPath.code}. ${invalidPath.detail}`);
+  }
+  if (`${target.path}/`.startsWith(`${ADMIN_PATH}/`)) {
+    throw new CliError(`${ADMIN_PATH} is the console and the admin API, to which the policy does not apply.`);
+  }
+  report(explain(policy, target, options.tier), options, (explanation) => describe(explanation, policy.settings));
+}
+
+function describe(explanation: Explanation, settings: Settings): string[] {
+  const { isPublic, family, hourly, budget, cap, isIdempotent, answeredBy } = explanation;
+  const replay = `runs once per ${IDEMPOTENCY_HEADERS.key} in ${counted(settings.idempotency?.hours ?? 0, "hour")}`;
+  return facts([
+    ["Public", isPublic ? "needs no key, and charges none" : undefined],
+    [
+      "Family",
+      family && `${family.name}, ${family.route ? `by the route ${family.route}` : "because no route matches"}`,
+    ],
+    [
+      "Bucket",
+      family && `burst ${thousands(family.burst)}, ${thousands(family.perMinute)} a minute${modeNote(family.mode)}`,
+    ],
+    ["Cost", family && family.cost > 1 ? counted(family.cost, "request") : undefined],
+    ["Hourly limit", hourly && `${counted(hourly.limit, "request")}, ${hourly.window} window${modeNote(hourly.mode)}`],
+    ["Token budget", budget && budgetText(budget)],
+    ["Output held", budget && holdText(budget)],
+    ["Cap", cap && `${counted(cap.perOrg, CAPPED[cap.name])} per organization${modeNote(cap.mode)}`],
+    ["Idempotency", isIdempotent ? replay : undefined],
+    ["Answered by", typeof answeredBy === "string" ? ANSWERERS[answeredBy] : answeredBy.origin],
+  ]);
+}
+
+function budgetText({ limitTokens, api, mode }: NonNullable<Explanation["budget"]>): string {
+  const limit = limitTokens === null ? "none, but usage is recorded" : `${counted(limitTokens, "token")} a cycle`;
+  return `${limit}${api ? `, read as ${api}` : ""}${modeNote(mode)}`;
+}
+
+function holdText({ outputTokens, enforceCap }: NonNullable<Explanation["budget"]>): string {
+  return `the call's own cap, or else ${counted(outputTokens, "token")}${enforceCap ? ", written into the call" : ""}`;
+}

@@ -1,0 +1,50 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { Option } from "commander";
+import { type CompiledPolicy, compilePolicy } from "../../policy/compile.ts";
+import * as policyEntry from "../../policy/index.ts";
+import { CliError } from "../cli-error.ts";
+
+export interface ConfigOption {
+  readonly config: string;
+}
+
+/** These exist only inside a Worker. A policy needs no more of them than this until it serves a request. */
+const WORKER_MODULES = { headgate: policyEntry, "cloudflare:workers": { env: {} } };
+
+export function configOption(): Option {
+  return new Option("-c, --config <file>", "the policy").default("headgate.config.ts");
+}
+
+export async function loadPolicy(file: string): Promise<CompiledPolicy> {
+  if (!existsSync(file)) {
+    throw new CliError(`There is no ${file}. Name the policy with --config, or make one with: headgate init`, "usage");
+  }
+  const exported = await importFile(file);
+  if (!Object.hasOwn(exported, "default"))
+    throw new CliError(`${file} must have: export default definePolicy({ ... })`);
+  try {
+    return compilePolicy(exported.default);
+  } catch (error) {
+    throw error instanceof policyEntry.PolicyError ? new CliError(`${file}: ${error.message}`) : error;
+  }
+}
+
+export function assertTier({ settings }: CompiledPolicy, tier: string | undefined): void {
+  if (tier === undefined || Object.hasOwn(settings.tiers, tier)) return;
+  const tiers = Object.keys(settings.tiers).join(", ") || "none";
+  throw new CliError(`"${tier}" is not a tier of the policy, which has: ${tiers}.`, "usage");
+}
+
+async function importFile(file: string): Promise<{ readonly default?: unknown }> {
+  const { createJiti } = await import("jiti");
+  const jiti = createJiti(import.meta.url, {
+    virtualModules: WORKER_MODULES,
+    fsCache: false,
+  });
+  try {
+    return await jiti.import(resolve(file));
+  } catch (error) {
+    throw new CliError(`Cannot load ${file}: ${error instanceof Error ? error.message : error}`);
+  }
+}

@@ -1,0 +1,53 @@
+import type { Mode } from "../../core/controls.ts";
+import { thousands } from "../../wire/text.ts";
+import { inert } from "./terminal.ts";
+
+export type Cell = string | number | null | undefined;
+
+const NOTHING = "-";
+const WIDE = /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303f\uff01-\uff60]/u;
+const graphemes = new Intl.Segmenter();
+
+/** Columns under their headings, with numbers to the right. */
+export function table(headings: readonly string[], rows: readonly (readonly Cell[])[]): string[] {
+  const isNumeric = headings.map((_, column) => rows.some((row) => typeof row[column] === "number"));
+  return aligned([headings.map((heading) => heading.toUpperCase()), ...rows], isNumeric);
+}
+
+/** A label and a value on each line. A fact whose value is `undefined` is left out. */
+export function facts(pairs: readonly (readonly [label: string, value: Cell])[]): string[] {
+  const known = pairs.filter(([, value]) => value !== undefined);
+  return aligned(known, [false, false]);
+}
+
+/** An ISO time to the minute. */
+export function minute(time: string): string {
+  return `${time.slice(0, "YYYY-MM-DDThh:mm".length).replace("T", " ")} UTC`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${thousands(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function modeNote(mode: Mode): string {
+  return mode === "observe" ? " (observed, not enforced)" : "";
+}
+
+function aligned(rows: readonly (readonly Cell[])[], isRightAligned: readonly boolean[]): string[] {
+  const texts = rows.map((row) =>
+    row.map((cell) => (typeof cell === "number" ? thousands(cell) : inert(cell ?? NOTHING))),
+  );
+  const widths = isRightAligned.map((_, column) =>
+    texts.reduce((widest, row) => Math.max(widest, widthOf(row[column] ?? "")), 0),
+  );
+  const padded = (text: string, column: number): string => {
+    const padding = " ".repeat((widths[column] ?? 0) - widthOf(text));
+    return isRightAligned[column] ? padding + text : text + padding;
+  };
+  return texts.map((row) => row.map(padded).join("  ").trimEnd());
+}
+
+function widthOf(text: string): number {
+  if (/^[ -~]*$/.test(text)) return text.length;
+  return [...graphemes.segment(text)].reduce((width, { segment }) => width + (WIDE.test(segment) ? 2 : 1), 0);
+}

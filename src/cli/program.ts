@@ -1,0 +1,44 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { addInitCommand } from "./init/command.ts";
+import { addCheckCommand } from "./offline/check-command.ts";
+import { addDocsCommand } from "./offline/docs/command.ts";
+import { addExplainCommand } from "./offline/explain-command.ts";
+import { addAuditCommand } from "./remote/audit-command.ts";
+import { addKeysCommand } from "./remote/keys-command.ts";
+import { addObservedCommand } from "./remote/observed-command.ts";
+import { addOrgsCommand } from "./remote/orgs-command.ts";
+import { addUsageCommand } from "./remote/usage-command.ts";
+
+const EPILOGUE = `
+Environment:
+  HEADGATE_URL          the gateway, such as https://api.acme.example
+  HEADGATE_ADMIN_TOKEN  its ADMIN_TOKEN secret
+  HEADGATE_ACTOR        your name in the audit log (default: your login)
+
+Exit status:
+  0 done, 1 refused or found wrong, 2 bad command line or environment,
+  3 admin token refused, 4 no such key, 5 gateway unavailable
+
+Examples:
+  headgate keys create --name "Production" --org acme
+  headgate keys update key_... --hourly-limit 5000 --until 24h
+  headgate explain POST /v1/chat`;
+
+export function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)("../../package.json");
+  // Commands inherit these settings, so they come first.
+  const program = new Command("headgate")
+    .description("Operate a Headgate gateway, and check its policy.")
+    .version(version)
+    .exitOverride()
+    .showHelpAfterError("(add --help for usage)")
+    .addHelpText("after", EPILOGUE);
+
+  program.commandsGroup("In your project:");
+  for (const add of [addInitCommand, addCheckCommand, addExplainCommand, addDocsCommand]) add(program);
+  program.commandsGroup("Against a running gateway:");
+  for (const add of [addKeysCommand, addOrgsCommand, addUsageCommand, addObservedCommand, addAuditCommand])
+    add(program);
+  return program;
+}

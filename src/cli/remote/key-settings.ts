@@ -1,0 +1,105 @@
+import { Option } from "commander";
+import type { KeyPatch, NewKey } from "../../admin/requests.ts";
+import { MODES, type Mode } from "../../core/controls.ts";
+import { BadValue } from "../input/bad-value.ts";
+import { readBudget } from "../input/count.ts";
+import { count, moment, nullFor, orWord, valueOption } from "../input/options.ts";
+
+/** The options that set a key's fields, and the requests that they make. */
+
+type FamilyChanges = NonNullable<KeyPatch["families"]>;
+
+export interface NewKeyOptions {
+  readonly name: string;
+  readonly org: string;
+  readonly tier?: string;
+  readonly hourlyLimit?: number;
+  readonly tokenBudget?: number | "none";
+  readonly expires?: string;
+  readonly mode?: Mode;
+}
+
+export interface KeyPatchOptions {
+  readonly name?: string;
+  readonly tier?: string;
+  readonly hourlyLimit?: number | "inherit";
+  readonly tokenBudget?: number | "none" | "inherit";
+  readonly family?: FamilyChanges;
+  readonly expires?: string;
+  readonly mode?: Mode | "inherit";
+  readonly until?: string;
+  readonly endTemporary?: boolean;
+}
+
+export const OPTION_OF_KEY_FIELD = {
+  name: "--name",
+  org: "--org",
+  tier: "--tier",
+  hourlyLimit: "--hourly-limit",
+  tokenBudget: "--token-budget",
+  expiresAt: "--expires",
+  until: "--until",
+};
+
+export function newKeyOptions(): Option[] {
+  return [
+    new Option("--name <name>", "what the key is for").makeOptionMandatory(),
+    new Option("--org <org>", "the organization that it belongs to").makeOptionMandatory(),
+    new Option("--tier <tier>", "a tier of the policy"),
+    valueOption("--hourly-limit <requests>", "requests an hour", count),
+    valueOption("--token-budget <tokens>", 'model tokens a cycle, such as 5M, or "none"', budget),
+    valueOption("--expires <when>", "a date or time (UTC), or a duration such as 30d", moment),
+    new Option("--mode <mode>", "whether its limits refuse, or only count").choices(MODES),
+  ];
+}
+
+export function newKeyOf(options: NewKeyOptions): NewKey {
+  const { name, org, tier, hourlyLimit, tokenBudget, expires, mode } = options;
+  return { name, org, tier, hourlyLimit, tokenBudget: nullFor("none", tokenBudget), expiresAt: expires, mode };
+}
+
+export function keyPatchOptions(): Option[] {
+  return [
+    new Option("--name <name>", "a new name"),
+    new Option("--tier <tier>", 'a tier of the policy, or "inherit"'),
+    valueOption("--hourly-limit <requests>", 'requests an hour, or "inherit"', orWord("inherit", count)),
+    valueOption("--token-budget <tokens>", 'model tokens a cycle, "none" or "inherit"', orWord("inherit", budget)),
+    valueOption(
+      "--family <name=burst/perMinute>",
+      "such as reads=500/3000, reads=/3000 or reads=inherit; repeatable",
+      family,
+    ),
+    valueOption("--expires <when>", 'a date or time (UTC), a duration, or "never"', orWord("never", moment)),
+    new Option("--mode <mode>", "whether its limits refuse, or only count").choices([...MODES, "inherit"]),
+    valueOption(
+      "--until <when>",
+      "make these limits temporary: a date or time (UTC), or a duration such as 24h",
+      moment,
+    ),
+    new Option("--end-temporary", "end all temporary limits now").conflicts("until"),
+  ];
+}
+
+export function keyPatchOf(options: KeyPatchOptions): KeyPatch {
+  return {
+    name: options.name,
+    tier: nullFor("inherit", options.tier),
+    hourlyLimit: nullFor("inherit", options.hourlyLimit),
+    tokenBudget: nullFor("none", options.tokenBudget),
+    families: options.family,
+    expiresAt: nullFor("never", options.expires),
+    mode: nullFor("inherit", options.mode),
+    until: options.endTemporary ? null : options.until,
+  };
+}
+
+function budget(text: string): number | "none" {
+  return readBudget(text) ?? "none";
+}
+
+function family(text: string, previous: FamilyChanges | undefined): FamilyChanges {
+  const [, name, burst, perMinute] = /^([^=]+)=(?:inherit|(?!\/$)([^/]*)\/([^/]*))$/.exec(text) ?? [];
+  if (!name) throw new BadValue("must be like reads=500/3000, reads=500/, reads=/3000 or reads=inherit");
+  const numbers = { ...(burst && { burst: count(burst) }), ...(perMinute && { perMinute: count(perMinute) }) };
+  return { ...previous, [name]: burst === undefined ? null : { ...previous?.[name], ...numbers } };
+}

@@ -1,0 +1,144 @@
+import { type Command, Option } from "commander";
+import { issuedKey, keyDetail } from "../../admin/resources.ts";
+import { CliError } from "../cli-error.ts";
+import { addImportCommand } from "../import/command.ts";
+import { confirm } from "../input/confirm.ts";
+import { type JsonOption, jsonOption, positiveCount, seconds, valueOption } from "../input/options.ts";
+import { remark, report } from "../output/terminal.ts";
+import { callAdmin, keyPath } from "./admin-api.ts";
+import {
+  type KeyPatchOptions,
+  keyPatchOf,
+  keyPatchOptions,
+  type NewKeyOptions,
+  newKeyOf,
+  newKeyOptions,
+  OPTION_OF_KEY_FIELD,
+} from "./key-settings.ts";
+import { describeIssuedKey, describeKey, describeKeys } from "./key-text.ts";
+import { findKeys } from "./paging.ts";
+
+const LISTED_KEYS = 50;
+
+interface Agreement extends JsonOption {
+  readonly yes?: boolean;
+}
+
+interface ListOptions extends JsonOption {
+  readonly org?: string;
+  readonly search?: string;
+  readonly limit: number;
+  readonly all?: boolean;
+}
+
+interface ResetOptions extends JsonOption {
+  readonly buckets?: boolean;
+  readonly window?: boolean;
+  readonly holds?: boolean;
+}
+
+export function addKeysCommand(program: Command): void {
+  const keys = program.command("keys").description("issue, inspect, change and import API keys");
+  const add = (usage: string, description: string, options: readonly Option[] = []): Command =>
+    [...options, jsonOption()].reduce(
+      (command, option) => command.addOption(option),
+      keys.command(usage).description(description),
+    );
+  const yes = (): Option => new Option("-y, --yes", "do not ask first");
+
+  add("create", "issue a key, and show it this once", newKeyOptions()).action(create);
+  add("list", "list keys, newest first", [
+    new Option("--org <org>", "only this organization's"),
+    new Option("-q, --search <text>", "part of a name, an id, or the pk of a RateLimit-Policy header"),
+    valueOption("--limit <count>", "how many to list", positiveCount).default(LISTED_KEYS),
+    new Option("--all", "list every one").conflicts("limit"),
+  ]).action(list);
+  add("show <id>", "show a key's limits, and how much of each is left").action(show);
+  add("update <id>", "change a key, for good or until a time", keyPatchOptions()).action(update);
+  add("rotate <id>", "issue a new secret for a key, which keeps its counters", [
+    valueOption(
+      "--grace <duration>",
+      "how long the old secret still works, such as 24h (default: not at all)",
+      seconds,
+    ),
+    yes(),
+  ]).action(rotate);
+  add("revoke <id>", "end a key for good", [yes()]).action(revoke);
+  add("reset <id>", "refill a key's buckets and hourly window, or only the parts named", [
+    new Option("--buckets", "refill every family's bucket"),
+    new Option("--window", "empty the hourly count"),
+    new Option("--holds", "drop the tokens held for calls in flight"),
+  ]).action(reset);
+  addImportCommand(keys);
+}
+
+async function create(options: NewKeyOptions & JsonOption): Promise<void> {
+  const issued = await callAdmin({
+    method: "POST",
+    path: "/keys",
+    body: newKeyOf(options),
+    reply: issuedKey,
+    isOnceOnly: true,
+    optionOf: OPTION_OF_KEY_FIELD,
+  });
+  report(issued, options, describeIssuedKey);
+}
+
+async function list(options: ListOptions): Promise<void> {
+  const { rows, hasMore } = await findKeys(options, options.all ? Number.POSITIVE_INFINITY : options.limit);
+  report({ keys: rows, hasMore }, options, ({ keys }) => (keys.length > 0 ? describeKeys(keys) : ["No keys found."]));
+  if (hasMore) remark("There are more. Narrow the list with --org or --search, or add --all.");
+}
+
+async function show(id: string, options: JsonOption): Promise<void> {
+  report(await callAdmin({ path: keyPath(id), reply: keyDetail }), options, describeKey);
+}
+
+async function update(id: string, options: KeyPatchOptions & JsonOption): Promise<void> {
+  const body = keyPatchOf(options);
+  if (Object.values(body).every((value) => value === undefined)) {
+    throw new CliError("Name something to change. See: headgate keys update --help", "usage");
+  }
+  const key = await callAdmin({
+    method: "PATCH",
+    path: keyPath(id),
+    body,
+    reply: keyDetail,
+    optionOf: OPTION_OF_KEY_FIELD,
+  });
+  report(key, options, describeKey);
+}
+
+async function rotate(id: string, options: Agreement & { readonly grace?: number }): Promise<void> {
+  if (!options.grace)
+    await confirm(options.yes, async () => `Rotate ${await nameOf(id)}? The old secret stops at once.`);
+  const issued = await callAdmin({
+    method: "POST",
+    path: `${keyPath(id)}/rotate`,
+    body: { graceSeconds: options.grace },
+    reply: issuedKey,
+    isOnceOnly: true,
+    optionOf: { graceSeconds: "--grace, in seconds," },
+  });
+  report(issued, options, describeIssuedKey);
+}
+
+async function revoke(id: string, options: Agreement): Promise<void> {
+  await confirm(options.yes, async () => `Revoke ${await nameOf(id)}? This cannot be undone.`);
+  const revoked = await callAdmin({ method: "DELETE", path: keyPath(id), reply: keyDetail });
+  report(revoked, options, (key) => [`Revoked ${key.id}${key.name && ` (${key.name})`}.`]);
+}
+
+async function reset(id: string, { buckets, window, holds, json }: ResetOptions): Promise<void> {
+  const body = { buckets, window, holds };
+  report(
+    await callAdmin({ method: "POST", path: `${keyPath(id)}/reset`, body, reply: keyDetail }),
+    { json },
+    describeKey,
+  );
+}
+
+async function nameOf(id: string): Promise<string> {
+  const key = await callAdmin({ path: keyPath(id), reply: keyDetail });
+  return key.name ? `"${key.name}" of ${key.org}` : key.id;
+}

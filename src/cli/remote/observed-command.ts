@@ -1,0 +1,112 @@
+import type { Command } from "commander";
+import { type ObservedReport, observedReport } from "../../admin/resources.ts";
+import { OBSERVED_DAYS } from "../../core/retention.ts";
+import { thousands } from "../../wire/text.ts";
+import { count, csvOption, type JsonOption, jsonOption, valueOption } from "../input/options.ts";
+import { csv } from "../output/csv.ts";
+import { counted, minute, table } from "../output/table.ts";
+import { remark, report } from "../output/terminal.ts";
+import { callAdmin } from "./admin-api.ts";
+
+type Observation = ObservedReport["callers"][number];
+
+/** One limit, over all the callers that it would have refused. */
+interface LimitSummary {
+  readonly limit: string;
+  readonly callers: number;
+  readonly count: number;
+  readonly peak: number;
+  readonly peakBurst: number | null;
+}
+
+interface ObservedOptions extends JsonOption {
+  readonly days?: number;
+  readonly org?: string;
+  readonly csv?: boolean;
+}
+
+/** The field of the policy that each limit's peak is a value for. */
+const POLICY_FIELDS: Readonly<Record<string, string>> = {
+  hourly: "hourly.limit",
+  budget: "budget.tokens",
+  streams: "streams.perOrg",
+  webhooks: "webhooks.perOrg",
+  "webhooks:eventTypes": "webhooks.eventTypes",
+};
+
+export function addObservedCommand(program: Command): void {
+  program
+    .command("observed")
+    .description("who observe mode would have refused, by which limit, and the peaks to size limits from")
+    .addOption(valueOption("--days <count>", `how many UTC days to cover, up to ${OBSERVED_DAYS} (default: 7)`, count))
+    .option("--org <org>", "only this organization's callers")
+    .addOption(csvOption())
+    .addOption(jsonOption())
+    .action(showObserved);
+}
+
+async function showObserved(options: ObservedOptions): Promise<void> {
+  const query = { days: options.days };
+  const observed = await callAdmin({ path: "/observed", query, reply: observedReport, optionOf: { days: "--days" } });
+  const callers = observed.callers.filter(({ org }) => options.org === undefined || org === options.org);
+  report({ ...observed, callers, limits: summarize(callers) }, options, ({ days, limits }) =>
+    options.csv ? observationsCsv(callers) : describe(days, callers, limits),
+  );
+  if (observed.isTruncated) {
+    remark(`Only the ${thousands(observed.callers.length)} most refused are counted, so a peak may be higher.`);
+  }
+}
+
+function summarize(callers: readonly Observation[]): LimitSummary[] {
+  return [...new Set(callers.map(({ limit }) => limit))].map((limit) => {
+    const rows = callers.filter((row) => row.limit === limit);
+    return {
+      limit,
+      callers: rows.length,
+      count: rows.reduce((sum, row) => sum + row.count, 0),
+      peak: Math.max(...rows.map((row) => row.peak)),
+      peakBurst: Math.max(...rows.map((row) => row.peakBurst ?? 0)) || null,
+    };
+  });
+}
+
+function describe(days: number, callers: readonly Observation[], limits: readonly LimitSummary[]): string[] {
+  const period = `In the last ${counted(days, "day")}, observe mode would have refused`;
+  if (callers.length === 0) return [`${period} nobody.`];
+  return [
+    `${period}:`,
+    "",
+    ...table(
+      ["id", "name", "org", "limit", "requests", "peak", "peak burst", "last"],
+      callers.map((row) => [
+        row.keyId,
+        row.name,
+        row.org,
+        row.limit,
+        row.count,
+        row.peak,
+        row.peakBurst,
+        minute(row.lastAt),
+      ]),
+    ),
+    "",
+    ...table(
+      ["limit", "callers", "requests", "to have refused none"],
+      limits.map((summary) => [summary.limit, summary.callers, summary.count, sizing(summary)]),
+    ),
+  ];
+}
+
+function sizing({ limit, peak, peakBurst }: LimitSummary): string | null {
+  if (peakBurst === null)
+    return peak > 0 && POLICY_FIELDS[limit] ? `${POLICY_FIELDS[limit]}: ${thousands(peak)}` : null;
+  const family = limit.replace("family:", "families.");
+  return `${family}.burst: ${thousands(peakBurst)} at the present rate (busiest minute: ${thousands(peak)})`;
+}
+
+function observationsCsv(callers: readonly Observation[]): string[] {
+  return csv(
+    ["id", "name", "org", "limit", "requests", "peak", "peak_burst", "last_at"],
+    callers.map((row) => [row.keyId, row.name, row.org, row.limit, row.count, row.peak, row.peakBurst, row.lastAt]),
+  );
+}

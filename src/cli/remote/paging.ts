@@ -1,0 +1,38 @@
+import { type KeySummary, keyPage } from "../../admin/resources.ts";
+import { issuedKeyId } from "../../wire/api-key.ts";
+import { callAdmin } from "./admin-api.ts";
+
+const PAGE_ROWS = 100;
+
+export interface Listing<Row> {
+  readonly rows: Row[];
+  readonly hasMore: boolean;
+}
+
+type PageQuery = { readonly cursor: string | undefined; readonly limit: number };
+
+/** Follows a list's cursor until it has `mostRows`, or the list ends. */
+export async function collect<Row>(
+  mostRows: number,
+  fetchPage: (query: PageQuery) => Promise<readonly [rows: Row[], nextCursor: string | null]>,
+): Promise<Listing<Row>> {
+  const rows: Row[] = [];
+  let cursor: string | undefined;
+  do {
+    const [page, nextCursor] = await fetchPage({ cursor, limit: Math.min(PAGE_ROWS, mostRows - rows.length) });
+    rows.push(...page);
+    cursor = nextCursor ?? undefined;
+  } while (cursor !== undefined && rows.length < mostRows);
+  return { rows, hasMore: cursor !== undefined };
+}
+
+export function findKeys(
+  { org, search }: { readonly org?: string; readonly search?: string },
+  mostRows: number,
+): Promise<Listing<KeySummary>> {
+  const q = search && (issuedKeyId(search) ?? search);
+  return collect(mostRows, async (page) => {
+    const { keys, nextCursor } = await callAdmin({ path: "/keys", query: { org, q, ...page }, reply: keyPage });
+    return [keys, nextCursor];
+  });
+}
