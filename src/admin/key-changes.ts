@@ -5,13 +5,19 @@ import { familyFaults } from "../policy/consistency.ts";
 import type { Fault } from "../policy/faults.ts";
 import type { KeyPatch } from "./requests.ts";
 
+const BUCKET_NUMBERS = ["burst", "perMinute"] as const;
+
 /** Reads the fields of a new key or a patch as a change to a record. */
 export function changeOf(patch: KeyPatch): KeyChange {
   const { name, tier, mode, hourlyLimit, tokenBudget, expiresAt, until } = patch;
-  const families = Object.entries(patch.families ?? {});
-  const setFamilies = families.flatMap(([family, limit]) =>
-    limit && Object.keys(limit).length > 0 ? [[family, limit] as const] : [],
-  );
+  const families = Object.entries(patch.families ?? {}).map(([family, limit]) => ({
+    name: family,
+    given: BUCKET_NUMBERS.flatMap((number) => (limit?.[number] ? [[number, limit[number]] as const] : [])),
+    numbers: BUCKET_NUMBERS.filter((number) => limit === null || limit[number] === null),
+  }));
+  const setFamilies = families
+    .filter(({ given }) => given.length > 0)
+    .map((family) => [family.name, Object.fromEntries(family.given)] as const);
   const set: Limits = {
     ...(mode && { mode }),
     ...(hourlyLimit && { hourlyLimit }),
@@ -25,7 +31,7 @@ export function changeOf(patch: KeyPatch): KeyChange {
   };
   const inherit = {
     fields: (["mode", "hourlyLimit", "tokenBudget"] as const).filter((field) => isInherited[field]),
-    families: families.filter(([, limit]) => limit === null).map(([family]) => ({ name: family })),
+    families: families.filter(({ numbers }) => numbers.length > 0),
   };
   return { name, tier, set, inherit, expiresAtMs: millisecondsOf(expiresAt), untilMs: millisecondsOf(until) };
 }

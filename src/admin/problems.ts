@@ -5,7 +5,13 @@ import type { Problem } from "../wire/problem.ts";
 
 const SHOWN_FAULTS = 20;
 
-function adminProblem(status: number, code: string, title: string, detail: string, suggestedAction: string): Problem {
+export function adminProblem(
+  status: number,
+  code: string,
+  title: string,
+  detail: string,
+  suggestedAction: string,
+): Problem {
   return { status, code, title, detail, suggestedAction, limitedBy: "gateway" };
 }
 

@@ -64,8 +64,13 @@ export const keyPatch = z.strictObject({
     )
     .check(z.describe("null is no budget; \"inherit\" goes back to the tier's or the policy's")),
   families: z
-    .optional(z.record(shortName, z.nullable(z.partial(z.strictObject({ burst, perMinute })))))
-    .check(z.describe("null for a family goes back to the tier's or the policy's numbers")),
+    .optional(
+      z.record(
+        shortName,
+        z.nullable(z.partial(z.strictObject({ burst: z.nullable(burst), perMinute: z.nullable(perMinute) }))),
+      ),
+    )
+    .check(z.describe("null for a family or one of its numbers goes back to the tier's or the policy's numbers")),
   mode: z.optional(z.nullable(mode)),
   expiresAt: z.optional(z.nullable(time)),
   until: z

@@ -37,17 +37,17 @@ export function limitsAt(overrides: Overrides, nowMs: number): Limits {
   );
 }
 
-/** Names the limits to take out of a `Limits`. A family without `numbers` is taken out whole. */
+/** Names the limits to take out of a `Limits`. */
 export interface LimitNames {
   readonly fields: readonly Exclude<keyof Limits, "families">[];
-  readonly families: readonly { readonly name: string; readonly numbers?: readonly (keyof BucketLimit)[] }[];
+  readonly families: readonly { readonly name: string; readonly numbers: readonly (keyof BucketLimit)[] }[];
 }
 
 export function without(limits: Limits, names: LimitNames): Limits {
   const families = Object.entries(limits.families ?? {})
     .map(([name, limit]) => {
       const named = names.families.find((family) => family.name === name);
-      return [name, named ? omit(limit, named.numbers ?? ["burst", "perMinute"]) : limit] as const;
+      return [name, named ? omit(limit, named.numbers) : limit] as const;
     })
     .filter(([, limit]) => Object.keys(limit).length > 0);
   const rest = omit(limits, [...names.fields, "families"]);
