@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CliError } from "../cli-error.ts";
 
@@ -10,7 +10,7 @@ export interface ProjectFile {
   readonly text: string | undefined;
 }
 
-/** What is to become of a file. Every change is worked out before any is made, so a refusal leaves no half of a project. */
+/** What is to become of a file. All changes are worked out before any is made, so bad input leaves nothing behind. */
 export interface Change {
   readonly file: ProjectFile;
   /** The file's whole new text. Without it, the file stays as it is. */
@@ -22,11 +22,12 @@ export interface Change {
 
 export function readProjectFile(folder: string, name: string): ProjectFile {
   const path = join(folder, name);
-  if (!existsSync(path)) return { name, path, text: undefined };
   try {
     return { name, path, text: new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path)) };
   } catch (error) {
-    throw new CliError(`${name} cannot be read as UTF-8 text, so nothing was changed. ${(error as Error).message}`);
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") return { name, path, text: undefined };
+    throw new CliError(`${name} cannot be read as UTF-8 text, so nothing was changed. ${message}`);
   }
 }
 

@@ -60,7 +60,7 @@ export function planManifest(file: ProjectFile, projectName: string, wranglerFil
     add("allowScripts", "node", true);
   }
 
-  const change = added.length === 0 ? { file } : { file, text: formatLike(file.text, manifest), added };
+  const change = added.length === 0 ? { file } : { file, text: formatLike(file.text ?? "", manifest), added };
   return { change, scripts, dependsOnHeadgate: dependsOn(manifest, "headgate") };
 }
 
@@ -86,7 +86,8 @@ function isTooOldForWrangler(nodeVersion: string): boolean {
   return nodeVersion.localeCompare(WRANGLER_NEEDS_NODE, "en", { numeric: true }) < 0;
 }
 
-function formatLike(original: string | undefined, manifest: Manifest): string {
-  const indent = original?.match(/^[ \t]+(?=")/m)?.[0] ?? "  ";
-  return `${JSON.stringify(manifest, null, indent)}\n`.replaceAll("\n", newlineOf(original ?? ""));
+function formatLike(original: string, manifest: Manifest): string {
+  const byteOrderMark = original.startsWith("\uFEFF") ? "\uFEFF" : "";
+  const indent = original.match(/^[ \t]+(?=")/m)?.[0] ?? "  ";
+  return `${byteOrderMark}${JSON.stringify(manifest, null, indent)}\n`.replaceAll("\n", newlineOf(original));
 }
