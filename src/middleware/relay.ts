@@ -8,7 +8,7 @@ export interface Tap {
   pass?(chunk: Uint8Array): Uint8Array | Promise<Uint8Array>;
   /** Runs once, however the body ends, and before the client sees it end. May return last bytes to send. */
   end(isComplete: boolean): Promise<Uint8Array | undefined>;
-  /** Bytes to send while nothing else is, if this is a safe moment for them. */
+  /** Bytes to send while the origin is silent, if this is a safe moment for them. */
   readonly filler?: { readonly everyMs: number; bytes(): Uint8Array | undefined };
 }
 
@@ -28,6 +28,7 @@ export function relay(source: ReadableStream<Uint8Array>, departure: Departure, 
       const { done, value } = await reader.read();
       departure.abandoned.throwIfAborted();
       if (done) return;
+      isSilent = false;
       send(tap.pass ? await tap.pass(value) : value);
     }
   }
@@ -36,7 +37,6 @@ export function relay(source: ReadableStream<Uint8Array>, departure: Departure, 
     const send = (bytes: Uint8Array | undefined): void => {
       if (isCancelled || !bytes?.length) return;
       wanted = Promise.withResolvers();
-      isSilent = false;
       controller.enqueue(bytes);
       // The client has left. Another control may still be reading, but if nothing is, nothing may pile up.
       isCancelled = (controller.desiredSize ?? 0) < -MOST_UNREAD_CHUNKS;

@@ -1,11 +1,18 @@
+import { SECOND_MS } from "../core/time.ts";
 import { tooManyStreams } from "../wire/problems.ts";
 import type { Handler } from "./call.ts";
 import type { Gate } from "./gate.ts";
-import { KeepAlive } from "./keep-alive.ts";
 import { type Place, takePlace } from "./place.ts";
-import { discard, relay } from "./relay.ts";
+import { discard, relay, type Tap } from "./relay.ts";
 import { relaySocket } from "./relay-socket.ts";
 import { isEventStream, uncompressed, withBody } from "./reply-body.ts";
+
+/** A dead client can take two writes to show, and the first may come after two of these. That stays under 20 s. */
+const KEEP_ALIVE_EVERY_MS = 5 * SECOND_MS;
+const KEEP_ALIVE = new TextEncoder().encode(": keep-alive\n\n");
+
+/** A blank line, in any of the three line endings. */
+const EVENT_END = /(?:\n\r\n|\n\n|\n\r|\r\r\n|\r\r)$/;
 
 /** Caps an organization's open event streams. */
 export function streamCap({ policy }: Gate, next: Handler): Handler {
@@ -30,15 +37,19 @@ async function holdWhileOpen(response: Response, slot: Place): Promise<Response>
     await slot.release();
     return plain;
   }
+  const end = (): Promise<undefined> => slot.release().then(() => undefined);
   const takesComments = isEventStream(plain) && (plain.headers.get("content-encoding") ?? "identity") === "identity";
-  const keepAlive = takesComments ? new KeepAlive() : undefined;
-  const body = relay(plain.body, slot.departure, {
-    pass: (chunk) => keepAlive?.pass(chunk) ?? chunk,
-    filler: keepAlive?.filler,
-    async end() {
-      await slot.release();
-      return keepAlive?.flush();
+  return withBody(plain, relay(plain.body, slot.departure, takesComments ? { ...keepAlive(), end } : { end }));
+}
+
+/** Comments for a silent stream, which reveal a client that has gone. One inside an event would corrupt it. */
+function keepAlive(): Pick<Tap, "pass" | "filler"> {
+  let tail = "\n\n";
+  return {
+    pass(chunk) {
+      tail = (tail + String.fromCharCode(...chunk.subarray(-3))).slice(-3);
+      return chunk;
     },
-  });
-  return withBody(plain, body);
+    filler: { everyMs: KEEP_ALIVE_EVERY_MS, bytes: () => (EVENT_END.test(tail) ? KEEP_ALIVE : undefined) },
+  };
 }
