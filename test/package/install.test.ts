@@ -61,7 +61,7 @@ describe.each([
     const files = readdirSync(installed, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
       .map((entry) => join(entry.parentPath, entry.name).slice(installed.length + 1));
-    const shipped = /^(dist\/.+\.(js|d\.ts)|examples\/(rest|metered|llm)\/headgate\.config\.ts|docs\/.+|[^/]+\.md)$/;
+    const shipped = /^(dist\/.+\.(js|d\.ts)|examples\/(rest|metered|llm)\/headgate\.config\.ts|README\.md)$/;
 
     expect(files.filter((file) => !shipped.test(file)).sort()).toEqual(["LICENSE", "package.json"]);
     expect(files).not.toContain("dist/worker.js");
