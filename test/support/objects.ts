@@ -10,11 +10,18 @@ const BINDINGS = ["HEADGATE_BUCKET", "HEADGATE_KEY", "HEADGATE_ORGANIZATION", "H
 export function switchedObjects() {
   const calls = [];
   const lateCalls = [];
+  const underWay = new Set();
   let faults = [];
+
+  function track(answer) {
+    const answered = Promise.allSettled([answer]).then(() => underWay.delete(answered));
+    underWay.add(answered);
+    return answer;
+  }
 
   function call(binding, name, method, values) {
     calls.push({ binding, name, method, values });
-    const send = () => env[binding].getByName(name)[method](...values);
+    const send = () => track(env[binding].getByName(name)[method](...values));
     const fault = faults.find(
       (f) => f.binding === binding && (f.name ?? name) === name && (f.method ?? method) === method,
     );
@@ -55,6 +62,13 @@ export function switchedObjects() {
     fail: (binding, kind, only = {}) => faults.push({ binding, kind, ...only }),
     recover: () => {
       faults = [];
+    },
+    /** Resolves once every call that reached an object has been answered, and so has each call that those led to. */
+    async idle() {
+      do {
+        await Promise.all(underWay);
+        await scheduler.wait(0);
+      } while (underWay.size > 0);
     },
     async deliverLate() {
       for (const deliver of lateCalls.splice(0)) await deliver();

@@ -1,0 +1,54 @@
+import { elapse } from "./clock.ts";
+
+export const POST = { method: "POST" };
+
+/** Far below any deadline, so that the clock never runs out on an object that is answering. */
+const STEP_MS = 250;
+
+export async function inTurn(count, send) {
+  const responses = [];
+  for (let index = 0; index < count; index++) responses.push(await send(index));
+  return responses;
+}
+
+export const atOnce = (count, send) => Promise.all(Array.from({ length: count }, (_, index) => send(index)));
+
+/** How many responses have each status, as in `{ 200: 10, 429: 5 }`. */
+export function countStatuses(responses) {
+  const counts = {};
+  for (const { status } of responses) counts[status] = (counts[status] ?? 0) + 1;
+  return counts;
+}
+
+/** The status, followed by the code if it is a problem: `"200"`, or `"429 rate_limit_exceeded"`. */
+export async function outcome(answer) {
+  const response = await answer;
+  if (response.headers.get("content-type") !== "application/problem+json") return String(response.status);
+  return `${response.status} ${(await response.clone().json()).code}`;
+}
+
+export const header = async (answer, name) => (await answer).headers.get(name);
+
+/** The `r` of the `RateLimit` header. */
+export const remaining = async (answer) => Number(/;r=(\d+)/.exec(await header(answer, "ratelimit"))?.[1]);
+
+/** Lets time pass, while the gateway's objects answer whatever its timers ask of them. */
+export async function pass({ objects }, durationMs) {
+  await objects.idle();
+  for (let leftMs = durationMs; leftMs > 0; leftMs -= STEP_MS) {
+    await elapse(Math.min(leftMs, STEP_MS));
+    await objects.idle();
+  }
+}
+
+/** Runs the clock until `work` is done, and tells how far that was. */
+export async function waitOut(gateway, work) {
+  const startMs = Date.now();
+  let isDone = false;
+  void Promise.allSettled([work]).then(() => {
+    isDone = true;
+  });
+  await gateway.objects.idle();
+  while (!isDone) await pass(gateway, STEP_MS);
+  return { result: await work, waitedMs: Date.now() - startMs };
+}
