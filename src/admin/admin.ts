@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import { REGISTRY_NAME } from "../core/names.ts";
 import { SECOND_MS } from "../core/time.ts";
 import type { Bindings, Runtime } from "../objects/bindings.ts";
+import { type Execution, executionOf } from "../objects/execution.ts";
 import type { Stub } from "../objects/link.ts";
 import { createLinks, type Links } from "../objects/links.ts";
 import type { IndexedKey } from "../objects/registry.ts";
@@ -28,7 +29,7 @@ export class Admin implements Runtime {
   readonly policy: CompiledPolicy;
   readonly env: Bindings;
   readonly #links: Links;
-  readonly #context: Context;
+  readonly #execution: Execution;
   readonly #actor: string;
 
   /** `actor` goes into the audit log, with the address. */
@@ -37,12 +38,12 @@ export class Admin implements Runtime {
     this.policy = policy;
     this.env = context.env;
     this.#links = links;
-    this.#context = context;
+    this.#execution = executionOf(context);
     this.#actor = address ? `${actor} at ${address}` : actor;
   }
 
   waitUntil(work: Promise<unknown>): void {
-    this.#context.executionCtx.waitUntil(work);
+    this.#execution.waitUntil(work);
   }
 
   key<Result>(id: string, invoke: (key: Stub<"HEADGATE_KEY">) => Promise<Result>): Promise<Result> {

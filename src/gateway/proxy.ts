@@ -2,6 +2,7 @@ import { ADMIN_PATH } from "../admin/mount.ts";
 import { SECOND_MS } from "../core/time.ts";
 import type { Call, Outcome } from "../middleware/call.ts";
 import { discard } from "../middleware/relay.ts";
+import { bodyStream } from "../middleware/request-body.ts";
 import type { Target } from "../policy/target.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import { originUnreachable, routeNotFound } from "../wire/problems.ts";
@@ -19,7 +20,7 @@ export async function proxy(call: Call): Promise<Response> {
   const destination = isAdminPath(call.target) ? routeNotFound : destinationOf(call);
   if (isProblem(destination)) return refuse(call, destination, "unreached");
 
-  const init = originRequest(call, destination);
+  const init = await originRequest(call, destination);
   let response: Response;
   try {
     response = await send(destination, init);
@@ -38,7 +39,7 @@ export async function proxy(call: Call): Promise<Response> {
   return new Response(response.body, response);
 }
 
-function originRequest(call: Call, destination: Destination): RequestInit {
+async function originRequest(call: Call, destination: Destination): Promise<RequestInit> {
   const { request, caller, target } = call;
   const headers = originHeaders(call, destination);
   // A preflight needs no key, so it must not be able to carry a call.
@@ -49,7 +50,7 @@ function originRequest(call: Call, destination: Destination): RequestInit {
   return {
     method: request.method,
     headers,
-    body: hasBody ? (call.body ?? request.body) : null,
+    body: hasBody ? (call.body ?? (await bodyStream(call))) : null,
     // Following a redirect would take the secret headers along.
     redirect: "manual",
     // One customer's answer must never come out of the zone's cache for another.

@@ -2,6 +2,7 @@ import type { Context, Next } from "hono";
 import type { Membership, Terms } from "../core/terms.ts";
 import type { CallPlan } from "../metering/call-plan.ts";
 import type { Bindings, Runtime } from "../objects/bindings.ts";
+import { type Execution, executionOf } from "../objects/execution.ts";
 import type { Standing } from "../objects/key.ts";
 import type { Target } from "../policy/target.ts";
 import type { HeaderChanges } from "../wire/limit-headers.ts";
@@ -43,7 +44,7 @@ export class Call implements Runtime {
   readonly request: Request;
   readonly env: Bindings;
   readonly target: Target;
-  readonly #execution: Context["executionCtx"];
+  readonly #execution: Execution;
 
   /** For whichever response the request ends with. */
   readonly headers: HeaderChanges = {};
@@ -80,7 +81,7 @@ export class Call implements Runtime {
     this.request = context.req.raw;
     this.env = context.env ?? {};
     this.target = target;
-    this.#execution = context.executionCtx;
+    this.#execution = executionOf(context);
   }
 
   waitUntil(work: Promise<unknown>): void {

@@ -22,10 +22,19 @@ export function headgate(policy: Policy): MiddlewareHandler<HeadgateEnv> {
   return async function headgate(c, next) {
     const response = await pipeline(c, next);
     if (c.finalized && c.res === response) return;
-    // Hono would copy the handler's headers onto its replacement, those that a control removed included.
-    if (c.finalized) c.res = undefined;
+    if (!c.finalized) addEarlierHeaders(response.headers, c.res.headers);
+    // Or Hono would lay the old response's headers over these, those that a control removed included.
+    c.res = undefined;
     c.res = response;
   };
+}
+
+/** For an answer that no handler made: what outer middleware has set so far. The app's CORS rules win over ours. */
+function addEarlierHeaders(headers: Headers, earlier: Headers): void {
+  for (const [name, value] of earlier) {
+    if (name === "set-cookie" || name === "access-control-expose-headers") headers.append(name, value);
+    else if (name.startsWith("access-control-") || !headers.has(name)) headers.set(name, value);
+  }
 }
 
 async function runHandlers(call: Call): Promise<Response> {
@@ -39,6 +48,7 @@ async function runHandlers(call: Call): Promise<Response> {
   }
   c.set("headgate", contextOf(call));
   await call.next();
+  if (!c.finalized) throw new Error("Context is not finalized. Did a handler forget to return a Response?");
   return c.res;
 }
 

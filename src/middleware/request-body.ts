@@ -8,14 +8,18 @@ import type { Call } from "./call.ts";
 /** A stalled upload must not keep its share of the isolate's memory. */
 const UPLOAD_DEADLINE_MS = 2 * MINUTE_MS;
 
+/** Earlier middleware or the auth function may have read the body, and then Hono has kept it. */
+export async function bodyStream({ request, context }: Call): Promise<ReadableStream<Uint8Array> | null> {
+  return request.bodyUsed ? new Response(await context.req.arrayBuffer()).body : request.body;
+}
+
 /** Reads the request's body, once for all the controls that need it. */
 export async function readBody(call: Call): Promise<Uint8Array | Problem> {
   if (call.body) return call.body;
   const { request } = call;
-  if (!request.body) return new Uint8Array();
+  const body = await bodyStream(call);
+  if (!body) return new Uint8Array();
 
-  // An earlier middleware or the auth function may have read it, and then Hono has kept it.
-  const body = request.bodyUsed ? new Blob([await call.context.req.arrayBuffer()]).stream() : request.body;
   const maxBytes = call.gate.policy.settings.maxRequestBytes;
   const expectedBytes = Number(request.headers.get("content-length")) || 0;
   const deadline = new AbortController();

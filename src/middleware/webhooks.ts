@@ -18,17 +18,17 @@ const READ_REPLY_BYTES = 2 ** 20;
 /** Keeps count of the webhook endpoints that the origin makes and deletes for an organization. */
 export function webhookCap({ policy }: Gate, next: Handler): Handler {
   if (!policy.settings.webhooks) return next;
+  const routes = policy.routes.webhooks;
 
   return async (call, caller) => {
-    const action = policy.routes.webhooks.match(call.target)?.value;
-    if (!action) return next(call, caller);
-    if (action === "delete") {
-      // An odd spelling may delete nothing and still get a 2xx, so it frees nothing.
-      return policy.routes.webhooks.matchStrictly(call.target) ? remove(call, caller, next) : next(call, caller);
-    }
+    const { target } = call;
+    // An odd spelling may delete nothing and still get a 2xx, so it frees nothing.
+    if (routes.delete.matchAsSpelled(target)) return remove(call, caller, next);
+    const isCreate = routes.create.match(target) !== undefined;
+    if (!isCreate && !routes.update.match(target)) return next(call, caller);
     const refusal = await checkEventTypes(call, caller);
     if (refusal) return call.refuse(refusal);
-    return action === "create" ? create(call, caller, next) : next(call, caller);
+    return isCreate ? create(call, caller, next) : next(call, caller);
   };
 }
 

@@ -5,7 +5,7 @@ import { type Terms, termsAt } from "../core/terms.ts";
 import type { CompiledPolicy } from "./compile.ts";
 import { DEFAULT_FAMILY, type Family } from "./families.ts";
 import type { Settings } from "./schema.ts";
-import type { Target } from "./target.ts";
+import { perMethod, type Target } from "./target.ts";
 
 export interface FamilyMatch {
   readonly family: Family;
@@ -16,9 +16,17 @@ export interface FamilyMatch {
 
 /** The family that serves a request, or `undefined` when buckets are off. */
 export function familyOf(policy: CompiledPolicy, target: Target): FamilyMatch | undefined {
-  const entry = policy.routes.families.match(target);
-  const family = policy.families.get(entry?.value.family ?? DEFAULT_FAMILY);
-  return family && { family, cost: entry?.value.cost ?? 1, route: entry?.route };
+  const matches = perMethod(target).flatMap((variant) => {
+    const entry = policy.routes.families.match(variant);
+    const family = policy.families.get(entry?.value.family ?? DEFAULT_FAMILY);
+    return family ? [{ family, cost: entry?.value.cost ?? 1, route: entry?.route }] : [];
+  });
+  // Nobody knows whether the origin honours a method override, so the tighter of the families serves it.
+  return matches.sort(byTightness)[0];
+}
+
+function byTightness(a: FamilyMatch, b: FamilyMatch): number {
+  return a.family.perMinute / a.cost - b.family.perMinute / b.cost || a.family.burst / a.cost - b.family.burst / b.cost;
 }
 
 /** The terms of a caller with no overrides of its own. */

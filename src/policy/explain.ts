@@ -51,7 +51,7 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
 
 function capOf({ routes }: CompiledPolicy, target: Target): Cap | undefined {
   if (routes.streams.match(target)) return "streams";
-  return routes.webhooks.match(target)?.value === "create" ? "webhooks" : undefined;
+  return routes.webhooks.create.match(target) ? "webhooks" : undefined;
 }
 
 function originOf({ settings, routes }: CompiledPolicy, target: Target): Explanation["answeredBy"] {

@@ -39,6 +39,11 @@ export class RouteTable<Value> {
     );
   }
 
+  /** A route that the request matches as it is spelled, whatever else it might be read as. */
+  matchAsSpelled({ method, spelledPath }: Target): RouteEntry<Value> | undefined {
+    return this.#rows.find((row) => takesMethod(row, method) && row.exactCase.test(spelledPath));
+  }
+
   #find(readings: readonly Reading[]): Row<Value> | undefined {
     return this.#rows.find((row) => readings.some((reading) => matches(row, reading)));
   }
@@ -54,7 +59,11 @@ export class RouteTable<Value> {
 }
 
 function matches(pattern: RoutePattern, { method, path }: Reading): boolean {
-  return (pattern.methods?.includes(method) ?? true) && pattern.anyCase.test(path);
+  return takesMethod(pattern, method) && pattern.anyCase.test(path);
+}
+
+function takesMethod(pattern: RoutePattern, method: string): boolean {
+  return pattern.methods?.includes(method) ?? true;
 }
 
 function isTie<Value>(a: Row<Value>, b: Row<Value>): boolean {

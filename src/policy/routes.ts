@@ -16,15 +16,14 @@ export interface MeteredRoute {
 
 export type OriginSettings = NonNullable<Settings["origins"]>[number];
 
-export type WebhookAction = "create" | "update" | "delete";
-
 /** Every list of routes in a policy, ready to match. The table of a control that is off is empty. */
 export interface Routes {
   readonly families: RouteTable<FamilyRoute>;
   readonly public: RouteTable<true>;
   readonly health: RouteTable<true>;
   readonly streams: RouteTable<true>;
-  readonly webhooks: RouteTable<WebhookAction>;
+  /** Apart, because one request can read as more than one of them. */
+  readonly webhooks: Readonly<Record<"create" | "update" | "delete", RouteTable<true>>>;
   readonly metered: RouteTable<MeteredRoute>;
   readonly idempotent: RouteTable<true>;
   readonly origins: RouteTable<OriginSettings>;
@@ -35,6 +34,8 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
   const table = <Value>(entries: readonly RouteEntry<Value>[]): RouteTable<Value> => new RouteTable(entries, faults);
   const list = (field: string, routes: readonly string[] = []): RouteTable<true> =>
     table(entriesOf(field, routes, () => true));
+  const one = (field: string, route: string | undefined): RouteTable<true> =>
+    table(route ? [{ field, route, value: true }] : []);
 
   return {
     families: table(
@@ -43,9 +44,13 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
       ),
     ),
     public: list("public", settings.public),
-    health: table(health && (hourly || budget) ? [{ route: `GET ${health}`, field: "health", value: true }] : []),
+    health: one("health", health && (hourly || budget) ? `GET ${health}` : undefined),
     streams: list("streams.routes", settings.streams?.routes),
-    webhooks: table(webhooks ? webhookEntries(webhooks.path) : []),
+    webhooks: {
+      create: one("webhooks.path", webhooks && `POST ${webhooks.path}`),
+      update: one("webhooks.path", webhooks && `POST|PUT|PATCH ${webhooks.path}/:id`),
+      delete: one("webhooks.path", webhooks && `DELETE ${webhooks.path}/:id`),
+    },
     metered: table(
       budget
         ? entriesOf("budget.routes", budget.routes, (options) => ({
@@ -72,13 +77,4 @@ function entriesOf<Options extends { readonly route: string }, Value>(
     route: typeof item === "string" ? item : item.route,
     value: toValue(typeof item === "string" ? undefined : item),
   }));
-}
-
-function webhookEntries(path: string): RouteEntry<WebhookAction>[] {
-  const field = "webhooks.path";
-  return [
-    { field, route: `POST ${path}`, value: "create" },
-    { field, route: `POST|PUT|PATCH ${path}/:id`, value: "update" },
-    { field, route: `DELETE ${path}/:id`, value: "delete" },
-  ];
 }

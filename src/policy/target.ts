@@ -61,6 +61,17 @@ export function parseTarget(requestMethod: string, url: string): Target {
   return { method, path, spelledPath, query, readings: readings as [Reading, ...Reading[]], suffixless, isUnsafe };
 }
 
+/** The target once for each method that it may be read as, its own first. */
+export function perMethod(target: Target): Target[] {
+  if (target.readings.length === 1) return [target];
+  const methods = new Set(target.readings.map((reading) => reading.method));
+  return [...methods].map((method) => ({
+    ...target,
+    readings: target.readings.filter((reading) => reading.method === method) as [Reading, ...Reading[]],
+    suffixless: target.suffixless.filter((reading) => reading.method === method),
+  }));
+}
+
 /** Decodes percent escapes. Unlike `decodeURIComponent`, it does not give up on the whole for one bad escape. */
 export function decodePath(path: string): string {
   return path.replace(/(?:%[0-9a-f]{2})+/gi, (escapes) => new URLSearchParams(`=${escapes}`).get("") ?? escapes);
