@@ -2,6 +2,7 @@ import { wholeRequests } from "../core/bucket.ts";
 import { remainingTokens } from "../core/budget.ts";
 import type { KeyRecord } from "../core/key-record.ts";
 import { bucketName } from "../core/names.ts";
+import { isSameOrgTerms } from "../core/terms.ts";
 import { DAY_MS, isoTime, SECOND_MS } from "../core/time.ts";
 import type { KeyView } from "../objects/key.ts";
 import type { IndexedKey } from "../objects/registry.ts";
@@ -22,7 +23,7 @@ export async function viewKey(admin: Admin, id: string): Promise<KeyView | undef
   if (isManaged && !view.record?.secrets.length) return undefined;
   const org = settings.auth === "passthrough" ? id : (view.org ?? id);
   const ofOrg = await admin.org(org, (organization) => organization.terms());
-  const isCurrent = ofOrg.tier === view.ofOrg?.tier && ofOrg.resetDay === view.ofOrg?.resetDay;
+  const isCurrent = isSameOrgTerms(ofOrg, view.ofOrg);
   return { ...(isCurrent ? view : await admin.key(id, (key) => key.inspect(keyRules, ofOrg))), org };
 }
 

@@ -88,3 +88,7 @@ export function updatedMembership(known: Membership, told: Membership | undefine
   if (!told) return known;
   return told.ofOrg || told.org !== known.org ? told : { ...told, ofOrg: known.ofOrg };
 }
+
+export function isSameOrgTerms(a: OrgTerms | undefined, b: OrgTerms | undefined): boolean {
+  return a?.tier === b?.tier && a?.resetDay === b?.resetDay;
+}

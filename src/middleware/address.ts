@@ -1,7 +1,8 @@
 import QuickLRU from "quick-lru";
 import { addStrike, blockedForMs, type Strikes } from "../core/strikes.ts";
 import { retryAfterSeconds } from "../core/time.ts";
-import { withDeadline } from "../objects/deadline.ts";
+import { Breaker } from "../objects/breaker.ts";
+import { asFailure, ObjectFailure } from "../objects/deadline.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { clientAddress, isInRanges, networkOf } from "../wire/address.ts";
 import { log } from "../wire/log.ts";
@@ -10,15 +11,19 @@ import { addressThrottled } from "../wire/problems.ts";
 import type { Call } from "./call.ts";
 
 const SUSPECT_NETWORKS = 10_000;
+const ACCEPTED_CREDENTIALS = 10_000;
 
 /** The shield in front of key look-ups: a coarse limit on each address, and a tight one on its unknown keys. */
 export class AddressThrottle {
   readonly #policy: CompiledPolicy;
   readonly #unknownKeys = new QuickLRU<string, Strikes>({ maxSize: SUSPECT_NETWORKS });
+  readonly #accepted = new QuickLRU<string, true>({ maxSize: ACCEPTED_CREDENTIALS });
+  readonly #breaker: Breaker;
   #hasWarned = false;
 
   constructor(policy: CompiledPolicy) {
     this.#policy = policy;
+    this.#breaker = new Breaker(policy.settings.outage.deadlineMs);
   }
 
   async check(call: Call): Promise<Problem | undefined> {
@@ -27,28 +32,31 @@ export class AddressThrottle {
     const key = this.#networkOf(call);
     if (key === undefined) return undefined;
 
-    const { outage, address } = this.#policy.settings;
-    try {
-      const timedOut = (): Error => new Error("The rate limiting binding gave no answer.");
-      const { success } = await withDeadline(limiter.limit({ key }), outage.deadlineMs, timedOut);
-      return success ? undefined : this.#refusal(call, addressThrottled("requests", address.periodSeconds));
-    } catch (error) {
-      call.gate.reporter.failed(call, "address", "open", error);
+    const outcome = await this.#breaker.call(call, "", () => limiter.limit({ key })).catch(asFailure);
+    if (outcome instanceof ObjectFailure) {
+      call.gate.reporter.failed(call, "address", "open", outcome);
       return undefined;
     }
+    if (outcome.success) return undefined;
+    return this.#refusal(call, addressThrottled("requests", this.#policy.settings.address.periodSeconds));
   }
 
-  /** Asked before a credential that this isolate has not verified may cause a look-up. */
-  checkUnverified(call: Call): Problem | undefined {
+  /** Asked before a credential may cause a look-up. One that has been accepted always may. */
+  checkLookUp(call: Call, digest: string): Problem | undefined {
+    if (this.#accepted.get(digest)) return undefined;
     const network = this.#networkOf(call);
     const strikes = network === undefined ? undefined : this.#unknownKeys.get(network);
     const waitMs = blockedForMs(strikes, this.#policy.settings.address.unknownKeysPerMinute, Date.now());
-    return waitMs > 0
-      ? this.#refusal(call, addressThrottled("unknown API keys", retryAfterSeconds(waitMs)))
-      : undefined;
+    if (waitMs === 0) return undefined;
+    return this.#refusal(call, addressThrottled("unknown API keys", retryAfterSeconds(waitMs)));
   }
 
-  countUnknownKey(call: Call): void {
+  noteAccepted(digest: string): void {
+    if (!this.#accepted.has(digest)) this.#accepted.set(digest, true);
+  }
+
+  noteUnknown(call: Call, digest: string): void {
+    this.#accepted.delete(digest);
     const network = this.#networkOf(call);
     if (network !== undefined) this.#unknownKeys.set(network, addStrike(this.#unknownKeys.get(network), Date.now()));
   }

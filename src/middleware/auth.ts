@@ -1,7 +1,7 @@
 import { MAX_NAME_CHARS } from "../core/names.ts";
 import type { AuthLookup, Identity } from "../policy/schema.ts";
 import { clientAddress, networkOf } from "../wire/address.ts";
-import { anonymousId, foreignKeyId, isAnonymousId, issuedKeyId } from "../wire/api-key.ts";
+import { anonymousId, foreignKeyId, issuedKeyId } from "../wire/api-key.ts";
 import { readCredential } from "../wire/credentials.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
@@ -12,76 +12,80 @@ import { type Account, newAccount } from "./directory.ts";
 import type { Gate } from "./gate.ts";
 
 /** Finds out who is calling, in the way that the policy's `auth` says, and hands the request to `next`. */
-export function authenticate(gate: Gate, next: Handler): (call: Call) => Promise<Response> {
-  const { auth } = gate.policy.settings;
-  const proceed = (call: Call, caller: Caller | Problem): Promise<Response> | Response => {
-    if (isProblem(caller)) return call.refuse(caller);
-    call.caller = caller;
-    return next(call, caller);
-  };
+export function authenticate({ policy }: Gate, next: Handler): (call: Call) => Promise<Response> {
+  const { auth } = policy.settings;
+  if (auth === "managed") return async (call) => proceed(call, await managedCaller(call), next);
+  if (auth === "passthrough") return (call) => passThrough(call, next);
+  return async (call) => proceed(call, await lookedUpCaller(call, auth), next);
+}
 
-  if (auth === "managed") return async (call) => proceed(call, await managedCaller(call));
-  if (auth !== "passthrough") return async (call) => proceed(call, await lookedUpCaller(call, auth));
-  return async (call) => {
-    const account = passthroughAccount(call);
-    if (isProblem(account)) return call.refuse(account);
-    const response = await proceed(call, await resolveCaller(call, account, { org: account.id }));
-    if (call.outcome === "answered") heedOrigin(call, account, response.status);
-    return response;
-  };
+function proceed(call: Call, caller: Caller | Problem, next: Handler): Promise<Response> | Response {
+  if (isProblem(caller)) return call.refuse(caller);
+  call.caller = caller;
+  return next(call, caller);
 }
 
 async function managedCaller(call: Call): Promise<Caller | Problem> {
   const { policy, directory, throttle } = call.gate;
   const credential = credentialOf(call, false) ?? invalidApiKey("missing");
-  if (typeof credential !== "string") return credential;
+  if (isProblem(credential)) return credential;
   const digest = sha256Hex(credential);
   const known = directory.accounts.get(digest);
   if (known) return resolveCaller(call, known, undefined);
 
-  const throttled = throttle.checkUnverified(call);
+  const throttled = throttle.checkLookUp(call, digest);
   if (throttled) return throttled;
   const id = issuedKeyId(credential) ?? (policy.settings.importedKeys ? foreignKeyId(digest) : undefined);
   const account = id === undefined ? undefined : newAccount(id, digest);
   const caller = account ? await resolveCaller(call, account, undefined) : invalidApiKey("unknown");
-  if (!account || account.verdict?.denial === "unknown") throttle.countUnknownKey(call);
+  if (!account || account.verdict?.denial === "unknown") throttle.noteUnknown(call, digest);
   // Only real keys are remembered, so junk cannot crowd them out.
   else if (account.verdict) directory.accounts.set(digest, account);
   return caller;
 }
 
-function passthroughAccount(call: Call): Account | Problem {
+async function passThrough(call: Call, next: Handler): Promise<Response> {
+  const { throttle } = call.gate;
   const credential = credentialOf(call, true);
+  if (isProblem(credential)) return call.refuse(credential);
   if (credential === undefined) {
     const id = anonymousId(networkOf(clientAddress(call.request.headers) ?? ""));
-    return rememberedAccount(call, id, () => id);
+    const anonymous = rememberedAccount(call, id, () => id);
+    return proceed(call, await resolveCaller(call, anonymous, { org: id }), next);
   }
-  if (typeof credential !== "string") return credential;
-  const digest = sha256Hex(credential);
-  const { directory, throttle } = call.gate;
-  const known = directory.accounts.get(digest);
-  if (known?.isVerified) return known;
-  return throttle.checkUnverified(call) ?? rememberedAccount(call, digest, () => foreignKeyId(digest));
-}
 
-/** In passthrough, only the origin's answer tells a real key from a guess. */
-function heedOrigin(call: Call, account: Account, status: number): void {
-  if (status < 400) account.isVerified = true;
-  if (status !== 401 || isAnonymousId(account.id)) return;
-  account.isVerified = false;
-  call.gate.throttle.countUnknownKey(call);
+  const digest = sha256Hex(credential);
+  const throttled = throttle.checkLookUp(call, digest);
+  if (throttled) return call.refuse(throttled);
+  const account = rememberedAccount(call, digest, () => foreignKeyId(digest));
+  const response = await proceed(call, await resolveCaller(call, account, { org: account.id }), next);
+  // Only the origin's answer tells a real key from a guess.
+  if (call.outcome === "answered" && response.status < 400) throttle.noteAccepted(digest);
+  if (call.outcome === "answered" && response.status === 401) throttle.noteUnknown(call, digest);
+  return response;
 }
 
 async function lookedUpCaller(call: Call, lookUp: AuthLookup): Promise<Caller | Problem> {
+  const { policy, throttle, reporter } = call.gate;
+  // The function may look elsewhere, as at a cookie. Then there is nothing to tell its callers from guesses by.
+  const presented = policy.credentialHeaders.flatMap((name) => call.request.headers.get(name) ?? []).join("\n");
+  const digest = presented && sha256Hex(presented);
+  const throttled = digest && throttle.checkLookUp(call, digest);
+  if (throttled) return throttled;
+
   let identity: Identity | null;
   try {
     identity = await lookUp(call.context);
     if (identity) assertUsable(identity);
   } catch (error) {
-    call.gate.reporter.failed(call, "auth", "closed", error);
+    reporter.failed(call, "auth", "closed", error);
     return authUnavailable;
   }
-  if (!identity) return invalidApiKey("unknown");
+  if (!identity) {
+    if (digest) throttle.noteUnknown(call, digest);
+    return invalidApiKey("unknown");
+  }
+  if (digest) throttle.noteAccepted(digest);
   const { id, org, tier } = identity;
   const account = rememberedAccount(call, id, () => id);
   return resolveCaller(call, account, { org: org ?? id, tier: tier ?? undefined });

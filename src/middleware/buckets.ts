@@ -67,7 +67,9 @@ export class Buckets {
     call.gate.reporter.failed(call, "family", "open", failure);
     if (!failure.isStruggling) return undefined;
     const nowMs = Date.now();
-    const verdict = take(this.#standIns.get(name), draw, draw.cost, nowMs);
+    const [counted, heard] = [this.#standIns.get(name), this.#emptied.get(name)?.bucket];
+    const latest = heard && (!counted || heard.atMs > counted.atMs) ? heard : counted;
+    const verdict = take(latest, draw, draw.cost, nowMs);
     this.#standIns.set(name, verdict.bucket);
     return { ...verdict, nowMs, isExact: false };
   }

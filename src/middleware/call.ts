@@ -49,6 +49,8 @@ export class Call implements Runtime {
   /** For whichever response the request ends with. */
   readonly headers: HeaderChanges = {};
   readonly quota: Quota = {};
+  /** For the log: known before the caller is admitted, or even if it is not. */
+  keyId: string | undefined;
   caller: Caller | undefined;
   /** What the key said of this request; `null` if it was asked and said nothing. */
   standing: Standing | null | undefined;

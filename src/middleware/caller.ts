@@ -1,5 +1,5 @@
 import { NO_OVERRIDES } from "../core/limits.ts";
-import { type Membership, termsAt, updatedMembership } from "../core/terms.ts";
+import { isSameOrgTerms, type Membership, termsAt, updatedMembership } from "../core/terms.ts";
 import { isWithin, MINUTE_MS } from "../core/time.ts";
 import { asFailure, type ObjectFailure } from "../objects/deadline.ts";
 import type { Problem } from "../wire/problem.ts";
@@ -23,6 +23,7 @@ export async function resolveCaller(
   const orgOf = (): string | undefined =>
     told?.org ?? (account.verdict?.denial ? undefined : account.verdict?.profile.org);
 
+  call.keyId = account.id;
   if (call.env.HEADGATE_KEY && !isFresh(account, Date.now())) {
     const [failure] = await Promise.all([lookUp(call, account, told), refreshOrg(call, orgOf())]);
     if (failure) {
@@ -33,6 +34,8 @@ export async function resolveCaller(
   }
 
   const { verdict } = account;
+  // A guessed id is nobody's, and would get its own share of the log.
+  if (verdict?.denial === "unknown") call.keyId = undefined;
   if (verdict?.denial) return invalidApiKey(verdict.denial);
   if (verdict && verdict.validUntilMs <= Date.now()) return invalidApiKey("expired");
 
@@ -40,6 +43,9 @@ export async function resolveCaller(
   await refreshOrg(call, org);
   const remembered = verdict?.profile.membership ?? {};
   const membership = updatedMembership(remembered, { org, tier: told?.tier, ofOrg: directory.orgTerms(org) });
+  // The key keeps a copy, for isolates that cannot reach the organization.
+  if (account.digest && !isSameOrgTerms(membership.ofOrg, remembered.ofOrg))
+    call.waitUntil(lookUp(call, account, membership));
   const terms = termsAt(policy.keyRules, { ...(verdict?.profile ?? NO_OVERRIDES), membership }, Date.now());
   return { account, org, membership, terms };
 }

@@ -22,8 +22,6 @@ export interface Account {
   readonly pk: string;
   /** Set for a managed key, whose object checks it again with each admission. */
   readonly digest: string | undefined;
-  /** In passthrough: the origin has accepted it. */
-  isVerified: boolean;
   verdict: KeyVerdict | undefined;
   /** When the call that brought `verdict` was made. */
   askedAtMs: number;
@@ -35,7 +33,7 @@ interface KnownOrg {
 }
 
 export function newAccount(id: string, digest?: string): Account {
-  return { id, pk: partitionKey(id), digest, isVerified: false, verdict: undefined, askedAtMs: 0 };
+  return { id, pk: partitionKey(id), digest, verdict: undefined, askedAtMs: 0 };
 }
 
 export function isFresh({ askedAtMs }: { readonly askedAtMs: number }, nowMs: number): boolean {

@@ -62,8 +62,7 @@ export class Reporter {
   decided(call: Call, status: number): void {
     const analytics = call.env.HEADGATE_ANALYTICS;
     if (!analytics) return;
-    const { caller, target, quota } = call;
-    const keyId = caller?.account.id ?? "";
+    const { keyId = "", caller, target, quota } = call;
     try {
       analytics.writeDataPoint({
         indexes: [new TextEncoder().encode(keyId).slice(0, INDEX_BYTES).buffer],
@@ -83,7 +82,7 @@ export class Reporter {
   }
 
   #log(level: "info" | "error", call: Call, line: LogLine & { readonly control: Control }): void {
-    const keyId = call.caller?.account.id;
+    const { keyId } = call;
     const subject = `${line.event} ${line.control} ${keyId}`;
     const sampler = this.#samplers.get(subject) ?? { bucket: undefined, skipped: 0 };
     if (!sampler.bucket) this.#samplers.set(subject, sampler);

@@ -14,6 +14,7 @@ import {
 import { NO_OVERRIDES } from "../core/limits.ts";
 import {
   type BudgetTerms,
+  isSameOrgTerms,
   type KeyRules,
   type Membership,
   type OrgTerms,
@@ -38,7 +39,7 @@ export interface Admission {
   /** The credential's digest; missing for a caller that something else authenticated. */
   readonly digest?: string;
   readonly membership?: Membership;
-  /** Missing for a look-up, which spends and stores nothing. */
+  /** Missing for a look-up, which spends nothing. */
   readonly ask?: Ask;
 }
 
@@ -219,9 +220,11 @@ export class Key extends StoredObject<State> {
     const profile = this.#profile(updatedMembership(last.membership, told));
     const terms = termsAt(rules, profile, nowMs);
     const standing = this.#standing(terms, nowMs);
+    const hasOrgChanged = record !== undefined && !isSameOrgTerms(profile.membership.ofOrg, last.membership.ofOrg);
+    if (ask || hasOrgChanged) this.#remember(profile.membership, terms);
+    if (hasOrgChanged) this.#saveLatest();
     if (!ask) return { validUntilMs: untilMs, profile, standing, decision: undefined };
 
-    this.#remember(profile.membership, terms);
     const decision = decide(terms, standing.hourly?.used ?? 0, standing.balance, ask);
     if (decision.takesSlot && terms.hourly) ledger.takeSlot(nowMs);
     if (!decision.refusedBy) ledger.countRequest(nowMs);
