@@ -2,7 +2,7 @@ import type { LlmApi } from "../core/llm-apis.ts";
 import { apiImpliedBy, type Dialect, dialectOf, INCLUDE_USAGE, STREAM } from "./dialects.ts";
 import { outlineRequest } from "./request-outline.ts";
 import { addWhereMissing, applyEdits, type Edit, type Field, fieldsOf, isGiven, replace } from "./settings.ts";
-import { isCount } from "./token-count.ts";
+import { isCount, MAX_CALL_TOKENS } from "./token-count.ts";
 
 /** What a metered call may cost, as far as its request tells. */
 export interface CallPlan {
@@ -39,7 +39,8 @@ export function planCall(call: { api: LlmApi | undefined; path: string; body: Ui
   const usageEdits = root && isStreaming && dialect.reportsStreamedUsageOnRequest ? askForUsage(root) : [];
   const choices = root ? choicesPerPrompt(root, dialect) * Math.max(batchedPrompts, 1) : 1;
   // Anthropic generates nothing at a cap of 0. Other servers take it for no cap at all.
-  const isCap = (value: unknown): value is number => isCount(value) && (value > 0 || api === "anthropic");
+  const isCap = (value: unknown): value is number =>
+    typeof value === "number" && isCount(Math.min(value, MAX_CALL_TOKENS)) && (value > 0 || api === "anthropic");
   return {
     api,
     isReadable: root !== undefined || body.length === 0,
@@ -75,7 +76,7 @@ function namedCap(root: Field, { caps }: Dialect, isCap: IsCap): number | undefi
   if (!caps.some((cap) => isGiven(root, cap))) return undefined;
   const values = caps.flatMap((cap) => fieldsOf(root, cap)).map(({ value }) => value);
   const named = values.filter((value) => value !== null);
-  return named.every(isCap) ? Math.max(...named) : undefined;
+  return named.every(isCap) ? Math.min(Math.max(...named), MAX_CALL_TOKENS) : undefined;
 }
 
 function imposeCap(root: Field, { caps }: Dialect, capTokens: number, isCap: IsCap): Edit[] {

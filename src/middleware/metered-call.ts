@@ -31,11 +31,13 @@ export class MeteredCall {
   readonly #hold: KeptLease;
   readonly #startedAtMs = Date.now();
   #isHoldConfirmed = false;
+  #settledTokens: number | undefined;
 
   /** Returns `undefined` if the request is not metered, or already has its answer. */
   static async prepare(call: Call, caller: Caller, settlements: Settlements): Promise<MeteredCall | undefined> {
-    const route = call.answer ? undefined : call.gate.policy.routes.metered.match(call.target)?.value;
-    if (!route) return undefined;
+    const { routes } = call.gate.policy;
+    const route = call.answer ? undefined : routes.metered.match(call.target)?.value;
+    if (!route || routes.health.match(call.target)) return undefined;
     const plan = await readPlan(call);
     if (isProblem(plan)) {
       call.refuseOnceCounted(plan);
@@ -114,11 +116,20 @@ export class MeteredCall {
     });
   }
 
-  #settle(tokens: number): Promise<void> {
+  /** A stream settles at its closing event and again at its end, by when a handler may have stated another count. */
+  async #settle(tokens: number): Promise<void> {
+    const settledTokens = this.#settledTokens;
+    this.#settledTokens = tokens;
+    await this.#send(this.#hold, tokens, this.#isHoldConfirmed);
+    if (settledTokens !== undefined && tokens !== settledTokens) {
+      await this.#send(new KeptLease(this.#call, "budget", 0), tokens - settledTokens, false);
+    }
+  }
+
+  #send(lease: KeptLease, tokens: number, isConfirmed: boolean): Promise<void> {
     const { account } = this.#caller;
-    const unconfirmedAtMs = this.#isHoldConfirmed ? undefined : this.#startedAtMs;
-    const settlement = { holdId: this.#hold.id, tokens, unconfirmedAtMs };
-    return this.#hold.finish(async (runtime) => {
+    const settlement = { holdId: lease.id, tokens, unconfirmedAtMs: isConfirmed ? undefined : this.#startedAtMs };
+    return lease.finish(async (runtime) => {
       noteUsedTokens(this.#call, account, await this.#settlements.submit(runtime, account.id, settlement));
     });
   }

@@ -28,6 +28,7 @@ interface Hold {
 
 export interface Settlement {
   readonly holdId: string;
+  /** Negative only in a correction, which comes under an id of its own. */
   readonly tokens: number;
   /** For a call whose admission was never answered, so that its hold may be missing or yet to arrive: when it was made. */
   readonly unconfirmedAtMs?: number;

@@ -30,7 +30,8 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
 
   const terms = termsOfTier(policy, tier);
   const match = familyOf(policy, target);
-  const metered = routes.metered.match(target)?.value;
+  const isHealth = routes.health.match(target) !== undefined;
+  const metered = isHealth ? undefined : routes.metered.match(target)?.value;
   const cap = capOf(policy, target);
   return {
     isPublic: false,
@@ -45,7 +46,7 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
     budget: metered && terms.budget && { ...metered, limitTokens: terms.budget.limitTokens, mode: terms.budget.mode },
     cap: cap && { name: cap, perOrg: capPerOrg(policy, cap, terms), mode: capMode(policy, cap, terms) },
     isIdempotent: routes.idempotent.match(target) !== undefined,
-    answeredBy: routes.health.match(target) ? "headgate" : originOf(policy, target),
+    answeredBy: isHealth ? "headgate" : originOf(policy, target),
   };
 }
 
