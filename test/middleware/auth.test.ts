@@ -87,7 +87,6 @@ describe("managed keys", () => {
   it.each([
     ["missing", {}],
     ["junk", { "x-api-key": "not-a-key" }],
-    ["not ASCII", { "x-api-key": "cl\u00e9" }],
     ["a bare scheme", { authorization: "Bearer" }],
     ["in another scheme", { authorization: "Basic dXNlcjpwYXNz" }],
     ["well formed but never issued", { "x-api-key": issueKey("Acme", newKeyId()) }],

@@ -58,6 +58,12 @@ describe("a handler", () => {
     expect(await (await app.fetch("/")).json()).toEqual({ quota: {} });
   });
 
+  it("sees no method-override header, which could take it past its family", async () => {
+    const app = openApp({ families }, (c) => c.text(c.req.header("x-http-method-override") ?? c.req.method));
+    const response = await app.fetch("/", { headers: { "x-http-method-override": "DELETE" } });
+    expect(await response.text()).toBe("GET");
+  });
+
   it("keeps its parameters, headers and cookies", async () => {
     const app = new Hono().use(headgate({ auth: "passthrough", families, webhooks: {} }));
     app.put("/v1/webhooks/:id", (c) => {

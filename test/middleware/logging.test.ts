@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it } from "vitest";
 import { elapse, useStoppedClock } from "../support/clock.ts";
 import { captureLogs, openGateway, uniqueName } from "../support/gateway.ts";
 import { addressThrottle } from "../support/throttle.ts";
@@ -93,13 +93,11 @@ describe("the log", () => {
     expect(logs.length).toBeLessThanOrEqual(25);
   });
 
-  it("keeps a caller's text on one short line", async () => {
-    const { gateway } = await setUp({ auth: () => ({ id: uniqueName('a\n{"event":"forged"}') }) });
-    await gateway.fetch(`/%00${"x".repeat(10_000)}`);
-    gateway.objects.fail("HEADGATE_BUCKET", "throw");
-    await gateway.fetch("/");
-    const lines = [console.info, console.error].map((write) => vi.mocked(write).mock.lastCall[0]);
-    expect(lines).toEqual(Array(2).fill(expect.stringMatching(/^.{1,1000}$/)));
+  it("keeps a caller's text inside its field, and a long path short", async () => {
+    const id = uniqueName('a"}\n{"event":"forged');
+    const { logs, search } = await setUp({ auth: () => ({ id }) });
+    await inTurn(2, () => search(`/${"x".repeat(10_000)}`));
+    expect(logs).toMatchObject([{ event: "refused", keyId: id, path: expect.stringMatching(/^\/x{1,500}$/) }]);
   });
 
   it("has the error of an auth function, which the client does not get", async () => {

@@ -48,6 +48,12 @@ describe("the cap", () => {
     expect(streams.map(({ isCancelled }) => isCancelled)).toEqual([false, true]);
   });
 
+  it("counts a stream that was asked for with _method=GET", async () => {
+    const { key, openStreams } = await setUp();
+    await key.fetch("/v1/jobs/1/log?_method=GET", POST);
+    expect(await openStreams()).toBe(1);
+  });
+
   it("counts neither a streamed POST nor a GET that is no stream", async () => {
     const streamed = await setUp();
     await streamed.key.fetch("/v1/chat", POST);
@@ -62,6 +68,14 @@ describe("the cap", () => {
     expect(countStatuses(await atOnce(4, () => key.fetch(EVENTS)))).toEqual({ 200: 2, 429: 2 });
     await gateway.admin("PATCH", `/orgs/${key.org}`, { maxStreams: 3 });
     expect(countStatuses(await atOnce(4, () => key.fetch(EVENTS)))).toEqual({ 200: 1, 429: 3 });
+  });
+
+  it("leaves no hold or charge behind when it refuses a metered call", async () => {
+    const policy = { streams: { perOrg: 1, routes: ["POST /v1/chat"] }, budget: { tokens: 2500 } };
+    const { key } = await setUp({ policy });
+    const chat = () => outcome(key.fetch("/v1/chat", { json: { max_tokens: 1000, stream: true } }));
+    expect([await chat(), await chat(), await chat()]).toEqual(["200", "429 too_many_streams", "429 too_many_streams"]);
+    expect((await (await key.fetch("/v1/health")).json()).budget.used).toBe(0);
   });
 
   it("gives no slot to a request that its bucket refused", async () => {
@@ -106,6 +120,19 @@ describe("a slot is freed", () => {
     await answer;
     expect(await openStreams()).toBe(0);
     expect(gateway.forwarded[0].signal.aborted).toBe(true);
+  });
+
+  it.each([EVENTS, "/v1/jobs/1/log"])("when the client of %s leaves while the slot is being taken", async (path) => {
+    const { gateway, key, streams, openStreams } = await setUp();
+    gateway.objects.fail("HEADGATE_ORGANIZATION", "late", { method: "reserve" });
+    const controller = new AbortController();
+    const answer = key.fetch(path, { signal: controller.signal });
+    await gateway.objects.idle();
+    controller.abort();
+    await gateway.objects.deliverLate();
+    await answer;
+    expect(await openStreams()).toBe(0);
+    expect(streams.filter(({ isCancelled }) => !isCancelled)).toEqual([]);
   });
 
   it.each([

@@ -91,6 +91,28 @@ describe("creating an endpoint", () => {
     expect(await outcome(create(path))).toBe("409 webhook_limit_reached");
   });
 
+  it("passes on a reply that is too large to read, and takes the id from its Location", async () => {
+    const body = JSON.stringify({ note: "x".repeat(2 ** 21) });
+    const { create, ids } = await setUp({
+      origin: () => new Response(body, { headers: { location: `${PATH}/wh_1` } }),
+    });
+    expect((await (await create()).text()).length).toBe(body.length);
+    expect(await ids()).toEqual(["wh_1"]);
+  });
+
+  it("is counted once when it is replayed, and leaves no claim behind when it is refused", async () => {
+    const policy = { webhooks: { perOrg: 1 }, idempotency: { routes: [`POST ${PATH}`] } };
+    const key = await openGateway(policy, { origin: webhookOrigin() }).createKey();
+    const create = (name) => outcome(key.fetch(PATH, { json: {}, headers: { "idempotency-key": name } }));
+    expect([await create("a"), await create("a"), await create("b")]).toEqual([
+      "201",
+      "201",
+      "409 webhook_limit_reached",
+    ]);
+    await key.fetch(`${PATH}/wh_1`, { method: "DELETE" });
+    expect(await create("b")).toBe("201");
+  });
+
   it("follows the policy's path", async () => {
     const { create } = await setUp({ webhooks: { perOrg: 1, path: "/hooks" } });
     expect(countStatuses(await inTurn(2, () => create("/hooks")))).toEqual({ 201: 1, 409: 1 });
@@ -171,6 +193,13 @@ describe("event types", () => {
     const { key } = await setUp();
     const response = key.fetch(PATH, { method: "POST", body, headers: { "content-type": type } });
     expect(await outcome(response)).toBe("422 too_many_event_types");
+  });
+
+  it("cannot hide in a compressed body", async () => {
+    const { key } = await setUp();
+    const body = new Blob([`{"events":${many}}`]).stream().pipeThrough(new CompressionStream("gzip"));
+    const response = key.fetch(PATH, { method: "POST", body, headers: { "content-encoding": "gzip" } });
+    expect(await outcome(response)).toBe("400 unreadable_body");
   });
 
   it("that are too many hold no place", async () => {
