@@ -4,27 +4,33 @@ import type { KeyRecord } from "../core/key-record.ts";
 import { bucketName } from "../core/names.ts";
 import { isSameOrgTerms } from "../core/terms.ts";
 import { DAY_MS, isoTime, SECOND_MS } from "../core/time.ts";
+import { asFailure, ObjectFailure } from "../objects/deadline.ts";
 import type { KeyView } from "../objects/key.ts";
 import type { IndexedKey } from "../objects/registry.ts";
 import { bucketLimit } from "../policy/allowances.ts";
-import { KEY_ID, partitionKey } from "../wire/api-key.ts";
+import { isAnonymousId, KEY_ID, partitionKey } from "../wire/api-key.ts";
 import type { Admin } from "./admin.ts";
 import type { KeyDetail, KeySummary } from "./resources.ts";
 
-/**
- * A key as it stands now, under its organization's present settings. A caller that something else authenticates
- * always exists, since it needs no record.
- */
-export async function viewKey(admin: Admin, id: string): Promise<KeyView | undefined> {
+/** A key as its own object sees it. A caller that something else authenticates needs no record, so it always exists. */
+export async function findKey(admin: Admin, id: string): Promise<KeyView | undefined> {
   const { settings, keyRules } = admin.policy;
-  const isManaged = settings.auth === "managed";
-  if (isManaged && !KEY_ID.test(id)) return undefined;
+  const { auth } = settings;
+  // A credential that was pasted in place of an id must not come to name an object.
+  const isId = typeof auth === "function" || KEY_ID.test(id) || (auth === "passthrough" && isAnonymousId(id));
+  if (!isId) return undefined;
   const view = await admin.key(id, (key) => key.inspect(keyRules, undefined));
-  if (isManaged && !view.record?.secrets.length) return undefined;
-  const org = settings.auth === "passthrough" ? id : (view.org ?? id);
-  const ofOrg = await admin.org(org, (organization) => organization.terms());
-  const isCurrent = isSameOrgTerms(ofOrg, view.ofOrg);
-  return { ...(isCurrent ? view : await admin.key(id, (key) => key.inspect(keyRules, ofOrg))), org };
+  if (auth === "managed" && !view.record?.secrets.length) return undefined;
+  return { ...view, org: auth === "passthrough" ? id : (view.org ?? id) };
+}
+
+/** A key under its organization's present settings, or the last that it saw if the organization is down. */
+export async function viewKey(admin: Admin, id: string): Promise<KeyView | undefined> {
+  const view = await findKey(admin, id);
+  if (!view) return undefined;
+  const ofOrg = await admin.org(view.org ?? id, (organization) => organization.terms()).catch(asFailure);
+  if (ofOrg instanceof ObjectFailure || isSameOrgTerms(ofOrg, view.ofOrg)) return view;
+  return { ...(await admin.key(id, (key) => key.inspect(admin.policy.keyRules, ofOrg))), org: view.org };
 }
 
 export function summaryOf(id: string, { record, org, terms, standing, openHolds }: KeyView): KeySummary {

@@ -1,13 +1,15 @@
 import { dateOf, dayOf } from "../core/cycle.ts";
 import { bucketName } from "../core/names.ts";
+import type { Terms } from "../core/terms.ts";
 import { SECOND_MS } from "../core/time.ts";
 import type { KeyView } from "../objects/key.ts";
+import { bucketLimit } from "../policy/allowances.ts";
 import { issueKey, newKeyId } from "../wire/api-key.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import type { Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
 import { changeFaults, changeOf } from "./key-changes.ts";
-import { detailOf, indexEntry, summaryOf, viewKey } from "./key-views.ts";
+import { detailOf, findKey, indexEntry, summaryOf, viewKey } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
 import { pageOf, pageQuery } from "./paging.ts";
 import { conflict, invalidInput, keyNotFound } from "./problems.ts";
@@ -29,7 +31,7 @@ export const createKey = defineOperation({
     if (policy.settings.auth !== "managed") return notManaged;
     const change = changeOf(input);
     const faults = [...changeFaults(policy, change, Date.now())];
-    if (change.expiresAtMs && change.expiresAtMs <= Date.now()) {
+    if (typeof change.expiresAtMs === "number" && change.expiresAtMs <= Date.now()) {
       faults.push({ field: "expiresAt", message: "must be in the future" });
     }
     if (faults.length > 0) return invalidInput(faults);
@@ -77,13 +79,14 @@ export const updateKey = defineOperation({
   input: keyPatch,
   output: keyDetail,
   run: (admin, patch, id) =>
-    withKey(admin, id, async ({ record, org }) => {
+    withKey(admin, id, async ({ record, org, ofOrg }) => {
       const change = changeOf(patch);
       const faults = [...changeFaults(admin.policy, change, Date.now())];
       if (faults.length > 0) return invalidInput(faults);
       if (record?.revokedAtMs !== undefined) return isRevoked;
-      await admin.key(id, (key) => key.change(admin.policy.keyRules, change));
+      const terms = await admin.key(id, (key) => key.change(admin.policy.keyRules, change, ofOrg));
       await admin.audit("key.update", id, patch, [indexEntry(id, { name: patch.name ?? record?.name ?? "", org })]);
+      if (patch.families || patch.tier !== undefined || patch.until === null) await renumberBuckets(admin, id, terms);
       return currentDetail(admin, id);
     }),
 });
@@ -94,12 +97,14 @@ export const revokeKey = defineOperation({
   summary: "Revoke a key",
   input: nothing,
   output: keyDetail,
-  run: (admin, _input, id) =>
-    withKey(admin, id, async ({ record, org }) => {
-      await admin.key(id, (key) => key.revoke());
-      await admin.audit("key.revoke", id, {}, [indexEntry(id, { name: record?.name ?? "", org })]);
-      return currentDetail(admin, id);
-    }),
+  // A leaked key must be stopped even if every object but its own is down.
+  async run(admin, _input, id) {
+    const view = await findKey(admin, id);
+    if (!view) return keyNotFound;
+    await admin.key(id, (key) => key.revoke());
+    await admin.audit("key.revoke", id, {}, [indexEntry(id, { name: view.record?.name ?? "", org: view.org })]);
+    return currentDetail(admin, id);
+  },
 });
 
 export const rotateKey = defineOperation({
@@ -176,6 +181,15 @@ async function withKey<Result>(
 ): Promise<Result | Problem> {
   const view = await viewKey(admin, id);
   return view ? use(view) : keyNotFound;
+}
+
+/** A bucket learns its numbers from each draw. One that takes nothing starts the new rate now, not at the next request. */
+async function renumberBuckets(admin: Admin, id: string, terms: Terms): Promise<void> {
+  const draws = [...admin.policy.families.values()].map((family) => {
+    const draw = { ...bucketLimit(admin.policy, family, terms), cost: 0, isObserved: false };
+    return admin.bucket(bucketName(family.name, id), (bucket) => bucket.take([draw]));
+  });
+  await Promise.all(draws);
 }
 
 function currentDetail(admin: Admin, id: string): Promise<KeyDetail | Problem> {

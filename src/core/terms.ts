@@ -86,7 +86,7 @@ export function termsAt(rules: KeyRules, profile: Profile, nowMs: number): Terms
 /** Fills in from what was known before, so that an organization's outage changes no key's tier or cycle. */
 export function updatedMembership(known: Membership, told: Membership | undefined): Membership {
   if (!told) return known;
-  return told.ofOrg || told.org !== known.org ? told : { ...told, ofOrg: known.ofOrg };
+  return told.ofOrg || (known.org !== undefined && told.org !== known.org) ? told : { ...told, ofOrg: known.ofOrg };
 }
 
 export function isSameOrgTerms(a: OrgTerms | undefined, b: OrgTerms | undefined): boolean {

@@ -35,13 +35,18 @@ async function managedCaller(call: Call): Promise<Caller | Problem> {
 
   const throttled = throttle.checkLookUp(call, digest);
   if (throttled) return throttled;
-  const id = issuedKeyId(credential) ?? (policy.settings.importedKeys ? foreignKeyId(digest) : undefined);
-  const account = id === undefined ? undefined : newAccount(id, digest);
-  const caller = account ? await resolveCaller(call, account, undefined) : invalidApiKey("unknown");
-  if (!account || account.verdict?.denial === "unknown") throttle.noteUnknown(call, digest);
-  // Only real keys are remembered, so junk cannot crowd them out.
-  else if (account.verdict) directory.accounts.set(digest, account);
-  return caller;
+  // A key in Headgate's format may be another deployment's, imported by its digest.
+  const ids = [issuedKeyId(credential), policy.settings.importedKeys ? foreignKeyId(digest) : undefined];
+  for (const id of ids.filter((candidate) => candidate !== undefined)) {
+    const account = newAccount(id, digest);
+    const caller = await resolveCaller(call, account, undefined);
+    if (account.verdict?.denial === "unknown") continue;
+    // Only real keys are remembered, so junk cannot crowd them out.
+    if (account.verdict) directory.accounts.set(digest, account);
+    return caller;
+  }
+  throttle.noteUnknown(call, digest);
+  return invalidApiKey("unknown");
 }
 
 async function passThrough(call: Call, next: Handler): Promise<Response> {

@@ -58,7 +58,7 @@ function limitRefusal(call: Call, standing: Standing, decision: Decision, ask: A
   const estimate = ask.kind === "metered" ? ask.estimate : undefined;
   for (const control of decision.observedBy) {
     const wantedTokens =
-      balance.usedTokens + balance.heldTokens + (estimate ? tokensOf(estimate, estimate.capTokens) : 0);
+      balance.usedTokens + (estimate ? balance.heldTokens + tokensOf(estimate, estimate.capTokens) : 1);
     call.gate.reporter.observed(call, control, { peak: control === "hourly" ? hourly?.used : wantedTokens });
   }
   if (decision.refusedBy === "budget") {

@@ -41,7 +41,7 @@ export class MeteredCall {
     const plan = await readPlan(call);
     if (isProblem(plan)) {
       call.refuseOnceCounted(plan);
-    } else if (route.enforceCap && !plan.isReadable) {
+    } else if (route.enforceCap && !plan.isReadable && caller.terms.budget?.mode === "enforce") {
       call.refuseOnceCounted(unreadableBody("The body must be a JSON object, so that its output cap can be checked."));
     } else {
       return new MeteredCall(call, caller, settlements, route, plan);
@@ -56,7 +56,7 @@ export class MeteredCall {
     this.#call = call;
     this.#caller = caller;
     this.#settlements = settlements;
-    this.#writesCap = route.enforceCap && plan.capTokens === undefined;
+    this.#writesCap = route.enforceCap && plan.isReadable && plan.capTokens === undefined;
     const smallestCapTokens = this.#writesCap ? Math.min(plan.smallestCapTokens, capTokens) : capTokens;
     this.#estimate = { promptTokens, capTokens, choices, smallestCapTokens };
     this.#expected = { api, isStreaming, hidesUsageEvent };

@@ -50,7 +50,9 @@ export class Alerts {
   }
 
   async deliverDue(env: Bindings, keyId: string): Promise<void> {
-    for (const [name, { forgetAtMs, delivery }] of [...this.#alerts]) {
+    // As text, 100 would sort before 80.
+    const inOrder = [...this.#alerts].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+    for (const [name, { forgetAtMs, delivery }] of inOrder) {
       if (!delivery && forgetAtMs <= Date.now()) this.#alerts.delete(name);
       if (!delivery || delivery.dueAtMs > Date.now()) continue;
 

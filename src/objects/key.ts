@@ -131,12 +131,15 @@ export class Key extends StoredObject<State> {
     return undefined;
   }
 
-  change(rules: KeyRules, change: KeyChange): void {
-    this.#transact((nowMs) => {
+  /** Returns the terms that the key has afterwards. */
+  change(rules: KeyRules, change: KeyChange, ofOrg: OrgTerms | undefined): Terms {
+    return this.#transact((nowMs) => {
       this.#saveRecord(changed(this.state.record ?? blankRecord(nowMs), change, nowMs));
-      const { membership } = this.state.last;
-      this.#remember(membership, termsAt(rules, this.#profile(membership), nowMs));
+      const membership = { ...this.state.last.membership, ofOrg };
+      const terms = termsAt(rules, this.#profile(membership), nowMs);
+      this.#remember(membership, terms);
       this.#saveLatest();
+      return terms;
     });
   }
 

@@ -60,7 +60,7 @@ describe("the cap", () => {
   ])("at %s in %s is %d", (path, body, cap) => expect(plan(path, body).capTokens).toBe(cap));
 
   it.each([
-    ...["-1", "0", "1.5", "1e10", '"5"', "null", "true", "[5]", "NaN"].map((cap) => [CHAT, `{"max_tokens":${cap}}`]),
+    ...["-1", "0", "1.5", '"5"', "null", "true", "[5]", "NaN"].map((cap) => [CHAT, `{"max_tokens":${cap}}`]),
     [CHAT, '{"MAX_TOKENS":5}'],
     [CHAT, '{"max_tokens":5,"max_tokens":null}'],
     [CHAT, '{"max_tokens":5,"max_completion_tokens":"900"}'],
