@@ -1,14 +1,18 @@
 import { SESSION_COOKIE } from "../admin/mount.ts";
 import type { Call } from "../middleware/call.ts";
+import { METHOD_OVERRIDE_HEADERS } from "../policy/target.ts";
 import { readCredential } from "../wire/credentials.ts";
 import type { Destination } from "./destination.ts";
 
-/**
- * Headers that could make the origin see another caller, method, path or host than was checked. CGI-style servers read
- * `_` as `-`.
- */
-const FORGEABLE =
-  /^(?:x[-_]headgate[-_].*|x[-_](?:http[-_])?method(?:[-_]override)?|x[-_](?:original|rewrite)[-_]url|x[-_]forwarded[-_]host|host|connection)$/;
+/** With these, and any `X-Headgate-*`, the origin could see another caller, method, path or host than was checked. */
+const FORGEABLE = new Set([
+  ...METHOD_OVERRIDE_HEADERS,
+  "x-original-url",
+  "x-rewrite-url",
+  "x-forwarded-host",
+  "host",
+  "connection",
+]);
 
 const SESSION_PAIR = new RegExp(`(?:^|;)\\s*${SESSION_COOKIE}=[^;]*`, "g");
 
@@ -18,7 +22,7 @@ export function originHeaders(call: Call, destination: Destination): Headers {
   const { credentialHeaders } = call.gate.policy;
   const headers = new Headers(request.headers);
   for (const name of request.headers.keys()) {
-    if (FORGEABLE.test(name) && !credentialHeaders.includes(name)) headers.delete(name);
+    if (isForgeable(name) && !credentialHeaders.includes(name)) headers.delete(name);
   }
   removeCredential(call, destination, headers);
   removeSessionCookie(headers);
@@ -35,6 +39,12 @@ export function originHeaders(call: Call, destination: Destination): Headers {
   if (env.ORIGIN_PROOF && destination.getsProof) headers.set("X-Headgate-Proof", env.ORIGIN_PROOF);
   for (const [name, value] of destination.secretHeaders) headers.set(name, value);
   return headers;
+}
+
+function isForgeable(name: string): boolean {
+  // CGI-style servers read `_` as `-`.
+  const hyphenated = name.replaceAll("_", "-");
+  return FORGEABLE.has(hyphenated) || hyphenated.startsWith("x-headgate-");
 }
 
 function removeCredential({ gate }: Call, { isThirdParty }: Destination, headers: Headers): void {

@@ -2,6 +2,7 @@ import type { MiddlewareHandler } from "hono";
 import { isCount } from "../metering/token-count.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/schema.ts";
+import { METHOD_OVERRIDE_HEADERS } from "../policy/target.ts";
 import type { Call } from "./call.ts";
 import type { HeadgateContext, HeadgateEnv } from "./context.ts";
 import { createPipeline } from "./pipeline.ts";
@@ -39,8 +40,9 @@ function addEarlierHeaders(headers: Headers, earlier: Headers): void {
 
 async function runHandlers(call: Call): Promise<Response> {
   const { context: c, request, body, departure } = call;
-  if (body || departure) {
+  if (body || departure || METHOD_OVERRIDE_HEADERS.some((name) => request.headers.has(name))) {
     const headers = new Headers(request.headers);
+    for (const name of METHOD_OVERRIDE_HEADERS) headers.delete(name);
     if (body) headers.set("content-length", String(body.length));
     // The handlers' signal allows for a control's grace, so that they can finish a call whose result is to be kept.
     c.req.raw = new Request(request, { headers, body: body ?? unreadBody(request), signal: departure?.abandoned });

@@ -1,6 +1,6 @@
 import { SECOND_MS } from "../core/time.ts";
 import { tooManyStreams } from "../wire/problems.ts";
-import type { Handler } from "./call.ts";
+import type { Call, Handler } from "./call.ts";
 import type { Gate } from "./gate.ts";
 import { type Place, takePlace } from "./place.ts";
 import { discard, relay, type Tap } from "./relay.ts";
@@ -21,13 +21,17 @@ export function streamCap({ policy }: Gate, next: Handler): Handler {
   return async (call, caller) => {
     // A listed route takes its slot first. Any other request shows what it is only by its answer.
     const answered = policy.routes.streams.match(call.target) ? undefined : await next(call, caller);
-    if (answered && !(call.request.method === "GET" && answered.ok && isEventStream(answered))) return answered;
+    if (answered && !(isGet(call) && answered.ok && isEventStream(answered))) return answered;
 
     const slot = await takePlace(call, caller, "streams", 0);
     if ("release" in slot) return holdWhileOpen(answered ?? (await next(call, caller)), slot);
     discard(answered?.body ?? null);
     return call.refuse(tooManyStreams(slot.limit));
   };
+}
+
+function isGet({ request, target }: Call): boolean {
+  return request.method !== "HEAD" && target.readings.some(({ method }) => method === "GET");
 }
 
 async function holdWhileOpen(response: Response, slot: Place): Promise<Response> {

@@ -25,6 +25,9 @@ export interface Target {
   readonly isUnsafe: boolean;
 }
 
+/** These would have a request run as another method than the one that it was counted as, so they are removed. */
+export const METHOD_OVERRIDE_HEADERS = ["x-http-method-override", "x-http-method", "x-method-override"];
+
 const PLAIN_PATH = /^(?:\/[a-z0-9_-]+)+$/;
 const FORMAT_SUFFIX = /(?<=[^/])\.(?:json|xml|html?|csv|txt|js|ya?ml)$/;
 const DOT_SEGMENT_OR_NUL = /(?:^|[/\\])\s*\.\.?\s*(?:[/\\;?#]|$)|\0/;
