@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { createOffice } from "../admin/admin.ts";
 import { createAdminApi } from "../admin/api.ts";
+import { createConsole } from "../console/console.tsx";
 import { type CompiledPolicy, compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/schema.ts";
 
@@ -19,5 +20,5 @@ export function adminRoutes(policy: Policy): Hono {
 
 export function createAdminRoutes(policy: CompiledPolicy): Hono {
   const office = createOffice(policy);
-  return new Hono().route("/", createAdminApi(office));
+  return new Hono().route("/", createAdminApi(office)).route("/", createConsole(office));
 }

@@ -1,0 +1,34 @@
+import type { MiddlewareHandler } from "hono";
+
+const HEADERS: Readonly<Record<string, string>> = {
+  "Content-Security-Policy":
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+  "Cache-Control": "no-store",
+  // Together these cut the link to a window that opened the console, even one of the same web origin.
+  "Cross-Origin-Opener-Policy": "same-origin",
+  "Cross-Origin-Embedder-Policy": "require-corp",
+  "Cross-Origin-Resource-Policy": "same-origin",
+  // Under `no-referrer`, browsers send forms with `Origin: null`.
+  "Referrer-Policy": "same-origin",
+  "X-Content-Type-Options": "nosniff",
+  "X-Robots-Tag": "noindex",
+};
+
+export const browserRules: MiddlewareHandler = async (c, next) => {
+  await next();
+  for (const [name, value] of Object.entries(HEADERS)) c.header(name, value);
+};
+
+/**
+ * Pages of the proxied API share the console's web origin, so their scripts could fetch a console page with the cookie
+ * and read the form secret from it. Browsers label such requests, in a header that scripts cannot set.
+ */
+export function isNavigation({ headers }: Request): boolean {
+  return (headers.get("sec-fetch-dest") ?? "document") === "document";
+}
+
+export function isFromSameOrigin({ headers, url }: Request): boolean {
+  const site = headers.get("sec-fetch-site");
+  // `none` is the user's own doing, such as a reload.
+  return site ? site === "same-origin" || site === "none" : headers.get("origin") === new URL(url).origin;
+}

@@ -1,0 +1,45 @@
+import type { FC } from "hono/jsx";
+import type { AuditPage } from "../../admin/resources.ts";
+import { thousands } from "../../wire/text.ts";
+import { Codes, Time } from "./blocks.tsx";
+import { KeyLink, OrgLink } from "./key-table.tsx";
+import { Table } from "./table.tsx";
+
+type Entry = AuditPage["entries"][number];
+
+const ACTIONS: Readonly<Record<string, string>> = {
+  "key.create": "Created the key",
+  "key.update": "Changed the key",
+  "key.rotate": "Rotated the key",
+  "key.reset": "Reset the key",
+  "key.revoke": "Revoked the key",
+  "key.import": "Imported keys",
+  "org.update": "Changed the organization",
+  "org.webhooks": "Replaced the webhook list",
+};
+
+export const AuditTable: FC<{ entries: readonly Entry[]; hasSubject?: boolean }> = ({ entries, hasSubject }) => (
+  <Table
+    rows={entries}
+    columns={[
+      { label: "Change", cell: ({ action }) => <span class="name">{ACTIONS[action] ?? action}</span> },
+      hasSubject && { label: "Subject", cell: (entry) => <Subject {...entry} /> },
+      { label: "Details", cell: ({ details }) => <Codes items={settingsIn(details)} /> },
+      { label: "By", cell: ({ actor }) => <bdi>{actor}</bdi> },
+      { label: "When", cell: ({ at }) => <Time at={at} /> },
+    ]}
+  />
+);
+
+const Subject: FC<Entry> = ({ action, subject }) => {
+  if (action === "key.import") return <bdi>{subject}</bdi>;
+  return action.startsWith("org.") ? <OrgLink org={subject} /> : <KeyLink id={subject} name={null} />;
+};
+
+function settingsIn(details: object, prefix = ""): string[] {
+  return Object.entries(details).flatMap(([name, value]) =>
+    typeof value === "object" && value !== null
+      ? settingsIn(value, `${prefix}${name}.`)
+      : `${prefix}${name}: ${typeof value === "number" ? thousands(value) : value}`,
+  );
+}

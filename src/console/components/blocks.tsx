@@ -1,0 +1,96 @@
+import type { Child, FC, PropsWithChildren } from "hono/jsx";
+import type { Mode } from "../../core/controls.ts";
+import type { Tone } from "../diagnosis.ts";
+import { timeText } from "../format.ts";
+
+type Link = readonly [label: string, href: string];
+
+type HeadingProps = PropsWithChildren<{ title: string; badge?: Child; about?: Child; back?: Link }>;
+
+/** The top of a page. Its children are the page's actions. */
+export const Heading: FC<HeadingProps> = ({ title, badge, about, back, children }) => (
+  <div class="heading">
+    <div>
+      {back && (
+        <a class="back" href={back[1]}>
+          <bdi>{back[0]}</bdi>
+        </a>
+      )}
+      <h1>
+        <bdi>{title}</bdi> {badge}
+      </h1>
+      {about && <p class="muted">{about}</p>}
+    </div>
+    {children && <div class="actions">{children}</div>}
+  </div>
+);
+
+export const Card: FC<PropsWithChildren<{ title: string; aside?: Child }>> = ({ title, aside, children }) => (
+  <section class="card">
+    <div class="card-top">
+      <h2>{title}</h2>
+      {aside}
+    </div>
+    {children}
+  </section>
+);
+
+export const Notice: FC<PropsWithChildren<{ tone: Tone }>> = ({ tone, children }) => (
+  <p class={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+    {children}
+  </p>
+);
+
+export const Empty: FC<PropsWithChildren<{ title: string }>> = ({ title, children }) => (
+  <div class="card empty">
+    <h2>{title}</h2>
+    {children}
+  </div>
+);
+
+export const Badge: FC<PropsWithChildren<{ tone?: Tone }>> = ({ tone = "", children }) => (
+  <span class={`badge ${tone}`}>{children}</span>
+);
+
+export const ModeBadge: FC<{ mode: Mode }> = ({ mode }) =>
+  mode === "observe" ? <Badge tone="info">Observing</Badge> : null;
+
+export const Time: FC<{ at: string }> = ({ at }) => <time datetime={at}>{timeText(at)}</time>;
+
+/** Leaves out the facts that have no value. */
+export const Facts: FC<{ facts: Readonly<Record<string, Child>> }> = ({ facts }) => (
+  <dl>
+    {Object.entries(facts).map(
+      ([label, value]) =>
+        value && (
+          <div>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </div>
+        ),
+    )}
+  </dl>
+);
+
+export const Codes: FC<{ items: readonly string[] }> = ({ items }) => (
+  <span class="codes">
+    {items.map((item) => (
+      <code>{item}</code>
+    ))}
+  </span>
+);
+
+/** Links that choose how many days a view covers. */
+export const DayRanges: FC<{ path: string; choices: readonly number[]; chosen: number }> = ({
+  path,
+  choices,
+  chosen,
+}) => (
+  <nav class="ranges" aria-label="Period">
+    {choices.map((days) => (
+      <a href={`${path}?days=${days}`} aria-current={days === chosen ? "true" : undefined}>
+        {days === 1 ? "Today" : `${days} days`}
+      </a>
+    ))}
+  </nav>
+);

@@ -1,0 +1,80 @@
+import type { Context } from "hono";
+import { html } from "hono/html";
+import type { FC, PropsWithChildren } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Settings } from "../../policy/schema.ts";
+import type { Problem } from "../../wire/problem.ts";
+import { PATHS } from "../paths.ts";
+import type { Session } from "../session.ts";
+import { Badge } from "./blocks.tsx";
+import { PostForm } from "./fields.tsx";
+
+const SECTIONS = {
+  keys: "API keys",
+  orgs: "Organizations",
+  observed: "Observed",
+  policy: "Policy",
+  audit: "Audit log",
+} as const;
+
+export interface Frame {
+  readonly title: string;
+  readonly section?: keyof typeof SECTIONS;
+  /** For a page that is one form. */
+  readonly isNarrow?: boolean;
+  /** Gives the response its status. */
+  readonly problem?: Problem;
+}
+
+type LayoutProps = PropsWithChildren<Frame & { settings: Settings; session?: Session }>;
+
+export const Layout: FC<LayoutProps> = ({ title, section, isNarrow, settings, session, children }) => (
+  <html lang="en">
+    <head>
+      <meta charset="utf-8" />
+      <meta name="viewport" content="width=device-width, initial-scale=1" />
+      <title>{`${title} · Headgate`}</title>
+      <link rel="stylesheet" href={PATHS.style} />
+      <link rel="icon" href={PATHS.icon} />
+      <script src={PATHS.script} defer />
+    </head>
+    <body>
+      <header class="bar">
+        <a class="skip" href="#main">
+          Skip to the content
+        </a>
+        <a class="brand" href={PATHS.keys}>
+          <img src={PATHS.icon} alt="" width={24} height={24} />
+          Headgate
+          {session && settings.brand !== "Headgate" && <span>{settings.brand}</span>}
+        </a>
+        {session && (
+          <>
+            <nav aria-label="Sections">
+              {Object.entries(SECTIONS).map(([name, label]) => (
+                <a href={PATHS[name as keyof typeof SECTIONS]} aria-current={name === section ? "page" : undefined}>
+                  {label}
+                </a>
+              ))}
+            </nav>
+            <PostForm session={session} action={PATHS.signOut}>
+              {settings.mode === "observe" && <Badge tone="info">Observe mode</Badge>}
+              <button type="submit" class="quiet">
+                Sign out
+              </button>
+            </PostForm>
+          </>
+        )}
+      </header>
+      <main id="main" class={isNarrow ? "narrow" : undefined}>
+        {children}
+      </main>
+    </body>
+  </html>
+);
+
+export async function render(c: Context, problem: Problem | undefined, page: JSX.Element): Promise<Response> {
+  if (problem?.retryAfterSeconds) c.header("Retry-After", String(problem.retryAfterSeconds));
+  c.status((problem?.status ?? 200) as Parameters<Context["status"]>[0]);
+  return c.html(html`<!doctype html>${page}`);
+}

@@ -1,0 +1,106 @@
+import type { FC } from "hono/jsx";
+import type { BucketLimit } from "../../core/bucket.ts";
+import type { Settings } from "../../policy/schema.ts";
+import type { Form } from "../form.ts";
+import { countValue } from "../format.ts";
+import { Checkbox, CountInput, Input, Select } from "./fields.tsx";
+import { Table } from "./table.tsx";
+
+/** The fields that the forms for keys and organizations share, and how to read them. */
+
+export const TierSelect: FC<{ form: Form; settings: Settings; unset: string }> = ({ form, settings, unset }) => {
+  // A tier that has left the policy stays on offer, or saving another field would drop it.
+  const tiers = new Set([...Object.keys(settings.tiers), form.text("tier") ?? []].flat());
+  const options = [["", unset] as const, ...[...tiers].map((tier) => [tier, tier] as const)];
+  return tiers.size > 0 ? <Select form={form} name="tier" label="Tier" options={options} /> : null;
+};
+
+export const ModeSelect: FC<{ form: Form; unset: string }> = ({ form, unset }) => (
+  <Select
+    form={form}
+    name="mode"
+    label="Mode"
+    options={[
+      ["", unset],
+      ["enforce", "Enforce: refuse what is over a limit"],
+      ["observe", "Observe: count, but refuse nothing"],
+    ]}
+  />
+);
+
+export const ExpiryInput: FC<{ form: Form }> = ({ form }) => (
+  <Input form={form} name="expiresAt" type="datetime-local" label="Expiry" hint="In UTC. Empty is never." />
+);
+
+interface KeyLimitsProps {
+  readonly form: Form;
+  readonly settings: Settings;
+  /** What holds if a field is left empty. */
+  readonly hourlyLimit: number | null | undefined;
+  readonly tokenBudget: number | null | undefined;
+}
+
+export const KeyLimitInputs: FC<KeyLimitsProps> = ({ form, settings, hourlyLimit, tokenBudget }) => (
+  <div class="pair">
+    {settings.hourly && (
+      <CountInput
+        form={form}
+        name="hourlyLimit"
+        label="Hourly limit"
+        placeholder={countValue(hourlyLimit)}
+        hint="Requests an hour."
+      />
+    )}
+    {settings.budget && (
+      <div>
+        <CountInput
+          form={form}
+          name="tokenBudget"
+          label="Token budget"
+          placeholder={countValue(tokenBudget) || "None"}
+          hint="Model tokens a cycle."
+        />
+        <Checkbox form={form} name="noBudget" label="No budget" />
+      </div>
+    )}
+  </div>
+);
+
+/** `null` is no budget, and `undefined` an empty field. */
+export function budgetIn(form: Form): number | null | undefined {
+  return form.text("noBudget") ? null : form.count("tokenBudget");
+}
+
+export const BUCKET_NUMBERS = ["burst", "perMinute"] as const;
+
+export function familyField(family: string, number: keyof BucketLimit): string {
+  return `families.${family}.${number}`;
+}
+
+export const FamilyInputs: FC<{ form: Form; buckets: readonly (BucketLimit & { family: string })[] }> = ({
+  form,
+  buckets,
+}) => {
+  const column = (number: keyof BucketLimit, label: string) => ({
+    label,
+    cell: (bucket: (typeof buckets)[number]) => (
+      <CountInput
+        form={form}
+        name={familyField(bucket.family, number)}
+        label={`${label} for ${bucket.family}`}
+        placeholder={countValue(bucket[number])}
+        isLabelHidden
+      />
+    ),
+  });
+  return buckets.length > 0 ? (
+    <Table
+      rows={buckets}
+      columns={[
+        { label: "Bucket", cell: ({ family }) => <span class="name">{family}</span> },
+        column("burst", "Burst"),
+        column("perMinute", "Per minute"),
+      ]}
+    />
+  ) : null;
+};

@@ -1,0 +1,62 @@
+import type { Child, FC } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Values } from "../form.ts";
+import { withQuery } from "../paths.ts";
+
+interface Column<Row> {
+  readonly label: string;
+  readonly cell: (row: Row) => Child;
+  readonly isNumeric?: boolean;
+}
+
+interface TableProps<Row> {
+  readonly rows: readonly Row[];
+  /** `false` for a column that this policy has no use for. */
+  readonly columns: readonly (Column<Row> | false | undefined)[];
+}
+
+/** On a phone each row becomes a block, in which a cell shows its column's label. */
+export function Table<Row>({ rows, columns }: TableProps<Row>): JSX.Element {
+  const shown = columns.filter((column) => typeof column === "object");
+  const classOf = ({ isNumeric }: Column<Row>): string | undefined => (isNumeric ? "number" : undefined);
+  return (
+    <table>
+      <thead>
+        <tr>
+          {shown.map((column) => (
+            <th scope="col" class={classOf(column)}>
+              {column.label}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row) => (
+          <tr>
+            {shown.map((column) => (
+              <td data-label={column.label} class={classOf(column)}>
+                <div>{column.cell(row)}</div>
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+export const Pager: FC<{ path: string; query: Values; nextCursor: string | null }> = ({ path, query, nextCursor }) =>
+  query.cursor || nextCursor ? (
+    <nav class="actions pager" aria-label="Pages">
+      {query.cursor && (
+        <a class="button" href={withQuery(path, { ...query, cursor: "" })}>
+          Newest
+        </a>
+      )}
+      {nextCursor && (
+        <a class="button" rel="next" href={withQuery(path, { ...query, cursor: nextCursor })}>
+          Older
+        </a>
+      )}
+    </nav>
+  ) : null;

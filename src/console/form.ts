@@ -1,0 +1,74 @@
+import type { Fault } from "../policy/faults.ts";
+import type { Problem } from "../wire/problem.ts";
+
+export type Values = Readonly<Record<string, string | undefined>>;
+
+/** Digits in groups, as people write them. One dot alone could be a decimal point, so it takes two. */
+const GROUPED_DIGITS = /^(?:\d+|\d{1,3}(?:[,\s_'’]\d{2,3})*[,\s_'’]\d{3}|\d{1,3}(?:\.\d{3}){2,})$/;
+
+/** What a form holds, and what was wrong with it. Fields have the names that the admin API gives them. */
+export class Form {
+  readonly values: Values;
+  readonly problem: Problem | undefined;
+
+  constructor(values: Values, problem?: Problem) {
+    this.values = values;
+    this.problem = problem;
+  }
+
+  get faults(): readonly Fault[] {
+    return (this.problem?.members?.errors as readonly Fault[] | undefined) ?? [];
+  }
+
+  refused(problem: Problem): Form {
+    return new Form(this.values, problem);
+  }
+
+  /** `undefined` for a field that was left empty, as in the other readers. */
+  text(name: string): string | undefined {
+    return this.values[name]?.trim() || undefined;
+  }
+
+  /** `NaN` for anything but a whole number, so that the operation's own check names the field and its range. */
+  count(name: string): number | undefined {
+    const text = this.text(name)?.normalize("NFKC");
+    if (text === undefined) return undefined;
+    return GROUPED_DIGITS.test(text) ? Number(text.replace(/\D/g, "")) : Number.NaN;
+  }
+
+  /** Reads a `datetime-local` field as UTC. */
+  time(name: string): string | undefined {
+    const text = this.text(name);
+    return text && `${text.length === "2027-01-31T00:00".length ? `${text}:00` : text}Z`;
+  }
+
+  /** What is wrong with a field, in words that read on from its label. */
+  fault(name: string): string | undefined {
+    const fault = this.faults.find(({ field }) => field === name || field.startsWith(`${name}[`));
+    if (!fault) return undefined;
+    if (fault.field !== name)
+      return `has an entry, number ${Number(/\d+/.exec(fault.field)) + 1}, that ${fault.message}`;
+    // The API's words for these speak of JSON.
+    if (name === "tokenBudget") return "must be a whole number of tokens, such as 5,000,000";
+    return fault.message.replace(/^must be a time with its zone.*/, "must be a date and a time");
+  }
+
+  /** Whether any of these fields differs from what the form showed. Sending only those keeps others' changes. */
+  isChanged(...names: string[]): boolean {
+    return names.some((name) => this.text(name) !== this.text(originalOf(name)));
+  }
+}
+
+/** A form for changing something, which remembers the values that it started with. */
+export function editForm(values: Values): Form {
+  const originals = Object.entries(values).map(([name, value]) => [originalOf(name), value]);
+  return new Form({ ...values, ...Object.fromEntries(originals) });
+}
+
+export function originalsOf({ values }: Form): [string, string | undefined][] {
+  return Object.entries(values).filter(([name]) => name.startsWith(originalOf("")));
+}
+
+function originalOf(name: string): string {
+  return `was.${name}`;
+}

@@ -1,0 +1,42 @@
+import { listAudit } from "../../admin/reports.ts";
+import { isProblem } from "../../wire/problem.ts";
+import { AuditTable } from "../components/audit-table.tsx";
+import { Empty, Heading } from "../components/blocks.tsx";
+import { Input } from "../components/fields.tsx";
+import { Pager } from "../components/table.tsx";
+import { PATHS } from "../paths.ts";
+import type { Page } from "../visit.tsx";
+
+export const auditPage: Page = async (visit) => {
+  const query = { subject: visit.query.text("subject"), cursor: visit.query.text("cursor") };
+  const found = await visit.perform(listAudit, query);
+  if (isProblem(found)) return visit.fail(found);
+  return visit.show(
+    { title: "Audit log", section: "audit" },
+    <>
+      <Heading title="Audit log" about="Every change made here, by the CLI or through the admin API, newest first." />
+      <search>
+        <form class="filters">
+          <Input
+            form={visit.query}
+            name="subject"
+            type="search"
+            label="Subject"
+            placeholder="A key's id or an organization"
+          />
+          <button type="submit">Filter</button>
+        </form>
+      </search>
+      {found.entries.length > 0 ? (
+        <div class="card">
+          <AuditTable entries={found.entries} hasSubject />
+        </div>
+      ) : (
+        <Empty title={query.subject ? "No change to this subject" : "No changes yet"}>
+          <p>{query.subject ? "The filter takes a whole id or an exact name." : "Creating a key will be the first."}</p>
+        </Empty>
+      )}
+      <Pager path={PATHS.audit} query={query} nextCursor={found.nextCursor} />
+    </>,
+  );
+};

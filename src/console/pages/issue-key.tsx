@@ -1,0 +1,178 @@
+import type { FC } from "hono/jsx";
+import { createKey, rotateKey } from "../../admin/keys.ts";
+import { conflict } from "../../admin/problems.ts";
+import type { IssuedKey } from "../../admin/resources.ts";
+import { DAY_MS, HOUR_MS, SECOND_MS } from "../../core/time.ts";
+import { termsOfTier } from "../../policy/allowances.ts";
+import { isProblem, type Problem } from "../../wire/problem.ts";
+import { Heading, Notice } from "../components/blocks.tsx";
+import { Input, PostForm, Select, Submit } from "../components/fields.tsx";
+import { budgetIn, ExpiryInput, KeyLimitInputs, ModeSelect, TierSelect } from "../components/limit-fields.tsx";
+import { Form } from "../form.ts";
+import { keyPath, PATHS } from "../paths.ts";
+import type { Session } from "../session.ts";
+import type { Page, Visit } from "../visit.tsx";
+import { backTo, forKey, nameOf } from "./for-key.ts";
+
+const GRACES = [
+  [DAY_MS, "In 24 hours"],
+  [HOUR_MS, "In an hour"],
+  [7 * DAY_MS, "In 7 days"],
+  [30 * DAY_MS, "In 30 days"],
+  [0, "At once: it has leaked"],
+] as const;
+
+const alreadyIssued = conflict(
+  "A key has been issued since this form was opened, so this time none was.",
+  "A secret is shown only once: rotate the key if you lost it. To go ahead all the same, send the form again.",
+);
+
+export const newKeyPage: Page = async (visit) => {
+  const { policy, session } = visit;
+  const result = await issue(visit, (sent) =>
+    visit.perform(createKey, {
+      name: sent.text("name"),
+      org: sent.text("org"),
+      tier: sent.text("tier"),
+      hourlyLimit: sent.count("hourlyLimit"),
+      tokenBudget: budgetIn(sent),
+      expiresAt: sent.time("expiresAt"),
+      mode: sent.text("mode"),
+    }),
+  );
+  if (result && !isProblem(result)) return showIssued(visit, "Key created", result);
+
+  const form = new Form(visit.sent?.values ?? { org: visit.query.text("org") }, result);
+  const { hourly, budget } = termsOfTier(policy, undefined);
+  const hasMore = ["hourlyLimit", "tokenBudget", "noBudget", "expiresAt", "mode"].some((name) => form.text(name));
+  return visit.show(
+    { title: "Create a key", section: "keys", isNarrow: true, problem: result },
+    <>
+      <Heading title="Create a key" back={["API keys", PATHS.keys]} />
+      <div class="card">
+        <PostForm session={session} form={form}>
+          <IssueMark session={session} form={form} />
+          <Input
+            form={form}
+            name="name"
+            label="Name"
+            hint="For you to find it by, such as “Production”."
+            required
+            autofocus
+          />
+          <Input
+            form={form}
+            name="org"
+            label="Organization"
+            hint="The customer. A new name starts a new organization."
+            required
+          />
+          <TierSelect form={form} settings={policy.settings} unset="The organization's" />
+          <details open={hasMore}>
+            <summary>Its own limits and expiry</summary>
+            <p class="muted">An empty field follows the tier or the policy.</p>
+            <KeyLimitInputs
+              form={form}
+              settings={policy.settings}
+              hourlyLimit={hourly?.limit}
+              tokenBudget={budget?.limitTokens}
+            />
+            <div class="pair">
+              <ExpiryInput form={form} />
+              <ModeSelect form={form} unset="The tier's or the policy's" />
+            </div>
+          </details>
+          <Submit label="Create the key" cancel={PATHS.keys} />
+        </PostForm>
+      </div>
+    </>,
+  );
+};
+
+export const rotatePage = forKey(async (visit, key) => {
+  const result = await issue(visit, (sent) => visit.perform(rotateKey, { graceSeconds: sent.count("graceSeconds") }));
+  if (result && !isProblem(result)) return showIssued(visit, "Key rotated", result);
+
+  const form = new Form(visit.sent?.values ?? {}, result);
+  const options = GRACES.map(([graceMs, label]) => [String(graceMs / SECOND_MS), label] as const);
+  return visit.show(
+    { title: "Rotate the key", section: "keys", isNarrow: true, problem: result },
+    <>
+      <Heading
+        title="Rotate the key"
+        back={backTo(key)}
+        about="It gets a new secret, and keeps its id, its limits and every count."
+      />
+      <div class="card">
+        <PostForm session={visit.session} form={form}>
+          <IssueMark session={visit.session} form={form} />
+          <Select form={form} name="graceSeconds" label="The old secret stops working" options={options} />
+          <Submit label="Rotate the key" cancel={keyPath(key.id)} />
+        </PostForm>
+      </div>
+    </>,
+  );
+});
+
+/** A secret is stored nowhere, so it must be shown in the answer to the POST, which a reload sends again. */
+async function issue(
+  visit: Visit,
+  run: (sent: Form) => Promise<IssuedKey | Problem>,
+): Promise<IssuedKey | Problem | undefined> {
+  const { sent, session } = visit;
+  if (!sent) return undefined;
+  if (sent.text("issueMark") !== session.lastIssue?.mark) return alreadyIssued;
+  const result = await run(sent);
+  if (!isProblem(result)) await visit.noteIssue(result.id);
+  return result;
+}
+
+const IssueMark: FC<{ session: Session; form: Form }> = ({ session: { lastIssue }, form }) =>
+  lastIssue ? (
+    <>
+      <input type="hidden" name="issueMark" value={lastIssue.mark} />
+      {form.problem === alreadyIssued && <a href={keyPath(lastIssue.keyId)}>Open the key that was issued</a>}
+    </>
+  ) : null;
+
+function showIssued(visit: Visit, title: string, issued: IssuedKey): ReturnType<Page> {
+  return visit.show(
+    { title, section: "keys", isNarrow: true },
+    <>
+      <Heading title={title} about={<bdi>{nameOf(issued)}</bdi>} />
+      <div class="card">
+        <Notice tone="warn">Copy the key now. It is stored nowhere, so it cannot be shown again.</Notice>
+        <Copyable id="secret" title="The key" label="Copy key" text={issued.key} />
+        <Copyable id="curl" title="Try it" label="Copy command" text={curlLine(visit, issued.key)} />
+        <div class="actions">
+          <a class="button primary" href={keyPath(issued.id)}>
+            Open the key's page
+          </a>
+          <a class="button quiet" href={PATHS.keys}>
+            All keys
+          </a>
+        </div>
+      </div>
+    </>,
+  );
+}
+
+/** The script reveals the button. Without it, one click selects the text. */
+const Copyable: FC<{ id: string; title: string; label: string; text: string }> = ({ id, title, label, text }) => (
+  <div class="copyable">
+    <div class="card-top">
+      <h2>{title}</h2>
+      <button type="button" data-copies={id} aria-live="polite" hidden>
+        {label}
+      </button>
+    </div>
+    <pre id={id}>{text}</pre>
+  </div>
+);
+
+function curlLine({ policy: { settings }, url }: Visit, key: string): string {
+  const header = settings.credentialHeaders?.[0] ?? "Authorization";
+  const value = header.toLowerCase() === "authorization" ? `Bearer ${key}` : key;
+  const path = ((settings.hourly || settings.budget) && settings.health) || "/";
+  return `curl -i -H '${header}: ${value}' '${(url.origin + path).replaceAll("'", "%27")}'`;
+}

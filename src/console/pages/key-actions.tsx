@@ -1,0 +1,81 @@
+import { resetKey, revokeKey, updateKey } from "../../admin/keys.ts";
+import type { KeyDetail } from "../../admin/resources.ts";
+import { isProblem, type Problem } from "../../wire/problem.ts";
+import { Heading } from "../components/blocks.tsx";
+import { PostForm, Submit } from "../components/fields.tsx";
+import { Form } from "../form.ts";
+import { keyPath } from "../paths.ts";
+import type { Confirmation, Page, Visit } from "../visit.tsx";
+import { backTo, forKey, nameOf } from "./for-key.ts";
+
+/** A change to a key that needs no more than a yes. */
+interface Action {
+  readonly label: string;
+  readonly consequence: string;
+  readonly isDangerous?: boolean;
+  readonly done: Confirmation;
+  run(visit: Visit): Promise<KeyDetail | Problem>;
+}
+
+export const revokePage = confirmedBy({
+  label: "Revoke the key",
+  consequence: "Every request with it will get 401. This cannot be undone. Its usage stays on record.",
+  isDangerous: true,
+  done: "revoked",
+  run: (visit) => visit.perform(revokeKey),
+});
+
+export const removeBudgetPage = confirmedBy({
+  label: "Remove the budget",
+  consequence:
+    "Nothing will limit how many model tokens it spends. Its use is still recorded, and you can set a budget again.",
+  isDangerous: true,
+  done: "budget-removed",
+  run: (visit) => visit.perform(updateKey, { tokenBudget: null }),
+});
+
+export const resetPage = confirmedBy({
+  label: "Reset the key",
+  consequence:
+    "Its recent requests will no longer count against any limit, so it can send again at once. Tokens that it has used still count.",
+  done: "reset",
+  run: (visit) => visit.perform(resetKey),
+});
+
+export const dropHoldsPage = confirmedBy({
+  label: "Drop the holds",
+  consequence:
+    "The tokens held for its calls in flight become free for new calls, so together they may go past the budget.",
+  done: "holds-dropped",
+  run: (visit) => visit.perform(resetKey, { holds: true }),
+});
+
+export const endRaisePage = confirmedBy({
+  label: "End the temporary limits",
+  consequence: "It goes back to its usual limits at once.",
+  done: "raise-ended",
+  run: (visit) => visit.perform(updateKey, { until: null }),
+});
+
+function confirmedBy({ label, consequence, isDangerous, done, run }: Action): Page {
+  return forKey(async (visit, key) => {
+    const result = visit.sent && (await run(visit));
+    if (result && !isProblem(result)) return visit.goTo(keyPath(key.id), done);
+    return visit.show(
+      { title: label, section: "keys", isNarrow: true, problem: result },
+      <>
+        <Heading title={`${label}?`} back={backTo(key)} />
+        <div class="card">
+          <PostForm session={visit.session} form={new Form({}, result)}>
+            <p>
+              <bdi class="name">{nameOf(key)}</bdi> of <bdi>{key.org}</bdi>
+              <small class="id">{key.id}</small>
+            </p>
+            <p>{consequence}</p>
+            <Submit label={label} cancel={keyPath(key.id)} isDangerous={isDangerous} />
+          </PostForm>
+        </div>
+      </>,
+    );
+  });
+}

@@ -1,0 +1,142 @@
+import type { FC } from "hono/jsx";
+import { showUsage } from "../../admin/keys.ts";
+import { showOrg } from "../../admin/orgs.ts";
+import { listAudit } from "../../admin/reports.ts";
+import type { KeyDetail } from "../../admin/resources.ts";
+import { isProblem, type Problem } from "../../wire/problem.ts";
+import { AuditTable } from "../components/audit-table.tsx";
+import { Card, DayRanges, Facts, Heading, Time } from "../components/blocks.tsx";
+import { BucketsCard, BudgetCard, HourlyCard } from "../components/key-limits.tsx";
+import { OrgLink, Status } from "../components/key-table.tsx";
+import { periodStart, Usage } from "../components/usage.tsx";
+import { diagnose, type Finding, type Remedy } from "../diagnosis.ts";
+import { limitPhrases } from "../format.ts";
+import { keyPath, orgPath, PATHS, withQuery } from "../paths.ts";
+import { forKey, nameOf } from "./for-key.ts";
+
+const PERIOD_DAYS = [30, 90, 365] as const;
+const RECENT_CHANGES = "5";
+
+const REMEDY_LABELS: Readonly<Record<Remedy, string>> = {
+  raise: "Raise temporarily",
+  reset: "Reset",
+  "drop-holds": "Drop the holds",
+  edit: "Edit limits",
+  org: "Open the organization",
+};
+
+export const keyPage = forKey(async (visit, key) => {
+  const { policy } = visit;
+  const periodDays = PERIOD_DAYS.find((days) => days === visit.query.count("days")) ?? PERIOD_DAYS[0];
+  // The live state is the point of the page, so it shows even if these do not.
+  const [usage, org, audit] = await Promise.all([
+    visit.perform(showUsage, { from: periodStart(periodDays) }).then(unlessProblem),
+    key.org === null ? undefined : visit.perform(showOrg, {}, key.org).then(unlessProblem),
+    visit.perform(listAudit, { subject: key.id, limit: RECENT_CHANGES }).then(unlessProblem),
+  ]);
+  const isLive = key.status !== "revoked";
+
+  return visit.show(
+    { title: nameOf(key), section: "keys" },
+    <>
+      <Heading title={nameOf(key)} badge={<Status of={key} />} back={["API keys", PATHS.keys]}>
+        {isLive && (
+          <>
+            <RemedyLink of={key} remedy="edit" />
+            <RemedyLink of={key} remedy="raise" />
+            <RemedyLink of={key} remedy="reset" />
+            {policy.settings.auth === "managed" && (
+              <a class="button" href={keyPath(key.id, "rotate")}>
+                Rotate
+              </a>
+            )}
+            <a class="button risky" href={keyPath(key.id, "revoke")}>
+              Revoke
+            </a>
+          </>
+        )}
+      </Heading>
+      <Diagnosis of={key} findings={diagnose({ policy, key, org, days: usage?.days })} />
+      {isLive && key.temporary.length > 0 && (
+        <Card title="Temporary limits" aside={<a href={keyPath(key.id, "end-raise")}>End them now</a>}>
+          {key.temporary.map((limits) => (
+            <p>
+              <b>{limitPhrases(limits).join(", ")}</b> until <Time at={limits.until} />
+            </p>
+          ))}
+        </Card>
+      )}
+      {(key.hourly || key.budget) && (
+        <div class="pair">
+          <HourlyCard of={key} />
+          <BudgetCard of={key} />
+        </div>
+      )}
+      <Card title="Use per day" aside={<DayRanges path={keyPath(key.id)} choices={PERIOD_DAYS} chosen={periodDays} />}>
+        {usage?.days.length ? (
+          <Usage
+            days={usage.days}
+            periodDays={periodDays}
+            hasTokens={key.budget !== null}
+            hasRequests={Boolean(key.hourly || key.budget)}
+          />
+        ) : (
+          <p class="muted">
+            {usage ? `Nothing was recorded in the last ${periodDays} days.` : "It could not be read just now."}
+          </p>
+        )}
+      </Card>
+      <div class="pair">
+        <BucketsCard of={key} />
+        <Card title="Details">
+          <Facts
+            facts={{
+              Id: <code>{key.id}</code>,
+              pk: <code>{key.pk}</code>,
+              Organization: key.org && <OrgLink org={key.org} />,
+              Tier: key.tier ?? "None",
+              "Own limits": limitPhrases(key.overrides).join(", ") || "None",
+              Created: key.createdAt && <Time at={key.createdAt} />,
+              Expiry: key.expiresAt ? <Time at={key.expiresAt} /> : "Never",
+            }}
+          />
+        </Card>
+      </div>
+      {audit && audit.entries.length > 0 && (
+        <Card title="Recent changes" aside={<a href={withQuery(PATHS.audit, { subject: key.id })}>All changes</a>}>
+          <AuditTable entries={audit.entries} />
+        </Card>
+      )}
+    </>,
+  );
+});
+
+const Diagnosis: FC<{ of: KeyDetail; findings: readonly Finding[] }> = ({ of: key, findings }) => (
+  <section class="findings" aria-label="Diagnosis">
+    {findings.map(({ tone, title, detail, remedies }, index) => (
+      <div class={`finding ${tone}`}>
+        <div>
+          <h2>{title}</h2>
+          <p>{detail}</p>
+        </div>
+        <div class="actions">
+          {remedies
+            .filter((remedy) => !findings.slice(0, index).some((earlier) => earlier.remedies.includes(remedy)))
+            .map((remedy) => (
+              <RemedyLink of={key} remedy={remedy} />
+            ))}
+        </div>
+      </div>
+    ))}
+  </section>
+);
+
+const RemedyLink: FC<{ of: KeyDetail; remedy: Remedy }> = ({ of: { id, org }, remedy }) => (
+  <a class="button" href={remedy === "org" ? orgPath(org ?? id) : keyPath(id, remedy)}>
+    {REMEDY_LABELS[remedy]}
+  </a>
+);
+
+function unlessProblem<Result>(result: Result | Problem): Result | undefined {
+  return isProblem(result) ? undefined : result;
+}

@@ -1,0 +1,117 @@
+import type { FC } from "hono/jsx";
+import { listKeys } from "../../admin/keys.ts";
+import { issuedKeyId } from "../../wire/api-key.ts";
+import { isProblem } from "../../wire/problem.ts";
+import { Empty, Heading } from "../components/blocks.tsx";
+import { Input } from "../components/fields.tsx";
+import { KeyTable } from "../components/key-table.tsx";
+import { Pager } from "../components/table.tsx";
+import { keyPath, PATHS, withQuery } from "../paths.ts";
+import type { Page } from "../visit.tsx";
+
+const PAGE_KEYS = "25";
+
+export const keysPage: Page = async (visit) => {
+  const { settings } = visit.policy;
+  const isManaged = settings.auth === "managed";
+  const query = { q: visit.query.text("q"), org: visit.query.text("org"), cursor: visit.query.text("cursor") };
+  // A whole key that was pasted is never shown back, and leaves the address bar.
+  const pastedId = isManaged && query.q && issuedKeyId(query.q);
+  if (pastedId) return visit.goTo(keyPath(pastedId));
+
+  const found = await visit.perform(listKeys, { ...query, limit: PAGE_KEYS });
+  const problem = isProblem(found) ? found : undefined;
+  const form = problem ? visit.query.refused(problem) : visit.query;
+  if (problem && !form.fault("q") && !form.fault("org")) return visit.fail(problem);
+
+  return visit.show(
+    { title: "API keys", section: "keys", problem },
+    <>
+      <Heading
+        title="API keys"
+        about={
+          !isManaged &&
+          "Your own system issues these. A caller is listed once it has been changed here, and any other opens by its id."
+        }
+      >
+        {isManaged && (
+          <a class="button primary" href={withQuery(PATHS.newKey, { org: query.org })}>
+            Create a key
+          </a>
+        )}
+      </Heading>
+      <search>
+        <form class="filters">
+          <Input form={form} name="q" type="search" label="Search" placeholder="Name, id or pk" />
+          <Input form={form} name="org" label="Organization" placeholder="Any" />
+          <button type="submit">Search</button>
+        </form>
+      </search>
+      {!isManaged && query.q && !problem && (
+        <p>
+          <a class="button primary" href={keyPath(query.q)}>
+            Open the caller <bdi>{query.q}</bdi>
+          </a>
+        </p>
+      )}
+      {!isProblem(found) && (
+        <>
+          {found.keys.length > 0 ? (
+            <div class="card">
+              <KeyTable keys={found.keys} settings={settings} />
+            </div>
+          ) : (
+            <NoKeys {...query} isManaged={isManaged} />
+          )}
+          <Pager path={PATHS.keys} query={query} nextCursor={found.nextCursor} />
+        </>
+      )}
+    </>,
+  );
+};
+
+const NoKeys: FC<{ q?: string; org?: string; cursor?: string; isManaged: boolean }> = ({
+  q,
+  org,
+  cursor,
+  isManaged,
+}) => {
+  if (q || org || cursor) {
+    return (
+      <Empty title="No key matches">
+        <p>
+          Search by part of a name, an id, or the pk in a response's RateLimit-Policy header. An organization must be
+          spelled exactly.
+        </p>
+        <div class="actions">
+          {q && !org && (
+            <a class="button" href={withQuery(PATHS.keys, { org: q })}>
+              Try it as an organization
+            </a>
+          )}
+          <a class="button" href={PATHS.keys}>
+            Show all keys
+          </a>
+        </div>
+      </Empty>
+    );
+  }
+  return isManaged ? (
+    <Empty title="No keys yet">
+      <p>
+        A key needs only a name and an organization, and works at once. To bring the keys that you have, run{" "}
+        <code>headgate keys import</code>.
+      </p>
+      <a class="button primary" href={PATHS.newKey}>
+        Create the first key
+      </a>
+    </Empty>
+  ) : (
+    <Empty title="Open a caller by its id">
+      <p>
+        Type it above. It is the <code>keyId</code> in the log line of a refusal, and your origin gets it as{" "}
+        <code>X-Headgate-Key-Id</code>.
+      </p>
+    </Empty>
+  );
+};

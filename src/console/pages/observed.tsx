@@ -1,0 +1,102 @@
+import { listObserved } from "../../admin/reports.ts";
+import type { ObservedReport } from "../../admin/resources.ts";
+import { OBSERVED_DAYS } from "../../core/retention.ts";
+import { isProblem } from "../../wire/problem.ts";
+import { thousands } from "../../wire/text.ts";
+import { Card, DayRanges, Empty, Heading, Notice, Time } from "../components/blocks.tsx";
+import { KeyLink, OrgLink } from "../components/key-table.tsx";
+import { Table } from "../components/table.tsx";
+import { counted, limitName } from "../format.ts";
+import { PATHS } from "../paths.ts";
+import type { Page } from "../visit.tsx";
+
+type Caller = ObservedReport["callers"][number];
+type Peak = Pick<Caller, "limit" | "peak" | "peakBurst">;
+
+const PERIOD_DAYS = [1, 7, OBSERVED_DAYS];
+
+const PEAK_UNITS: Readonly<Record<string, string>> = {
+  hourly: "an hour",
+  budget: "tokens",
+  streams: "streams",
+  webhooks: "endpoints",
+  "webhooks:eventTypes": "event types",
+};
+
+export const observedPage: Page = async (visit) => {
+  const report = await visit.perform(listObserved, { days: visit.query.text("days") });
+  if (isProblem(report)) return visit.fail(report);
+  const { callers, days, isTruncated } = report;
+  return visit.show(
+    { title: "Observed", section: "observed" },
+    <>
+      <Heading
+        title="Observed"
+        about="Who would have been refused, and by what, if the limits in observe mode were enforced."
+      >
+        <DayRanges path={PATHS.observed} choices={PERIOD_DAYS} chosen={days} />
+      </Heading>
+      {isTruncated && (
+        <Notice tone="warn">
+          There are more. This covers the {counted(callers.length, "row")} with the most requests.
+        </Notice>
+      )}
+      {callers.length > 0 ? (
+        <>
+          <Card title="By limit">
+            <Table
+              rows={totalsByLimit(callers)}
+              columns={[
+                { label: "Limit", cell: ({ limit }) => <span class="name">{limitName(limit)}</span> },
+                { label: "Callers", isNumeric: true, cell: (total) => thousands(total.callers) },
+                { label: "Would be refused", isNumeric: true, cell: ({ count }) => thousands(count) },
+                { label: "Highest peak", cell: peakText },
+              ]}
+            />
+          </Card>
+          <Card title="By caller">
+            <Table
+              rows={callers}
+              columns={[
+                { label: "Key", cell: ({ keyId, name }) => <KeyLink id={keyId} name={name} /> },
+                { label: "Organization", cell: ({ org }) => <OrgLink org={org} /> },
+                { label: "Limit", cell: ({ limit }) => limitName(limit) },
+                { label: "Would be refused", isNumeric: true, cell: ({ count }) => thousands(count) },
+                { label: "Peak", cell: peakText },
+                { label: "Latest", cell: ({ lastAt }) => <Time at={lastAt} /> },
+              ]}
+            />
+          </Card>
+          <p class="muted">
+            A limit at the peak would have refused nothing. For a bucket, the peak is the busiest minute, and the burst
+            that would have been enough at its present rate.
+          </p>
+        </>
+      ) : (
+        <Empty title="Nobody would have been refused">
+          <p>
+            No limit in observe mode was passed in this period. To try a limit without refusing anyone, set{" "}
+            <code>mode: "observe"</code> on the policy, a control, a tier or a key.
+          </p>
+        </Empty>
+      )}
+    </>,
+  );
+};
+
+function totalsByLimit(callers: readonly Caller[]): (Peak & { callers: number; count: number })[] {
+  return [...Map.groupBy(callers, ({ limit }) => limit)]
+    .map(([limit, rows]) => ({
+      limit,
+      callers: rows.length,
+      count: rows.reduce((sum, { count }) => sum + count, 0),
+      peak: Math.max(...rows.map(({ peak }) => peak)),
+      peakBurst: Math.max(...rows.map(({ peakBurst }) => peakBurst ?? 0)),
+    }))
+    .sort((first, second) => second.count - first.count);
+}
+
+function peakText({ limit, peak, peakBurst }: Peak): string {
+  if (peak === 0) return "–";
+  return `${thousands(peak)} ${PEAK_UNITS[limit] ?? "a minute"}${peakBurst ? `, burst ${thousands(peakBurst)}` : ""}`;
+}

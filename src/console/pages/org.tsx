@@ -1,0 +1,202 @@
+import { listKeys } from "../../admin/keys.ts";
+import { replaceWebhooks, showOrg, updateOrg } from "../../admin/orgs.ts";
+import type { OrganizationResource } from "../../admin/resources.ts";
+import { capPerOrg, termsOfTier } from "../../policy/allowances.ts";
+import { isProblem } from "../../wire/problem.ts";
+import { Card, Codes, Heading } from "../components/blocks.tsx";
+import { CountInput, Input, PostForm, Submit, TextArea } from "../components/fields.tsx";
+import { KeyTable, OrgLink } from "../components/key-table.tsx";
+import { TierSelect } from "../components/limit-fields.tsx";
+import { Gauge } from "../components/meter.tsx";
+import { editForm, Form } from "../form.ts";
+import { countValue } from "../format.ts";
+import { orgPath, PATHS, withQuery } from "../paths.ts";
+import type { Page } from "../visit.tsx";
+
+const RECENT_KEYS = "25";
+const SHOWN_KEYS = "10";
+const SHOWN_WEBHOOKS = 40;
+
+export const findOrgPage: Page = async (visit) => {
+  const wanted = visit.query.text("org");
+  if (wanted) return visit.goTo(orgPath(wanted));
+  const found = await visit.perform(listKeys, { limit: RECENT_KEYS });
+  const recent = isProblem(found) ? [] : [...new Set(found.keys.flatMap(({ org }) => org ?? []))];
+  return visit.show(
+    { title: "Organizations", section: "orgs" },
+    <>
+      <Heading
+        title="Organizations"
+        about="An organization is a customer. Its keys share a tier, a reset day and the caps."
+      />
+      <search>
+        <form class="filters">
+          <Input form={visit.query} name="org" label="Organization" placeholder="Its exact name" required />
+          <button type="submit">Open</button>
+        </form>
+      </search>
+      {recent.length > 0 && (
+        <Card title="With the newest keys">
+          <ul class="tiles">
+            {recent.map((org) => (
+              <li>
+                <OrgLink org={org} />
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
+    </>,
+  );
+};
+
+export const orgPage: Page = async (visit) => {
+  const { policy, sent, subject } = visit;
+  const { settings } = policy;
+  const patch = sent && patchIn(sent);
+  if (patch && Object.keys(patch).length === 0) return visit.goTo(orgPath(subject), "unchanged");
+  const result = patch && (await visit.perform(updateOrg, patch));
+  if (result && !isProblem(result)) return visit.goTo(orgPath(subject), "saved");
+
+  const [org, found] = await Promise.all([
+    visit.perform(showOrg),
+    visit.perform(listKeys, { org: subject, limit: SHOWN_KEYS }),
+  ]);
+  if (isProblem(org)) return visit.fail(org);
+  const form = sent && result ? sent.refused(result) : formOf(org);
+  const ofTier = termsOfTier(policy, org.tier ?? undefined);
+  const { webhookIds, maxStreams, maxWebhooks } = org;
+  const hasSettings =
+    settings.budget || settings.streams || settings.webhooks || Object.keys(settings.tiers).length > 0;
+  const capHint = "Empty follows the tier or the policy.";
+
+  return visit.show(
+    { title: subject, section: "orgs", problem: result },
+    <>
+      <Heading title={subject} back={["Organizations", PATHS.orgs]}>
+        <a class="button" href={withQuery(PATHS.audit, { subject })}>
+          Changes
+        </a>
+        {settings.auth === "managed" && (
+          <a class="button primary" href={withQuery(PATHS.newKey, { org: subject })}>
+            Create a key
+          </a>
+        )}
+      </Heading>
+      <div class="pair">
+        {maxStreams !== null && (
+          <Card title="Open streams">
+            <Gauge value={org.openStreams} limit={maxStreams} unit="streams" />
+            <p class="muted">Across all of its keys. A slot frees itself when its stream ends.</p>
+          </Card>
+        )}
+        {maxWebhooks !== null && (
+          <Card title="Webhooks" aside={<a href={orgPath(subject, "webhooks")}>Edit the list</a>}>
+            <Gauge value={webhookIds.length} limit={maxWebhooks} unit="endpoints" />
+            <p class="muted">
+              {webhookIds.length > 0 ? (
+                <Codes items={webhookIds.slice(0, SHOWN_WEBHOOKS)} />
+              ) : (
+                "None has been made through the gateway."
+              )}
+              {webhookIds.length > SHOWN_WEBHOOKS && " and more"}
+            </p>
+          </Card>
+        )}
+      </div>
+      {hasSettings && (
+        <Card title="Settings">
+          <PostForm session={visit.session} form={form}>
+            <div class="pair">
+              <TierSelect form={form} settings={settings} unset="None" />
+              {settings.budget && (
+                <CountInput
+                  form={form}
+                  name="resetDay"
+                  label="Reset day"
+                  hint="Budgets restart on this day of the month."
+                />
+              )}
+              {settings.streams && (
+                <CountInput
+                  form={form}
+                  name="maxStreams"
+                  label="Stream cap"
+                  placeholder={countValue(capPerOrg(policy, "streams", ofTier))}
+                  hint={capHint}
+                />
+              )}
+              {settings.webhooks && (
+                <CountInput
+                  form={form}
+                  name="maxWebhooks"
+                  label="Webhook cap"
+                  placeholder={countValue(capPerOrg(policy, "webhooks", ofTier))}
+                  hint={capHint}
+                />
+              )}
+            </div>
+            <Submit label="Save" />
+          </PostForm>
+        </Card>
+      )}
+      <Card title="Keys" aside={<a href={withQuery(PATHS.keys, { org: subject })}>Search all its keys</a>}>
+        {isProblem(found) || found.keys.length === 0 ? (
+          <p class="muted">
+            {isProblem(found)
+              ? "They could not be read just now."
+              : "None is listed. If you expected some, check the name: capitals count."}
+          </p>
+        ) : (
+          <KeyTable keys={found.keys} settings={settings} />
+        )}
+      </Card>
+    </>,
+  );
+};
+
+export const webhooksPage: Page = async (visit) => {
+  const { sent, subject } = visit;
+  const ids = sent?.text("ids")?.split(/\s*[\r\n]\s*/) ?? [];
+  const result = await (sent ? visit.perform(replaceWebhooks, { ids }) : visit.perform(showOrg));
+  if (sent && !isProblem(result)) return visit.goTo(orgPath(subject), "saved");
+  if (!sent && isProblem(result)) return visit.fail(result);
+
+  const form = isProblem(result)
+    ? new Form(sent?.values ?? {}, result)
+    : new Form({ ids: result.webhookIds.join("\n") });
+  return visit.show(
+    { title: "Webhook endpoints", section: "orgs", isNarrow: true, problem: form.problem },
+    <>
+      <Heading
+        title="Webhook endpoints"
+        back={[subject, orgPath(subject)]}
+        about="Your origin owns the endpoints, and Headgate only counts them. Correct the list if some were made or removed elsewhere."
+      />
+      <div class="card">
+        <PostForm session={visit.session} form={form}>
+          <TextArea form={form} name="ids" label="The list" hint="One endpoint's id on each line." />
+          <Submit label="Replace the list" cancel={orgPath(subject)} />
+        </PostForm>
+      </div>
+    </>,
+  );
+};
+
+function formOf({ tier, resetDay, overrides }: OrganizationResource): Form {
+  return editForm({
+    tier: tier ?? "",
+    resetDay: String(resetDay),
+    maxStreams: countValue(overrides.maxStreams),
+    maxWebhooks: countValue(overrides.maxWebhooks),
+  });
+}
+
+function patchIn(form: Form): object {
+  const edited = ["tier", "resetDay", "maxStreams", "maxWebhooks"].filter(
+    (name) => name in form.values && form.isChanged(name),
+  );
+  return Object.fromEntries(
+    edited.map((name) => [name, (name === "tier" ? form.text(name) : form.count(name)) ?? null]),
+  );
+}

@@ -1,0 +1,131 @@
+import type { FC } from "hono/jsx";
+import type { Mode } from "../../core/controls.ts";
+import { describeFault } from "../../policy/faults.ts";
+import type { Settings } from "../../policy/schema.ts";
+import { policyWarnings } from "../../policy/warnings.ts";
+import { thousands } from "../../wire/text.ts";
+import { Card, Codes, Facts, Heading, ModeBadge, Notice } from "../components/blocks.tsx";
+import { RouteChecker } from "../components/route-checker.tsx";
+import { Table } from "../components/table.tsx";
+import { budgetText, counted, limitPhrases } from "../format.ts";
+import type { Page } from "../visit.tsx";
+
+type Route = string | { readonly route: string; readonly cost?: number };
+
+const AUTH_TEXTS = {
+  managed: "Headgate issues and checks the keys.",
+  passthrough: "Your origin checks the credential.",
+};
+
+export const policyPage: Page = (visit) => {
+  const { policy } = visit;
+  const { settings, families } = policy;
+  const tiers = Object.entries(settings.tiers);
+  return visit.show(
+    { title: "Policy", section: "policy" },
+    <>
+      <Heading title="Policy" about="What this Worker applies now. To change it, edit the policy file and deploy." />
+      {policyWarnings(policy).map((warning) => (
+        <Notice tone="warn">{describeFault(warning)}.</Notice>
+      ))}
+      <RouteChecker policy={policy} form={visit.query} />
+      {families.size > 0 && (
+        <Card title="Families">
+          <Table
+            rows={[...families.values()]}
+            columns={[
+              {
+                label: "Family",
+                cell: ({ name, mode }) => (
+                  <span class="name">
+                    {name} <ModeBadge mode={mode} />
+                  </span>
+                ),
+              },
+              { label: "Burst", isNumeric: true, cell: ({ burst }) => thousands(burst) },
+              { label: "Per minute", isNumeric: true, cell: ({ perMinute }) => thousands(perMinute) },
+              {
+                label: "Routes",
+                cell: ({ name }) => (
+                  <>
+                    <Routes of={settings.families?.[name]?.routes ?? []} />
+                    {name === "default" && <span class="muted">Whatever is left</span>}
+                  </>
+                ),
+              },
+            ]}
+          />
+        </Card>
+      )}
+      <Card title="Controls">
+        <Controls settings={settings} />
+      </Card>
+      {tiers.length > 0 && (
+        <Card title="Tiers">
+          <Facts facts={Object.fromEntries(tiers.map(([name, tier]) => [name, tierText(tier)]))} />
+        </Card>
+      )}
+    </>,
+  );
+};
+
+const Controls: FC<{ settings: Settings }> = ({ settings }) => {
+  const { auth, hourly, budget, streams, webhooks, idempotency, address, origins } = settings;
+  const control = (text: string, { mode = settings.mode, routes = [] }: { mode?: Mode; routes?: readonly Route[] }) => (
+    <>
+      {text} <ModeBadge mode={mode} /> <Routes of={routes} />
+    </>
+  );
+  return (
+    <Facts
+      facts={{
+        Authentication: typeof auth === "string" ? AUTH_TEXTS[auth] : "Your own function looks the caller up.",
+        "Public routes": settings.public.length > 0 && <Routes of={settings.public} />,
+        "Hourly limit":
+          hourly &&
+          control(
+            `${counted(hourly.limit, "request")} per key, in a ${hourly.window} window${hourly.countRefused ? " that counts early retries" : ""}.`,
+            hourly,
+          ),
+        "Token budget": budget && control(`Each key has ${budgetText(budget.tokens)}.`, budget),
+        Streams: streams && control(`${thousands(streams.perOrg)} open per organization.`, streams),
+        Webhooks:
+          webhooks &&
+          control(
+            `${counted(webhooks.perOrg, "endpoint")} per organization, with ${counted(webhooks.eventTypes, "event type")} each.`,
+            { ...webhooks, routes: [webhooks.path] },
+          ),
+        Idempotency:
+          idempotency &&
+          control(`Replies are kept for ${counted(idempotency.hours, "hour")}.`, { ...idempotency, mode: "enforce" }),
+        "Address throttle": control(
+          `${counted(address.unknownKeysPerMinute, "unknown key")} a minute.${address.exempt.length > 0 ? ` Exempt: ${address.exempt.join(", ")}.` : ""}`,
+          address,
+        ),
+        Origins: origins?.map(({ url, binding, routes }) => (
+          <p>
+            {url ?? binding} <Routes of={routes} />
+          </p>
+        )),
+      }}
+    />
+  );
+};
+
+const Routes: FC<{ of: readonly Route[] }> = ({ of: routes }) => (
+  <Codes
+    items={routes.map((item) =>
+      typeof item === "string" ? item : `${item.route}${item.cost ? ` (costs ${item.cost})` : ""}`,
+    )}
+  />
+);
+
+function tierText({ families, hourly, budget, streams, webhooks, mode }: Settings["tiers"][string]): string {
+  const phrases = [
+    ...limitPhrases({ families, mode, hourlyLimit: hourly?.limit, tokenBudget: budget?.tokens }),
+    streams && counted(streams.perOrg, "stream"),
+    webhooks?.perOrg !== undefined && counted(webhooks.perOrg, "webhook"),
+    webhooks?.eventTypes !== undefined && counted(webhooks.eventTypes, "event type"),
+  ];
+  return phrases.filter(Boolean).join(", ") || "The policy's own numbers";
+}

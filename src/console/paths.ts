@@ -1,0 +1,32 @@
+import { ADMIN_PATH } from "../admin/mount.ts";
+
+export const PATHS = {
+  keys: `${ADMIN_PATH}/`,
+  newKey: `${ADMIN_PATH}/new-key`,
+  key: `${ADMIN_PATH}/keys`,
+  orgs: `${ADMIN_PATH}/orgs`,
+  observed: `${ADMIN_PATH}/observed`,
+  policy: `${ADMIN_PATH}/policy`,
+  audit: `${ADMIN_PATH}/audit`,
+  signIn: `${ADMIN_PATH}/sign-in`,
+  signOut: `${ADMIN_PATH}/sign-out`,
+  style: `${ADMIN_PATH}/console.css`,
+  script: `${ADMIN_PATH}/console.js`,
+  icon: `${ADMIN_PATH}/icon.svg`,
+} as const;
+
+export type KeyAction = "edit" | "raise" | "end-raise" | "reset" | "drop-holds" | "remove-budget" | "rotate" | "revoke";
+
+export function keyPath(id: string, action?: KeyAction): string {
+  return `${PATHS.key}/${encodeURIComponent(id)}${action ? `/${action}` : ""}`;
+}
+
+export function orgPath(org: string, action?: "webhooks"): string {
+  return `${PATHS.orgs}/${encodeURIComponent(org)}${action ? `/${action}` : ""}`;
+}
+
+/** Leaves out the parameters that are empty. */
+export function withQuery(path: string, query: Readonly<Record<string, string | null | undefined>>): string {
+  const given = Object.entries(query).flatMap(([name, value]): [string, string][] => (value ? [[name, value]] : []));
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
