@@ -1,0 +1,77 @@
+import { expect, it } from "vitest";
+import * as z from "zod";
+import shipped from "../../headgate.config.ts";
+import { useStoppedClock } from "../support/clock.ts";
+import { openGateway, uniqueName } from "../support/gateway.ts";
+import { openKey, SECOND } from "../support/keys.ts";
+
+useStoppedClock();
+
+const UNTIL = "2042-01-01T00:00:00Z";
+
+/** A call of every operation, with every field that it takes. */
+const CALLS = [
+  [
+    "post /keys",
+    { name: "CI", org: "acme", tier: "pro", hourlyLimit: 5, tokenBudget: null, expiresAt: UNTIL, mode: "observe" },
+  ],
+  ["post /keys/import", { keys: [{ key: uniqueName("sk"), org: "acme", usedTokens: 1 }], dryRun: false }],
+  ["patch /keys/{id}", { hourlyLimit: 9, families: { reads: { burst: 5 } }, until: UNTIL }],
+  ["patch /keys/{id}", { name: "New", tier: "pro", tokenBudget: "inherit", mode: null, expiresAt: null }],
+  ["get /keys"],
+  ["get /keys/{id}"],
+  ["get /keys/{id}/usage"],
+  ["post /keys/{id}/reset", { buckets: true, window: true, holds: true }],
+  ["post /keys/{id}/rotate", { graceSeconds: 60 }],
+  ["delete /keys/{id}"],
+  ["patch /orgs/{org}", { tier: "pro", resetDay: 31, maxStreams: 1, maxWebhooks: null }],
+  ["put /orgs/{org}/webhooks", { ids: ["a"] }],
+  ["get /orgs/{org}"],
+  ["get /audit"],
+  ["get /observed"],
+];
+
+const { admin } = openGateway(shipped);
+const readDocument = async () => (await admin("GET", "/openapi.json")).body;
+const faultsIn = (value, schema) => z.fromJSONSchema(schema).safeParse(value).error?.issues ?? [];
+
+it("describes every call's body and response as they really are, and no other call", async () => {
+  const { paths, servers } = await readDocument();
+  const key = await openKey({ policy: { ...shipped, importedKeys: true }, hourlyLimit: 1, mode: "observe" });
+  await Promise.all([key.chat(), key.chat()]);
+  await key.pass(3 * SECOND);
+
+  for (const [call, json] of CALLS) {
+    const [method, path] = call.split(" ");
+    const { requestBody, responses } = paths[path][method];
+    const body = await key.admin(method.toUpperCase(), path.replace("{id}", key.id).replace("{org}", key.org), json);
+    const { content } = responses[call === "post /keys" ? 201 : 200];
+    expect(faultsIn(body, content["application/json"].schema), call).toEqual([]);
+    expect(json ? faultsIn(json, requestBody.content["application/json"].schema) : (requestBody ?? []), call).toEqual(
+      [],
+    );
+  }
+  const described = Object.entries(paths).flatMap(([path, item]) =>
+    Object.keys(item).map((method) => `${method} ${path}`),
+  );
+  expect(new Set(described)).toEqual(new Set(CALLS.map(([call]) => call)));
+  expect(servers).toEqual([{ url: "/_headgate/api" }]);
+});
+
+it.each([{ org: "acme" }, { name: "CI", org: "acme", hourlyLimit: 0 }, { name: "CI", org: "acme", limit: 1 }])(
+  "rules out %j as the API does, and describes the problem",
+  async (json) => {
+    const { paths, components } = await readDocument();
+    const { status, body } = await admin("POST", "/keys", json);
+    expect(status).toBe(400);
+    expect(faultsIn(json, paths["/keys"].post.requestBody.content["application/json"].schema)).not.toEqual([]);
+    expect(faultsIn(body, components.schemas.Problem)).toEqual([]);
+  },
+);
+
+it("lists each path's parameter and the query's", async () => {
+  const { paths } = await readDocument();
+  const namesOf = ({ parameters }) => parameters.map((parameter) => `${parameter.in} ${parameter.name}`);
+  expect(namesOf(paths["/keys"].get)).toEqual(["query org", "query q", "query cursor", "query limit"]);
+  expect(namesOf(paths["/keys/{id}/usage"].get)).toEqual(["path id", "query from", "query to"]);
+});

@@ -1,0 +1,212 @@
+import { env } from "cloudflare:workers";
+import { Webhook } from "standardwebhooks";
+import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
+import { jump, START, useStoppedClock } from "../support/clock.ts";
+import { captureLogs } from "../support/gateway.ts";
+import { DAY, HOUR, MINUTE, openKey, SECOND, spending, waitingOrigin } from "../support/keys.ts";
+import { storedObject } from "../support/storage.ts";
+
+useStoppedClock();
+
+const ALERT_URL = "https://alerts.example/hooks/T0PSECRET";
+const ALERT_SECRET = `whsec_${btoa("twenty-four random bytes")}`;
+
+/** Stands in for the operator's receiver. No request leaves the isolate. */
+const receiver = {};
+
+beforeEach(() => {
+  Object.assign(env, { ALERT_URL, ALERT_SECRET });
+  Object.assign(receiver, { posts: [], answer: () => new Response(null, { status: 204 }) });
+  vi.spyOn(globalThis, "fetch").mockImplementation(async (request, init) => {
+    const { url, method, headers } = request;
+    receiver.posts.push({
+      url,
+      method,
+      headers: Object.fromEntries(headers),
+      body: await request.text(),
+      atMs: Date.now(),
+    });
+    return receiver.answer(init.signal);
+  });
+});
+
+afterEach(() => {
+  Object.assign(env, { ALERT_URL: undefined, ALERT_SECRET: undefined });
+});
+
+const percentsPosted = () => receiver.posts.map(({ body }) => JSON.parse(body).data.percent);
+
+/** A key with a budget of 10,000, whose `spend` makes a call of that cost and lets a second pass. */
+async function watchedKey(setUp) {
+  const origin = async (request) => spending((await request.json()).cost);
+  const key = await openKey({ origin, tokenBudget: 10_000, ...setUp });
+  const object = storedObject("HEADGATE_KEY", key.id);
+  async function spend(cost) {
+    expect((await key.chat({ max_tokens: 1, cost })).status).toBe(200);
+    await object.runAlarmsFor(SECOND);
+  }
+  return { ...key, ...object, spend };
+}
+
+describe("an alert", () => {
+  it("is a Standard Webhooks event, with a text for chat tools", async () => {
+    const key = await watchedKey({ name: "Nightly job" });
+    await key.spend(8000);
+    const [{ url, method, headers, body }] = receiver.posts;
+    expect([url, method]).toEqual([ALERT_URL, "POST"]);
+    expect(new Webhook(ALERT_SECRET).verify(body, headers)).toMatchObject({
+      timestamp: START.toISOString(),
+      text: expect.stringMatching(/Nightly job.*80%.*8,000 of 10,000/),
+      data: { keyId: key.id, org: key.org, percent: 80, used: 8000, limit: 10_000 },
+    });
+  });
+
+  it("keeps a name from becoming a mention or a link", async () => {
+    const key = await watchedKey({ name: "<!channel> @all [pay](https://x.example)" });
+    await key.spend(8000);
+    expect(JSON.parse(receiver.posts[0].body).text).not.toMatch(/<!|@all|\]\(/);
+  });
+
+  it("goes out at 80% and at 100%, not a token sooner", async () => {
+    const key = await watchedKey({ mode: "observe" });
+    const counts = [];
+    for (const cost of [7999, 1, 1999, 1, 5000]) {
+      await key.spend(cost);
+      counts.push(receiver.posts.length);
+    }
+    expect([counts, percentsPosted()]).toEqual([
+      [0, 1, 1, 2, 2],
+      [80, 100],
+    ]);
+  });
+
+  it("goes out for both when one call passes both, in order", async () => {
+    const key = await watchedKey();
+    await key.chat({ max_tokens: 1, cost: 20_000 });
+    await key.evict();
+    await key.runAlarmsFor(SECOND);
+    expect(percentsPosted()).toEqual([80, 100]);
+  });
+
+  it("goes out once per cycle, across evictions, and again in the next", async () => {
+    const key = await watchedKey();
+    await key.spend(8000);
+    for (let day = 0; day < 22; day += 2) {
+      await key.evict();
+      await key.runAlarmsFor(2 * DAY);
+      await key.spend(1);
+    }
+    expect(percentsPosted()).toEqual([80]);
+    await key.runAlarmsFor(DAY);
+    await key.spend(8000);
+    expect(percentsPosted()).toEqual([80, 80]);
+    expect(new Set(receiver.posts.map(({ headers }) => headers["webhook-id"])).size).toBe(2);
+  });
+
+  it("goes out when the budget is lowered under what was used", async () => {
+    const key = await watchedKey();
+    await key.spend(900);
+    await key.change({ tokenBudget: 1000 });
+    await key.runAlarmsFor(SECOND);
+    expect(percentsPosted()).toEqual([80]);
+  });
+
+  it("goes out for a dead Worker's hold once that is charged, with no further request", async () => {
+    const origin = waitingOrigin();
+    const key = await watchedKey({ origin });
+    void key.chat({ max_tokens: 9000 });
+    await origin.reached();
+    vi.clearAllTimers();
+    await key.runAlarmsFor(30 * SECOND);
+    expect(percentsPosted()).toEqual([]);
+    await key.evict();
+    await key.runAlarmsFor(2 * MINUTE);
+    expect(percentsPosted()).toEqual([80]);
+  });
+
+  it("goes by the policy's own percents", async () => {
+    const key = await watchedKey({ policy: { budget: { alertPercents: [50] } } });
+    await key.spend(10_000);
+    expect(percentsPosted()).toEqual([50]);
+  });
+
+  it("does not go out for a key without a budget", async () => {
+    const key = await watchedKey({ tokenBudget: null });
+    await key.spend(9_000_000);
+    expect(percentsPosted()).toEqual([]);
+  });
+
+  it("does not go out for a key that was only renamed, and is well within its organization's tier", async () => {
+    const policy = { importedKeys: true, budget: { tokens: 1000 }, tiers: { pro: { budget: { tokens: 1_000_000 } } } };
+    const key = await openKey({ policy });
+    await key.changeOrg({ tier: "pro" });
+    const keys = [{ key: `sk-${key.org}`, org: key.org, usedTokens: 5000 }];
+    const [{ id }] = (await key.admin("POST", "/keys/import", { keys })).results;
+    await key.admin("PATCH", `/keys/${id}`, { name: "Renamed" });
+    await storedObject("HEADGATE_KEY", id).runAlarmsFor(SECOND);
+    expect(percentsPosted()).toEqual([]);
+  });
+});
+
+describe("an alert that is not delivered", () => {
+  it.each([
+    ["a 500", () => new Response(null, { status: 500 })],
+    ["a redirect", () => new Response(null, { status: 302, headers: { location: "https://other.example/" } })],
+    ["a failed connection", () => Promise.reject(new Error("Refused."))],
+  ])("after %s is retried as the same message, across an eviction, until it is", async (_, failure) => {
+    const key = await watchedKey();
+    receiver.answer = failure;
+    await key.spend(8000);
+    await key.evict();
+    await key.runAlarmsFor(3 * HOUR);
+    const failed = receiver.posts.length;
+    receiver.answer = () => new Response("ok");
+    await key.runAlarmsFor(2 * DAY);
+
+    expect(failed).toBeGreaterThan(2);
+    expect(receiver.posts).toHaveLength(failed + 1);
+    expect(new Set(receiver.posts.map(({ headers, body }) => headers["webhook-id"] + body)).size).toBe(1);
+    const { body, headers, atMs } = receiver.posts.at(-1);
+    jump(atMs - Date.now());
+    expect(new Webhook(ALERT_SECRET).verify(body, headers).data.percent).toBe(80);
+  });
+
+  it("is given up after a day, which is logged without the address, and is not raised again", async () => {
+    const key = await watchedKey();
+    const logs = captureLogs();
+    receiver.answer = () => new Response(null, { status: 500 });
+    await key.spend(8000);
+    await key.runAlarmsFor(3 * DAY);
+    await key.spend(1);
+    expect(receiver.posts.at(-1).atMs - START.getTime()).toBe(DAY);
+    expect(receiver.posts.length).toBeLessThan(50);
+    expect(logs.filter(({ event }) => event === "alert_abandoned")).toMatchObject([{ keyId: key.id }]);
+    expect(JSON.stringify(logs)).not.toContain("T0PSECRET");
+  });
+
+  it("to a receiver that never answers is retried", async () => {
+    const key = await watchedKey();
+    await key.chat({ max_tokens: 1, cost: 8000 });
+    receiver.answer = async (signal) => {
+      vi.advanceTimersByTime(30 * SECOND);
+      signal.throwIfAborted();
+      return new Response("Too late.");
+    };
+    await key.runAlarmsFor(SECOND);
+    receiver.answer = () => new Response("ok");
+    await key.runAlarmsFor(HOUR);
+    expect(percentsPosted()).toEqual([80, 80]);
+  });
+
+  it("is never sent unsigned, and goes out once the secret is set", async () => {
+    env.ALERT_SECRET = undefined;
+    const key = await watchedKey();
+    const logs = captureLogs();
+    await key.spend(8000);
+    expect(percentsPosted()).toEqual([]);
+    expect(logs).toContainEqual(expect.objectContaining({ error: expect.stringContaining("ALERT_SECRET") }));
+    env.ALERT_SECRET = ALERT_SECRET;
+    await key.runAlarmsFor(MINUTE);
+    expect(percentsPosted()).toEqual([80]);
+  });
+});
