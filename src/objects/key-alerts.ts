@@ -66,13 +66,18 @@ export class Alerts {
 
 /** Returns what went wrong, if anything did. */
 async function post(env: Bindings, { messageId, body }: Delivery): Promise<string | undefined> {
+  // Not `AbortSignal.timeout`, whose timer cannot be cleared and would keep the object awake and billed.
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), RECEIVER_DEADLINE_MS);
   try {
     const request = signedAlertRequest({ url: env.ALERT_URL, secret: env.ALERT_SECRET }, messageId, body, Date.now());
-    const response = await fetch(request, { signal: AbortSignal.timeout(RECEIVER_DEADLINE_MS) });
+    const response = await fetch(request, { signal: deadline.signal });
     await response.body?.cancel();
     return response.ok ? undefined : `The receiver answered ${response.status}.`;
   } catch (error) {
     return String(error);
+  } finally {
+    clearTimeout(timer);
   }
 }
 
