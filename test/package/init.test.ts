@@ -142,8 +142,7 @@ test("a project with a .env learns that .dev.vars hides it", () => {
 
 test.each([
   ['Café "API"\n[vars]', "cafe-api-vars"],
-  ["接口", "headgate-gateway"],
-  ["Headgate", "headgate-gateway"],
+  ["接口", "gateway"],
   [`${"a".repeat(53)} b`, "a".repeat(53)],
 ])("the folder %j names the Worker %s", (folder, name) => {
   const project = projectWith({}, folder);

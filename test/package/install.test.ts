@@ -3,11 +3,9 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { parseEnv } from "node:util";
 import { sign } from "hono/jwt";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
-import { adminClient } from "../e2e/harness/admin.ts";
 import { ROOT } from "../e2e/harness/bundle.ts";
 import { inParallel, outcome, tally } from "../e2e/harness/client.ts";
 import { type Origin, serveFetch } from "../e2e/harness/index.ts";
@@ -43,16 +41,17 @@ describe.each([
 ])("installed from $source, beside Hono $hono", ({ hono, locate }) => {
   const project = join(scratch, `My API ${hono}`);
   const installed = join(project, "node_modules/headgate");
-  const localSecrets = () => parseEnv(readFileSync(join(project, ".dev.vars"), "utf8"));
   let origin: Origin;
+  let initOutput: string;
   let packagesBeforeInit: string[];
 
   beforeAll(async () => {
     origin = await serveFetch((request) => Response.json({ org: request.headers.get("x-headgate-org") }));
     mkdirSync(project);
+    await run(project, "npm", "init", "--yes");
     await run(project, "npm", "install", "--save-exact", await locate(), `hono@${hono}`);
     packagesBeforeInit = readdirSync(join(project, "node_modules")).filter((name) => !name.startsWith("."));
-    await run(project, "npx", "--no", "headgate", "init", "--origin", origin.url);
+    initOutput = await run(project, "npx", "--no", "headgate", "init", "--origin", origin.url);
     await run(project, "npm", "install");
     return origin.stop;
   });
@@ -70,8 +69,10 @@ describe.each([
 
   test("the gateway that init made limits real requests, and serves its console", async () => {
     await using dev = await startDev(project, "npm", "run", "dev", "--");
-    const { headers, org } = await adminClient(dev.url, localSecrets().ADMIN_TOKEN).createKey();
-    expect(await (await fetch(`${dev.url}/v1/things`, { headers })).json()).toEqual({ org });
+    const printed = initOutput.match(/^ +(export|npx headgate) .+$/gm).join("\n");
+    const issued = await run(project, "sh", "-ec", `${printed.replace("http://localhost:8787", dev.url)} --json`);
+    const headers = { authorization: `Bearer ${JSON.parse(issued).key}` };
+    expect(await (await fetch(`${dev.url}/v1/things`, { headers })).json()).toEqual({ org: "acme" });
 
     const startedAtMs = Date.now();
     const counts = tally(

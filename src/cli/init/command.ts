@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { print } from "../output/terminal.ts";
 import { applyChanges } from "./changes.ts";
 import { type InitOptions, planProject } from "./plan.ts";
 import { PRESETS } from "./presets.ts";
@@ -13,7 +14,7 @@ export function addInitCommand(program: Command): void {
     .action((options: InitOptions) => {
       const plan = planProject(process.cwd(), options);
       applyChanges(plan.changes);
-      console.log(describePlan(plan));
+      print(describePlan(plan));
     });
 }
 

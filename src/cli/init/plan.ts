@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { type Change, createIfMissing, type ProjectFile, readProjectFile } from "./changes.ts";
 import { addLocalSecrets, ignoreLocalFiles } from "./local-secrets.ts";
 import { type ManifestPlan, planManifest } from "./manifest.ts";
-import { PRESETS, type PresetName, starterPolicy } from "./presets.ts";
+import { PRESETS, type Preset, type PresetName, starterPolicy } from "./presets.ts";
 import {
   hasBindings,
   WORKER_ENTRY,
@@ -24,8 +24,7 @@ export interface Plan {
   /** What is left for the user to do by hand. */
   readonly chores: readonly string[];
   readonly scripts: ManifestPlan["scripts"];
-  /** The secrets that a deployment needs beside the admin token. */
-  readonly secrets: readonly string[];
+  readonly preset: Preset;
 }
 
 /** Works out what `folder` lacks to be a gateway. It only reads. */
@@ -54,7 +53,7 @@ export function planProject(folder: string, { origin, preset }: InitOptions): Pl
       yield `${entry.name} does not use Headgate. A gateway's entry is:\n\n${WORKER_ENTRY}`;
     }
     if (policy.text !== undefined && policy.text !== starter) {
-      yield `${policy.name} is your own. The ${preset} starter is in node_modules/headgate/examples/${preset}.`;
+      yield `${policy.name} differs from the ${preset} starter, which is in node_modules/headgate/examples/${preset}.`;
     }
     if (secrets.length > 0) yield `Fill in ${secrets.join(" and ")} in ${devVars.name}.`;
     if (devVars.text === undefined && existsSync(join(folder, ".env"))) {
@@ -71,7 +70,7 @@ export function planProject(folder: string, { origin, preset }: InitOptions): Pl
     ignoreLocalFiles(read(".gitignore")),
     addLocalSecrets(devVars, secrets),
   ];
-  return { changes, chores: [...chores()], scripts: manifest.scripts, secrets };
+  return { changes, chores: [...chores()], scripts: manifest.scripts, preset: PRESETS[preset] };
 }
 
 function* wranglerChores({ name, text }: ProjectFile, settings: WorkerSettings): Generator<string> {

@@ -1,22 +1,28 @@
+import { ADMIN_PATH } from "../../admin/mount.ts";
 import type { Change } from "./changes.ts";
 import type { Plan } from "./plan.ts";
 
+const LOCAL_URL = "http://localhost:8787";
+
 /** What init did, and the commands to run next. */
-export function describePlan({ changes, chores, scripts, secrets }: Plan): string {
+export function describePlan({ changes, chores, scripts, preset }: Plan): string[] {
   const sections = [
     changes.map(describeChange).join("\n"),
     ...chores.map((chore) => chore.trimEnd()),
     commands("Run it here:", ["npm install", `npm run ${scripts.dev}`]),
     commands("Then, in another terminal, issue a key and use it:", [
+      `export HEADGATE_URL=${LOCAL_URL}`,
+      "export HEADGATE_ADMIN_TOKEN=$(node --env-file=.dev.vars -p process.env.ADMIN_TOKEN)",
       "npx headgate keys create --name first --org acme",
-      "curl -i -H 'Authorization: Bearer <the key>' http://localhost:8787/",
+      `curl -i -H 'Authorization: Bearer <the key>' ${LOCAL_URL}${preset.firstPath}`,
     ]),
+    `The console is at ${LOCAL_URL}${ADMIN_PATH}/, and its token is in .dev.vars.`,
     commands("Deploy it, with an admin token of 32 or more random characters:", [
       `npm run ${scripts.deploy}`,
-      ...["ADMIN_TOKEN", ...secrets].map((secret) => `npx wrangler secret put ${secret}`),
+      ...["ADMIN_TOKEN", ...preset.secrets].map((secret) => `npx wrangler secret put ${secret}`),
     ]),
   ];
-  return sections.join("\n\n");
+  return sections.join("\n\n").split("\n");
 }
 
 function describeChange({ file, text, added = [] }: Change): string {

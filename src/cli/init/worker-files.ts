@@ -27,9 +27,7 @@ export function workerName(folderName: string): string {
       .replace(/\p{M}/gu, "")
       .toLowerCase()
       .match(/[a-z0-9]+/g) ?? [];
-  const name = words.join("-").slice(0, LONGEST_WORKER_NAME).replace(/-$/, "");
-  // A package named headgate would resolve that import to itself.
-  return name === "" || name === "headgate" ? "headgate-gateway" : name;
+  return words.join("-").slice(0, LONGEST_WORKER_NAME).replace(/-$/, "") || "gateway";
 }
 
 export function wranglerToml({ name, vars }: WorkerSettings): string {
