@@ -1,0 +1,110 @@
+import type { Org, Span } from "../history.ts";
+import { liveSpan, mayBeOpen, openSpans } from "./leases.ts";
+import type { Judged, Model } from "./model.ts";
+import { termsBetween } from "./terms.ts";
+
+const FOREVER = Number.POSITIVE_INFINITY;
+
+/** A stream or an endpoint: when it surely counted against its cap, and when it may have. */
+interface Holder {
+  request: Judged;
+  surely: Span | undefined;
+  maybe: Span[];
+}
+
+export function checkCaps(model: Model): void {
+  for (const requests of model.groups(({ key }) => key.org)) {
+    const streams = requests.filter(({ kind }) => kind === "events" || kind === "feed");
+    checkCap(
+      model,
+      "streams",
+      streams.map((request) => streamHolder(model, request)),
+    );
+
+    const creations = requests.filter(({ kind }) => kind === "create-webhook");
+    checkCap(
+      model,
+      "webhooks",
+      creations.map((request) => endpointHolder(model, request, requests)),
+    );
+    checkEndpointList(model, requests[0].key.org, requests);
+  }
+}
+
+function checkCap(model: Model, cap: "streams" | "webhooks", holders: Holder[]): void {
+  for (const { request, surely } of holders) {
+    const { startedAt, answeredAt, cachedTerms } = request;
+    const limits = [...cachedTerms, ...termsBetween(request, startedAt, startedAt, answeredAt)].map(
+      (terms) => terms[cap],
+    );
+    if (request.refusedBy === cap) {
+      const most = holders.filter(({ maybe }) => mayBeOpen(maybe, request)).length;
+      model.expect(
+        `${cap}: refuses only at the cap`,
+        most >= Math.min(...limits),
+        request,
+        () => `${most} of ${limits}`,
+      );
+    } else if (surely) {
+      // Of those that hold together, whichever was let in last had all the others before it.
+      const together = holders.filter(
+        (other) => other.surely && other.surely.from <= surely.from && other.surely.to > surely.from,
+      );
+      const rivals = together.filter((other) => (other.surely as Span).from >= startedAt);
+      const limit = Math.max(
+        ...limits,
+        ...rivals.flatMap((other) => other.request.cachedTerms.map((terms) => terms[cap])),
+      );
+      model.expect(
+        `${cap}: admits only below the cap`,
+        together.length <= limit,
+        request,
+        () => `${together.length} of ${limit}`,
+      );
+    }
+  }
+}
+
+function wasSmooth(model: Model, request: Judged): boolean {
+  return !model.wasDisturbed(request, "Organization") && !model.clock.hasStepped(request.startedAt, request.endedAt);
+}
+
+function streamHolder(model: Model, request: Judged): Holder {
+  const surely = wasSmooth(model, request) ? liveSpan(request) : undefined;
+  return { request, surely, maybe: openSpans(model, request, "Organization") };
+}
+
+function endpointHolder(model: Model, request: Judged, requests: Judged[]): Holder {
+  const maybe = openSpans(model, request, "Organization");
+  const endpoint = request.key.org.endpoints.find(({ createdBy }) => createdBy.id === request.id);
+  if (!endpoint) return { request, surely: undefined, maybe };
+
+  const deletions = requests.filter(({ id }) => endpoint.deletedBy.some((deletion) => deletion.id === id));
+  const goneAt = Math.min(...deletions.map((deletion) => surelyToldAt(model, deletion)));
+  const surely = { from: request.decidedAt, to: deletions[0]?.startedAt ?? FOREVER };
+  return {
+    request,
+    surely: wasSmooth(model, request) ? surely : undefined,
+    maybe: [...maybe, { from: request.decidedAt, to: goneAt }],
+  };
+}
+
+/** By when the organization's object has surely heard what became of a request. */
+function surelyToldAt(model: Model, request: Judged): number {
+  if (!model.wasDisturbed(request, "Organization")) return request.endedAt;
+  if (model.mayLoseNews(request, "Organization")) return FOREVER;
+  return model.history.calmAt.find((at) => at >= request.startedAt) as number;
+}
+
+function checkEndpointList(model: Model, { endpoints, finalWebhookIds = [] }: Org, requests: Judged[]): void {
+  const wasTold = ({ id }: { id: number }) =>
+    surelyToldAt(model, requests.find((request) => request.id === id) as Judged) < FOREVER;
+  for (const { id, createdBy, deletedBy } of endpoints) {
+    const isListed = finalWebhookIds.includes(id);
+    if (deletedBy.some(wasTold)) model.expect("webhooks: a deleted endpoint is not counted", !isListed, createdBy);
+    if (deletedBy.length === 0 && wasTold(createdBy))
+      model.expect("webhooks: a live endpoint is counted", isListed, createdBy);
+  }
+  const strangers = finalWebhookIds.filter((id) => !endpoints.some((endpoint) => endpoint.id === id));
+  model.expect("webhooks: nothing else is counted", strangers.length === 0, undefined, () => String(strangers));
+}

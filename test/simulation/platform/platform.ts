@@ -1,0 +1,27 @@
+import { Counts } from "../counts.ts";
+import { type Exchange, History } from "../history.ts";
+import { Random } from "./random.ts";
+import { Scheduler } from "./scheduler.ts";
+
+/** What all the machines of one run share. */
+export class Platform {
+  readonly random: Random;
+  readonly scheduler: Scheduler;
+  readonly history: History;
+  readonly injected = new Counts();
+  /** The request that made each UUID, by which a lease is traced back to it. */
+  readonly makers = new Map<string, Exchange>();
+
+  constructor(seed: number) {
+    this.random = new Random(String(seed));
+    const epochMs = Date.UTC(2027, 0, 1) + this.random.between(0, 730 * 86_400) * 1000;
+    this.scheduler = new Scheduler(epochMs);
+    this.history = new History(epochMs);
+  }
+
+  stepClock(byMs: number): void {
+    this.scheduler.wallOffsetMs += byMs;
+    this.history.clockSteps.push({ at: this.scheduler.now, byMs });
+    this.injected.add(byMs > 0 ? "clock: step forward" : "clock: step back");
+  }
+}

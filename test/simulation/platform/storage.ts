@@ -1,0 +1,134 @@
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import type { Scheduler } from "./scheduler.ts";
+
+/** How long a write that nothing waits for stays at risk. */
+const UNCONFIRMED_MS = 40;
+
+interface WriteOptions {
+  allowUnconfirmed?: boolean;
+}
+
+interface ListOptions {
+  prefix?: string;
+  start?: string;
+  end?: string;
+  limit?: number;
+}
+
+export interface StorageWatcher {
+  onRow(row: string, value: unknown): void;
+  onAlarmChange(): void;
+}
+
+/** One object's storage: as much of `DurableObjectStorage` as the product uses. It outlives the object's instances. */
+export class Storage {
+  alarmWallMs: number | null = null;
+  readonly #rows = new Map<string, unknown>();
+  readonly #scheduler: Scheduler;
+  readonly #watcher: StorageWatcher;
+  readonly #statements = new Map<string, StatementSync>();
+  #database: DatabaseSync | undefined;
+  #unconfirmed: { at: number; undo(): void }[] = [];
+
+  constructor(scheduler: Scheduler, watcher: StorageWatcher) {
+    this.#scheduler = scheduler;
+    this.#watcher = watcher;
+  }
+
+  readonly kv = {
+    get: (row: string) => structuredClone(this.#rows.get(row)),
+    put: (row: string, value: unknown) => this.#write(row, structuredClone(value)),
+    delete: (row: string) => this.#write(row, undefined),
+    list: ({ prefix = "", start = "", end, limit }: ListOptions = {}) =>
+      [...this.#rows.keys()]
+        .filter((row) => row.startsWith(prefix) && row >= start && (end === undefined || row < end))
+        .sort()
+        .slice(0, limit)
+        .map((row) => [row, this.kv.get(row)]),
+  };
+
+  get sql() {
+    const sizeOf = () => this.#exec("SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size");
+    return {
+      exec: (query: string, ...values: SQLInputValue[]) => this.#exec(query, values),
+      get databaseSize() {
+        return sizeOf().one().size;
+      },
+    };
+  }
+
+  async put(row: string, value: unknown, options?: WriteOptions): Promise<void> {
+    this.#write(row, structuredClone(value), options);
+  }
+
+  async getAlarm(): Promise<number | null> {
+    return this.alarmWallMs;
+  }
+
+  async setAlarm(wallMs: number, options?: WriteOptions): Promise<void> {
+    if (!Number.isFinite(wallMs)) throw new TypeError(`An alarm cannot be set for ${wallMs}.`);
+    const before = this.alarmWallMs;
+    this.#note(options, () => this.#moveAlarm(before));
+    this.#moveAlarm(wallMs);
+  }
+
+  async deleteAll(): Promise<void> {
+    for (const row of [...this.#rows.keys()]) this.#write(row, undefined);
+    this.#statements.clear();
+    this.#database?.close();
+    this.#database = undefined;
+    this.#moveAlarm(null);
+  }
+
+  transactionSync<Result>(work: () => Result): Result {
+    return work();
+  }
+
+  /** Undoes the unconfirmed writes that a crash now would lose, and returns when the first of them was made. */
+  loseUnconfirmed(): number | undefined {
+    const lost = this.#atRisk();
+    for (const { undo } of lost.toReversed()) undo();
+    this.#unconfirmed = [];
+    return lost[0]?.at;
+  }
+
+  /** The names of all that is stored. */
+  contents(): string[] {
+    return [...this.#rows.keys(), ...(this.#database ? ["(SQL tables)"] : [])];
+  }
+
+  #write(row: string, value: unknown, options?: WriteOptions): void {
+    const assign = (to: unknown) => (to === undefined ? this.#rows.delete(row) : this.#rows.set(row, to));
+    const before = this.#rows.get(row);
+    this.#note(options, () => assign(before));
+    assign(value);
+    this.#watcher.onRow(row, value);
+  }
+
+  /** A confirmed write confirms those before it too. */
+  #note(options: WriteOptions | undefined, undo: () => void): void {
+    this.#unconfirmed = options?.allowUnconfirmed ? [...this.#atRisk(), { at: this.#scheduler.now, undo }] : [];
+  }
+
+  #atRisk() {
+    return this.#unconfirmed.filter(({ at }) => at > this.#scheduler.now - UNCONFIRMED_MS);
+  }
+
+  #moveAlarm(wallMs: number | null): void {
+    this.alarmWallMs = wallMs;
+    this.#watcher.onAlarmChange();
+  }
+
+  #exec(query: string, values: SQLInputValue[] = []) {
+    this.#database ??= new DatabaseSync(":memory:");
+    let rows: Record<string, unknown>[] = [];
+    if (query.includes(";")) {
+      this.#database.exec(query);
+    } else {
+      const statement = this.#statements.get(query) ?? this.#database.prepare(query);
+      this.#statements.set(query, statement);
+      rows = statement.all(...values);
+    }
+    return { toArray: () => rows, one: () => rows[0], [Symbol.iterator]: () => rows.values() };
+  }
+}

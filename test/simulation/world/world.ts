@@ -1,0 +1,187 @@
+import type { Credential, Key, Kind } from "../history.ts";
+import type { Host } from "../platform/host.ts";
+import { FAULTS, Network } from "../platform/network.ts";
+import type { Platform } from "../platform/platform.ts";
+import type { Product } from "../platform/product.ts";
+import { Fleet } from "./fleet.ts";
+import { Operator } from "./operator.ts";
+import { planOf, retryOf, unknownCredential } from "./plans.ts";
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
+const DAY_MS = 24 * HOUR_MS;
+
+/** Longer than any request of the scripts, with its retries and its lease. */
+const LONGEST_REQUEST_MS = 6 * MINUTE_MS;
+
+const TRAFFIC: Record<Kind, number> = {
+  read: 34,
+  write: 5,
+  health: 5,
+  chat: 32,
+  events: 8,
+  feed: 3,
+  "create-webhook": 7,
+  "delete-webhook": 6,
+};
+
+/** One run: spells of traffic and faults, with lulls between them that end near an hour's, a day's or a cycle's end. */
+export class World {
+  readonly #platform: Platform;
+  readonly #network: Network;
+  readonly #fleet: Fleet;
+  readonly #operator: Operator;
+
+  constructor(platform: Platform, product: Product) {
+    this.#platform = platform;
+    this.#network = new Network(platform, product);
+    this.#fleet = new Fleet(platform, product, this.#network);
+    this.#operator = new Operator(platform, product, this.#network, this.#fleet.rules);
+  }
+
+  /** Requests and admin calls. Faults come on top. */
+  get operations(): number {
+    return this.#platform.history.exchanges.length + this.#operator.calls;
+  }
+
+  async live(operations: number): Promise<void> {
+    await this.#operator.setUp();
+    while (this.operations < operations) {
+      await this.#lull();
+      await this.#spell();
+      await this.#calmDown();
+    }
+    await this.#operator.readBooks();
+    await this.#takeCensus(3);
+    await this.#takeCensus(400);
+  }
+
+  async #spell(): Promise<void> {
+    const { random, scheduler } = this.#platform;
+    const hostility = random.pick([0, 1, 1, 3]);
+    const longestGapMs = random.pick([60, 400, 1500]);
+    this.#network.faultRate = hostility * 0.01;
+    for (let steps = random.between(80, 240); steps > 0; steps--) {
+      if (random.chance(0.02)) this.#operator.changeSomething();
+      if (random.chance(hostility * 0.04)) this.#injectFault();
+      this.#sendSomething();
+      await scheduler.sleep(random.between(0, longestGapMs));
+    }
+  }
+
+  #sendSomething(): void {
+    const { random, scheduler, injected } = this.#platform;
+    const credential = this.#anyCredential();
+    const kind = random.weighted(TRAFFIC);
+    const plan = planOf(random, kind, credential);
+    this.#fleet.send(plan);
+
+    const later = (withinMs: number, next: () => typeof plan) =>
+      scheduler.after(random.between(0, withinMs), () => this.#fleet.send(next()));
+    if (plan.idempotencyKey) {
+      for (let retries = random.between(0, 3); retries > 0; retries--) {
+        later(random.pick([5, 2000, 15_000]), () => retryOf(random, plan));
+      }
+    } else if (random.chance(kind === "read" ? 0.08 : 0.03)) {
+      injected.add(kind === "read" ? "client: flood" : "client: racing requests");
+      const withinMs = random.pick([0, 20, 3000]);
+      for (let count = random.between(3, kind === "read" ? 70 : 9); count > 0; count--) {
+        later(withinMs, () => planOf(random, kind, credential));
+      }
+    }
+  }
+
+  #anyCredential(): Credential {
+    const { random } = this.#platform;
+    const { current, former } = this.#operator;
+    if (random.chance(0.02)) return unknownCredential(random);
+    return random.pick(former.length > 0 && random.chance(0.12) ? former.slice(-2) : current);
+  }
+
+  #injectFault(): void {
+    const { random, scheduler, injected } = this.#platform;
+    const fault = random.weighted({ outage: 30, eviction: 25, crash: 25, isolate: 6, clock: 7, deployment: 2 });
+    if (fault === "isolate") {
+      this.#fleet.crash();
+    } else if (fault === "deployment") {
+      this.#fleet.deploy();
+    } else if (fault === "clock") {
+      this.#platform.stepClock(random.pick([-1, 1]) * random.between(1, random.pick([500, 5000, 90_000])));
+    } else if (fault === "outage") {
+      const until = scheduler.now + random.between(200, random.pick([3000, 15_000, 100_000]));
+      this.#network.outages.set(this.#anyHost(), { fault: random.pick([...FAULTS, "overload"]), until });
+      injected.add("object: lasting outage");
+    } else {
+      this.#anyHost().restart(fault);
+    }
+  }
+
+  #anyHost(): Host {
+    const { random } = this.#platform;
+    const { current, former } = this.#operator;
+    const { id, org } = random.pick([...current, ...former.slice(-1)]).key as Key;
+    const [objectClass, name] = random.pick([
+      ["Bucket", `reads:${id}`],
+      ["Bucket", `${random.pick(["reads", "writes", "default"])}:${id}`],
+      ["Key", id],
+      ["Key", id],
+      ["Organization", org.name],
+      ["Replay", id],
+    ]);
+    return this.#network.host(objectClass, name);
+  }
+
+  /** Ends the faults, and lends each isolate a few requests, with which it can deliver what objects have missed. */
+  async #calmDown(): Promise<void> {
+    const { random, scheduler, history } = this.#platform;
+    await scheduler.sleep(random.pick([0, 20_000, 70_000]));
+    this.#network.faultRate = 0;
+    this.#network.outages.clear();
+    for (let round = 0; round < 6; round++) {
+      await scheduler.sleep(12_000);
+      for (let slot = 0; slot < this.#fleet.size; slot++) {
+        this.#fleet.send(planOf(random, "read", { secret: "junk" }), slot);
+      }
+    }
+    await scheduler.sleep(LONGEST_REQUEST_MS);
+    history.calmAt.push(scheduler.now);
+  }
+
+  #lull(): Promise<void> {
+    const { random, scheduler, injected, history } = this.#platform;
+    const { wallMs } = scheduler;
+    const until = (periodMs: number) => periodMs - (wallMs % periodMs);
+    const lastSpellAt = history.exchanges.findLast(({ credential }) => credential.key)?.startedAt ?? 0;
+    const waits = {
+      "a few minutes": () => random.between(0, 10 * MINUTE_MS),
+      "an hour after the last spell": () => lastSpellAt + HOUR_MS - scheduler.now - random.between(0, MINUTE_MS),
+      "the end of an hour": () => until(HOUR_MS),
+      "the end of a day": () => until(DAY_MS),
+      "the end of a budget cycle": () => this.#untilNextCycleMs(),
+    };
+    const name = random.pick(Object.keys(waits) as (keyof typeof waits)[]);
+    injected.add(`clock: lull until ${name}`);
+    return scheduler.sleep(waits[name]() - random.between(0, 15_000));
+  }
+
+  #untilNextCycleMs(): number {
+    const { random, scheduler, history } = this.#platform;
+    const resetDay = random.pick(history.orgs).versions.at(-1)?.settings.resetDay ?? 1;
+    const dateAt = (wallMs: number) => new Date(wallMs).getUTCDate();
+    let wallMs = Math.ceil(scheduler.wallMs / DAY_MS) * DAY_MS;
+    while (dateAt(wallMs) !== resetDay && !(dateAt(wallMs) < resetDay && dateAt(wallMs + DAY_MS) === 1))
+      wallMs += DAY_MS;
+    return wallMs - scheduler.wallMs;
+  }
+
+  async #takeCensus(idleDays: number): Promise<void> {
+    await this.#platform.scheduler.sleep(idleDays * DAY_MS);
+    const objects = [...this.#network.hosts.values()].map(({ objectClass, name, storage }) => ({
+      objectClass,
+      name,
+      rows: storage.contents(),
+      hasAlarm: storage.alarmWallMs !== null,
+    }));
+    this.#platform.history.censuses.push({ idleDays, objects });
+  }
+}
