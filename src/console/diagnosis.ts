@@ -109,7 +109,8 @@ function* capFindings({ key, org, policy }: Evidence): Generator<Finding> {
   if (maxWebhooks !== null && webhookIds.length >= maxWebhooks) {
     const facts = `The organization has ${counted(webhookIds.length, "endpoint")}, and may have ${thousands(maxWebhooks)}.`;
     const mode = ownMode ?? capMode(policy, "webhooks", ofTier);
-    yield reached(mode, "Every webhook place is taken", facts, "One more gets 409.", ["org"]);
+    // This one causes no 429, so it must not lead.
+    yield { ...reached(mode, "Every webhook place is taken", facts, "One more gets 409.", ["org"]), tone: "info" };
   }
 }
 

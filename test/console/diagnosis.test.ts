@@ -102,6 +102,17 @@ test("a stream of another key of the organization is found", async () => {
   expect((await look()).findings).toEqual(["bad: Every stream slot is taken"]);
 });
 
+test("a full webhook list is noted, but never as the cause of a 429", async () => {
+  const { key, admin, searchTimes, countRefusals, look } = await customer();
+  await admin("PUT", `/orgs/${key.org}/webhooks`, { ids: ["a", "b"] });
+  await searchTimes(4);
+  await countRefusals();
+  expect((await look()).findings).toEqual([
+    "warn: 1 request refused today, by the search bucket",
+    "info: Every webhook place is taken",
+  ]);
+});
+
 test("an expired key is a 401, whatever its limits say", async () => {
   const { searchTimes, look } = await customer({ expiresAt: "2041-01-09T08:31:00Z", hourlyLimit: 1 });
   await searchTimes(1);
@@ -133,9 +144,9 @@ test("the charts place each day, and cover the chosen period", async () => {
   await signIn();
   await spend(100);
   const month = await look();
-  expect(month.text).toContain("Tokens 100 peak 100 a day");
+  expect(month.text).toContain("Tokens 100 in all, peak 100");
   const quarter = await look("?days=90");
-  expect(quarter.text).toContain("Tokens 500 peak 400 a day");
+  expect(quarter.text).toContain("Tokens 500 in all, peak 400");
   expect(quarter.html).toContain('<rect x="59.15" y="0" width="0.7" height="100"><title>9 Jan 2041: 400</title>');
   expect(quarter.html).toContain('<rect x="89.15" y="75" width="0.7" height="25"><title>8 Feb 2041: 100</title>');
 });

@@ -5,7 +5,7 @@ export const STYLE = `
   --page: #f6f7f9; --card: #fff; --sunken: #eef0f4; --line: #e0e4ea; --edge: #8a93a3;
   --text: #151a23; --muted: #586273; --on-solid: #fff;
   --info: #1d5fd6; --info-wash: #edf3fe; --good: #13744a; --good-wash: #e9f7ef;
-  --warn: #935800; --warn-wash: #fef5e2; --bad: #c0262d; --bad-wash: #fdeeee;
+  --warn: #935800; --warn-fill: #d48806; --warn-wash: #fef5e2; --bad: #c0262d; --bad-wash: #fdeeee;
   --mono: ui-monospace, SFMono-Regular, Menlo, Consolas, monospace;
 }
 @media (prefers-color-scheme: dark) {
@@ -13,7 +13,7 @@ export const STYLE = `
     --page: #0d1117; --card: #161b24; --sunken: #232a36; --line: #2a3240; --edge: #667185;
     --text: #e8ecf2; --muted: #9da8b9; --on-solid: #0d1117;
     --info: #7db0ff; --info-wash: #15233b; --good: #5cce97; --good-wash: #122a21;
-    --warn: #efb955; --warn-wash: #2d2413; --bad: #ff8e8e; --bad-wash: #331a1e;
+    --warn: #efb955; --warn-fill: #d9a03a; --warn-wash: #2d2413; --bad: #ff8e8e; --bad-wash: #331a1e;
   }
 }
 .info { --tone: var(--info); --wash: var(--info-wash); }
@@ -51,7 +51,6 @@ details > :not(summary) { margin-top: 1rem; }
   padding: 0 max(1rem, 50% - 35rem); border-bottom: 1px solid var(--line); background: var(--card);
 }
 .brand { display: flex; align-items: center; gap: 0.5rem; padding: 1rem 0; color: inherit; font-weight: 700; }
-.brand span { padding-left: 0.5rem; border-left: 1px solid var(--line); color: var(--muted); font-weight: 400; }
 .bar a { text-decoration: none; }
 .bar nav { display: flex; flex-wrap: wrap; gap: 0 1.25rem; }
 .bar nav a { padding: 1rem 0; color: var(--muted); font-weight: 500; }
@@ -135,14 +134,18 @@ th { font-size: 0.8125rem; font-weight: 500; text-align: left; }
 th, td { padding: 0.6rem 1.5rem 0.6rem 0; }
 :is(th, td):last-child { padding-right: 0; }
 td > div { min-width: 5rem; }
+td > div > span.name { white-space: nowrap; }
+.number + :is(th, td):not(.number) { padding-left: 1.5rem; }
+.subject { font-family: var(--mono); font-size: 0.8125rem; }
 form td { padding-block: 0.35rem; }
 
 .figure { display: block; color: var(--muted); }
 .figure b { color: var(--text); font-size: 1.625rem; line-height: 1.25; letter-spacing: -0.02em; }
 .meter { display: block; width: 100%; height: 0.75rem; border-radius: 4px; background: var(--sunken); fill: var(--tone); }
+.meter.warn, figure.warn svg { fill: var(--warn-fill); }
 .meter .held { opacity: 0.4; }
 .meter line { stroke: var(--text); stroke-width: 2; }
-.small-gauge { min-width: 8rem; white-space: nowrap; }
+.small-gauge { width: clamp(7rem, 15vw, 12rem); white-space: nowrap; }
 .small-gauge .meter, .buckets .meter { height: 0.4rem; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.25rem; }
 .legend [class]::before { content: ""; display: inline-block; height: 0.7rem; margin-right: 0.4rem; }
@@ -156,6 +159,9 @@ figure svg { display: block; width: 100%; height: 5.5rem; margin-top: 0.5rem; bo
 figure rect:hover { opacity: 0.7; }
 .axis { display: flex; justify-content: space-between; font-size: 0.75rem; }
 
+@media (min-width: 70rem) {
+  .subject { display: block; min-width: 29ch; }
+}
 @media (max-width: 56rem) {
   .bar nav { order: 1; width: 100%; gap: 0 1rem; }
   .bar nav a { padding: 0.5rem 0 0.7rem; }
@@ -173,10 +179,13 @@ figure rect:hover { opacity: 0.7; }
     & thead { display: none; }
     & tr { display: grid; gap: 0.25rem; padding: 0.75rem 0; }
     & tr + tr { border-top: 1px solid var(--line); }
-    & td { display: flex; gap: 0.75rem; padding: 0; border: 0; text-align: left; }
-    & td:has(> div > .codes:only-child:empty) { display: none; }
+    & td[data-label] { display: flex; gap: 0 0.75rem; padding: 0 !important; border: 0; text-align: left; }
+    & td:has(.codes) { flex-direction: column; }
+    & td:has(.codes)::before { flex-basis: auto; }
+    & :is(time, .small-gauge) { width: auto; white-space: normal; }
+    & td[data-label]:has(> div > .codes:only-child:empty) { display: none; }
     & td > div { flex: 1; }
-    & td + td::before { content: attr(data-label); flex: 0 0 7.5rem; color: var(--muted); font-size: 0.8125rem; line-height: 1.75; }
+    & td + td::before { content: attr(data-label); flex: 0 0 8.25rem; color: var(--muted); font-size: 0.8125rem; line-height: 1.75; }
   }
   form :is(th, td) { padding-right: 0.5rem; }
 }

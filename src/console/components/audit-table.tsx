@@ -1,8 +1,8 @@
 import type { FC } from "hono/jsx";
 import type { AuditPage } from "../../admin/resources.ts";
 import { thousands } from "../../wire/text.ts";
+import { keyPath, orgPath } from "../paths.ts";
 import { Codes, Time } from "./blocks.tsx";
-import { KeyLink, OrgLink } from "./key-table.tsx";
 import { Table } from "./table.tsx";
 
 type Entry = AuditPage["entries"][number];
@@ -31,10 +31,13 @@ export const AuditTable: FC<{ entries: readonly Entry[]; hasSubject?: boolean }>
   />
 );
 
-const Subject: FC<Entry> = ({ action, subject }) => {
-  if (action === "key.import") return <bdi>{subject}</bdi>;
-  return action.startsWith("org.") ? <OrgLink org={subject} /> : <KeyLink id={subject} name={null} />;
-};
+/** An import has no subject. */
+const Subject: FC<Entry> = ({ action, subject }) =>
+  subject ? (
+    <a class="subject" href={action.startsWith("org.") ? orgPath(subject) : keyPath(subject)}>
+      <bdi>{subject}</bdi>
+    </a>
+  ) : null;
 
 function settingsIn(details: object, prefix = ""): string[] {
   return Object.entries(details).flatMap(([name, value]) =>

@@ -21,7 +21,7 @@ export const HourlyCard: KeyCard = ({ of: { hourly } }) =>
         {thousands(hourly.remaining)} left.{" "}
         {hourly.window === "fixed"
           ? `The count restarts on the hour, in ${timeLeft(hourly.resetAt)}.`
-          : `A request leaves the count after 60 minutes${hourly.used > 0 ? `, and the next slot frees in ${timeLeft(hourly.resetAt)}` : ""}.`}
+          : `The count covers the last 60 minutes.${hourly.remaining === 0 ? ` The next slot frees in ${timeLeft(hourly.resetAt)}.` : ""}`}
       </p>
     </Card>
   );

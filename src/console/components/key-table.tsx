@@ -3,7 +3,7 @@ import type { KeySummary } from "../../admin/resources.ts";
 import type { Settings } from "../../policy/schema.ts";
 import { compact } from "../format.ts";
 import { keyPath, orgPath } from "../paths.ts";
-import { Badge } from "./blocks.tsx";
+import { Badge, ModeBadge } from "./blocks.tsx";
 import { SmallGauge } from "./meter.tsx";
 import { Table } from "./table.tsx";
 
@@ -53,5 +53,6 @@ export const Status: FC<{ of: KeySummary }> = ({ of: { status, hourly, budget } 
   if (status !== "active") return <Badge>{status === "revoked" ? "Revoked" : "Expired"}</Badge>;
   if (budget?.remaining === 0 && budget.mode === "enforce") return <Badge tone="bad">Budget spent</Badge>;
   if (hourly?.remaining === 0 && hourly.mode === "enforce") return <Badge tone="bad">At its limit</Badge>;
+  if ((hourly ?? budget)?.mode === "observe" && budget?.mode !== "enforce") return <ModeBadge mode="observe" />;
   return <Badge tone="good">Active</Badge>;
 };

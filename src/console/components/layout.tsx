@@ -46,7 +46,7 @@ export const Layout: FC<LayoutProps> = ({ title, section, isNarrow, settings, se
         <a class="brand" href={PATHS.keys}>
           <img src={PATHS.icon} alt="" width={24} height={24} />
           Headgate
-          {session && settings.brand !== "Headgate" && <span>{settings.brand}</span>}
+          {session && settings.brand !== "Headgate" && <Badge>{settings.brand}</Badge>}
         </a>
         {session && (
           <>

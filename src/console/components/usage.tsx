@@ -65,7 +65,7 @@ const Chart: FC<Series & { days: readonly Day[]; periodDays: number }> = ({ fiel
       <figcaption>
         {label}
         <span class="figure">
-          <b>{thousands(total)}</b> {peak > 0 && `peak ${compact(peak)} a day`}
+          <b>{thousands(total)}</b> {peak > 0 && `in all, peak ${compact(peak)}`}
         </span>
       </figcaption>
       <svg

@@ -10,6 +10,7 @@ import { Input, PostForm, Select, Submit } from "../components/fields.tsx";
 import { budgetIn, ExpiryInput, KeyLimitInputs, ModeSelect, TierSelect } from "../components/limit-fields.tsx";
 import { Form } from "../form.ts";
 import { keyPath, PATHS } from "../paths.ts";
+import { pageNotFound } from "../problems.ts";
 import type { Session } from "../session.ts";
 import type { Page, Visit } from "../visit.tsx";
 import { backTo, forKey, nameOf } from "./for-key.ts";
@@ -29,6 +30,7 @@ const alreadyIssued = conflict(
 
 export const newKeyPage: Page = async (visit) => {
   const { policy, session } = visit;
+  if (policy.settings.auth !== "managed") return visit.fail(pageNotFound);
   const result = await issue(visit, (sent) =>
     visit.perform(createKey, {
       name: sent.text("name"),

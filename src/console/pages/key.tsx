@@ -39,7 +39,12 @@ export const keyPage = forKey(async (visit, key) => {
   return visit.show(
     { title: nameOf(key), section: "keys" },
     <>
-      <Heading title={nameOf(key)} badge={<Status of={key} />} back={["API keys", PATHS.keys]}>
+      <Heading
+        title={nameOf(key)}
+        badge={<Status of={key} />}
+        back={["API keys", PATHS.keys]}
+        about={key.org && key.org !== key.id && <OrgLink org={key.org} />}
+      >
         {isLive && (
           <>
             <RemedyLink of={key} remedy="edit" />
