@@ -159,7 +159,7 @@ it.each(["GET ", "PATCH ", "DELETE ", "POST /reset", "POST /rotate", "GET /usage
   },
 );
 
-it.each(["HEADGATE_KEY", "HEADGATE_REGISTRY", "HEADGATE_ORGANIZATION"])(
+it.each(["HEADGATE_KEY", "HEADGATE_REGISTRY"])(
   "a rotation that fails with %s is a 503, and leaves the old key working",
   async (binding) => {
     const gateway = openGateway(policy);

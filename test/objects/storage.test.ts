@@ -26,13 +26,14 @@ const objectsCalledBy = ({ objects }) =>
 
 describe("nothing is stored", () => {
   it.each([
-    ["a well-formed key that was never issued", () => issueKey("Acme", newKeyId())],
-    ["a key that was never imported", () => uniqueName("sk")],
-  ])("for %s", async (_, secret) => {
+    ["a well-formed key that was never issued", () => issueKey("Acme", newKeyId()), 2],
+    ["a key that was never imported", () => uniqueName("sk"), 1],
+  ])("for %s", async (_, secret, lookUps) => {
     const gateway = openGateway({ ...shipped, importedKeys: true });
     const init = { json: CHAT, headers: { "idempotency-key": "first" } };
     expect(await outcome(gateway.clientFor(secret()).fetch("/v1/chat", init))).toBe("401 invalid_api_key");
-    expect(await Promise.all(objectsCalledBy(gateway).map(contentsOf))).toEqual([NOTHING]);
+    const contents = await Promise.all(objectsCalledBy(gateway).map(contentsOf));
+    expect(contents).toEqual(Array(lookUps).fill(NOTHING));
   });
 
   it("for a wrong secret under a real key's id", async () => {
