@@ -40,5 +40,5 @@ export function createProgram(): Command {
   program.commandsGroup("Against a running gateway:");
   for (const add of [addKeysCommand, addOrgsCommand, addUsageCommand, addObservedCommand, addAuditCommand])
     add(program);
-  return program;
+  return program.helpCommand(true);
 }

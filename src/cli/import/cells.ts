@@ -3,7 +3,7 @@ import { issuedKeyId } from "../../wire/api-key.ts";
 import { isPresentable } from "../../wire/credentials.ts";
 import { BadValue } from "../input/bad-value.ts";
 import { assertNotRounded, type DecimalMark, readBudget, readCount } from "../input/count.ts";
-import { type DateOrder, readTime } from "../input/time.ts";
+import { AmbiguousDate, type DateOrder, readTime } from "../input/time.ts";
 import type { Field } from "./columns.ts";
 
 /** Anything shorter is a label, such as "Total", and would be a key that anyone could guess. */
@@ -36,7 +36,7 @@ const READERS: { readonly [Name in Field]: (cell: string, conventions: Conventio
   hourlyLimit: (cell, { decimalMark }) => readCount(cell, decimalMark),
   usedTokens: (cell, { decimalMark }) => readCount(cell, decimalMark),
   tokenBudget: (cell, { decimalMark }) => readBudget(cell, decimalMark),
-  expiresAt: (cell, { dateOrder }) => (/^(?:never|none)$/i.test(cell) ? undefined : readTime(cell, dateOrder)),
+  expiresAt: readExpiry,
   status: readStatus,
   revoked: readRevocation,
 };
@@ -71,6 +71,14 @@ function readIdentifier(cell: string): string {
     throw new BadValue("has only zeros after its 15th digit, as a spreadsheet leaves a long number");
   }
   return cell;
+}
+
+function readExpiry(cell: string, { dateOrder }: Conventions): string | undefined {
+  try {
+    return /^(?:never|none)$/i.test(cell) ? undefined : readTime(cell, dateOrder);
+  } catch (error) {
+    throw error instanceof AmbiguousDate ? new BadValue(`${error.message}, or add --date-order dmy or mdy`) : error;
+  }
 }
 
 function readStatus(cell: string): boolean {

@@ -78,7 +78,7 @@ function describeColumns({ headings, columns }: Sheet): string[] {
 
 function describeImport({ dryRun, created, existing, skipped, failed, rows }: ImportSummary, sheet: Sheet): string[] {
   const named = ({ field, message }: Fault): string =>
-    describeFault({ field: sheet.headings[sheet.columns.get(field as Field) ?? -1] ?? field, message });
+    describeFault({ field: sheet.headings[sheet.columns.get(field as Field) ?? -1] ?? field, message }, "the row");
   const counts = [
     `${thousands(created)} ${dryRun ? "to import" : "imported"}`,
     `${thousands(existing)} already there`,

@@ -30,7 +30,7 @@ interface Header {
 
 export function readSheet(text: string, chosen: ChosenColumns): Sheet {
   if (text.trim() === "") throw new CliError("The file is empty.");
-  const lines = text.split(/\r\n?|\n/);
+  const lines = text.split("\n");
   const header = findHeader(lines, chosen);
   if (!header) {
     throw new CliError(
@@ -73,6 +73,8 @@ function parseRows(table: string, { lineIndex, separator }: Header): SheetRow[] 
       ...LENIENT,
       delimiter: separator,
       on_record(cells: string[], { lines }) {
+        // A lenient parser keeps a stray opening mark, and with it all the rows up to the next one.
+        if (cells.some((cell) => cell.startsWith('"') && cell.includes("\n"))) throw unclosedQuote(line);
         rows.push({ line, cells: cells.map(cleaned) });
         line = lineIndex + lines + 1;
         return null;
@@ -80,10 +82,13 @@ function parseRows(table: string, { lineIndex, separator }: Header): SheetRow[] 
     });
   } catch (error) {
     // The parser's own message quotes the cell, which may be a key.
-    if (error instanceof CsvError) throw new CliError(`Line ${line} has a quotation mark that is not closed properly.`);
-    throw error;
+    throw error instanceof CsvError ? unclosedQuote(line) : error;
   }
   return rows;
+}
+
+function unclosedQuote(line: number): CliError {
+  return new CliError(`Line ${line} has a quotation mark that is not closed properly.`);
 }
 
 /** Drops padding, visible or not, and the `="…"` with which exports keep a spreadsheet from reading text as a number. */

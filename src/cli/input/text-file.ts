@@ -3,11 +3,11 @@ import { CliError } from "../cli-error.ts";
 
 const MAX_FILE_MIB = 64;
 
-/** Reads a file, or standard input for `-`, without its byte order mark. */
+/** Reads a file, or standard input for `-`, without its byte order mark and with `\n` for every line end. */
 export async function readText(path: string, encoding = "utf-8"): Promise<string> {
   const bytes = await readBytes(path);
   try {
-    return new TextDecoder(encoding, { fatal: true, ignoreBOM: false }).decode(bytes);
+    return new TextDecoder(encoding, { fatal: true, ignoreBOM: false }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
     throw new CliError(`${path} is not ${encoding} text. Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".`);
   }

@@ -4,6 +4,8 @@ import { BadValue } from "./bad-value.ts";
 export const DATE_ORDERS = ["dmy", "mdy"] as const;
 export type DateOrder = (typeof DATE_ORDERS)[number];
 
+export class AmbiguousDate extends BadValue {}
+
 type DateParts = readonly [year: string, month: string, day: string];
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
@@ -63,7 +65,7 @@ function dateParts(text: string, order: DateOrder | undefined): DateParts {
     // Nobody writes the month first with dots.
     const known = order ?? (separator === "." || Number(first) === Number(second) ? "dmy" : provenOrder([text]));
     if (known) return known === "dmy" ? [lastYear, second, first] : [lastYear, first, second];
-    throw new BadValue(`is ${text}, where the day or the month may come first; write YYYY-MM-DD`);
+    throw new AmbiguousDate(`is ${text}, where the day or the month may come first; write YYYY-MM-DD`);
   }
 
   const [leadingDay, middleName] = groupsOf(DAY_THEN_NAME);

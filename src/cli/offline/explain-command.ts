@@ -10,6 +10,7 @@ import { CliError } from "../cli-error.ts";
 import { type JsonOption, jsonOption } from "../input/options.ts";
 import { counted, facts, modeNote } from "../output/table.ts";
 import { report } from "../output/terminal.ts";
+import { hasOutput } from "./has-output.ts";
 import { assertTier, type ConfigOption, configOption, loadPolicy } from "./load-policy.ts";
 
 const CAPPED = { streams: "open stream", webhooks: "webhook endpoint" };
@@ -49,10 +50,12 @@ async function explainRequest(
   if (`${target.path}/`.startsWith(`${ADMIN_PATH}/`)) {
     throw new CliError(`${ADMIN_PATH} is the console and the admin API, to which the policy does not apply.`);
   }
-  report(explain(policy, target, options.tier), options, (explanation) => describe(explanation, policy.settings));
+  report(explain(policy, target, options.tier), options, (explanation) =>
+    describe(explanation, target.path, policy.settings),
+  );
 }
 
-function describe(explanation: Explanation, settings: Settings): string[] {
+function describe(explanation: Explanation, path: string, settings: Settings): string[] {
   const { isPublic, family, hourly, budget, cap, isIdempotent, answeredBy } = explanation;
   const replay = `runs once per ${IDEMPOTENCY_HEADERS.key} in ${counted(settings.idempotency?.hours ?? 0, "hour")}`;
   return facts([
@@ -68,7 +71,7 @@ function describe(explanation: Explanation, settings: Settings): string[] {
     ["Cost", family && family.cost > 1 ? counted(family.cost, "request") : undefined],
     ["Hourly limit", hourly && `${counted(hourly.limit, "request")}, ${hourly.window} window${modeNote(hourly.mode)}`],
     ["Token budget", budget && budgetText(budget)],
-    ["Output held", budget && holdText(budget)],
+    ["Output held", budget && hasOutput(path) ? holdText(budget) : undefined],
     ["Cap", cap && `${counted(cap.perOrg, CAPPED[cap.name])} per organization${modeNote(cap.mode)}`],
     ["Idempotency", isIdempotent ? replay : undefined],
     ["Answered by", typeof answeredBy === "string" ? ANSWERERS[answeredBy] : answeredBy.origin],

@@ -100,6 +100,7 @@ function budget(text: string): number | "none" {
 function family(text: string, previous: FamilyChanges | undefined): FamilyChanges {
   const [, name, burst, perMinute] = /^([^=]+)=(?:inherit|(?!\/$)([^/]*)\/([^/]*))$/.exec(text) ?? [];
   if (!name) throw new BadValue("must be like reads=500/3000, reads=500/, reads=/3000 or reads=inherit");
-  const numbers = { ...(burst && { burst: count(burst) }), ...(perMinute && { perMinute: count(perMinute) }) };
+  const number = (written: string): number | null => (written === "inherit" ? null : count(written));
+  const numbers = { ...(burst && { burst: number(burst) }), ...(perMinute && { perMinute: number(perMinute) }) };
   return { ...previous, [name]: burst === undefined ? null : { ...previous?.[name], ...numbers } };
 }

@@ -5,6 +5,7 @@ import { DEFAULT_FAMILY } from "../../../policy/families.ts";
 import { budgetHeaderNames, IDEMPOTENCY_HEADERS } from "../../../wire/limit-headers.ts";
 import { thousands } from "../../../wire/text.ts";
 import { counted } from "../../output/table.ts";
+import { hasOutput } from "../has-output.ts";
 import { type Audience, type Limit, modesOf } from "./audience.ts";
 import { type Block, code, markdownTable, routeList } from "./markdown.ts";
 
@@ -74,6 +75,7 @@ export function budgetSection(audience: Audience): Block[] {
   const hasBudget = [terms, ...tiers].some((reader) => reader.budget?.limitTokens !== null);
   const rows = budget.routes.map((item) => {
     const own = typeof item === "string" ? undefined : item;
+    if (!hasOutput(typeof item === "string" ? item : item.route)) return [routeList([item]), 0, "It has no output."];
     const isWrittenIn = own?.enforceCap ?? budget.enforceCap;
     const effect = isWrittenIn
       ? `Its output is capped at that, or at what still fits; ${code(budgetHeaderNames(brand).outputCap)} says which.`

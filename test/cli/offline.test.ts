@@ -1,0 +1,165 @@
+import { describe, expect, it } from "vitest";
+import { stringify } from "yaml";
+import * as problems from "../../src/wire/problems.ts";
+import { configOf, folderWith, headgate } from "./run.ts";
+
+const inProject = (files: Record<string, string>, command: string) =>
+  headgate(command.split(" "), { cwd: folderWith(files) });
+
+describe("check", () => {
+  it("loads a policy that imports other files and a Worker's modules", async () => {
+    const files = {
+      "limits.ts": "export const burst: number = 7;",
+      "policy.ts": `import { env } from "cloudflare:workers";
+        import { definePolicy, type Identity } from "headgate";
+        import { burst } from "./limits";
+        export default definePolicy({ auth: (): Identity => env.USERS.find(), families: { default: { burst } } });`,
+    };
+    expect(await inProject(files, "check --config policy.ts")).toEqual({
+      status: 0,
+      stdout: "policy.ts is valid.\n",
+      stderr: "",
+    });
+    expect((await inProject(files, "explain GET / -c policy.ts")).stdout).toContain("burst 7");
+  });
+
+  it("warns, and fails on a warning only when strict", async () => {
+    const files = configOf({ families: { reads: { routes: ["GET /*"] } }, hourly: { limit: 10 } });
+    expect(await inProject(files, "check")).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining("warning: hourly.limit is below"),
+    });
+    expect((await inProject(files, "check --strict")).status).toBe(1);
+  });
+
+  it.each([
+    [1, "families.reads.burst must be a whole number", configOf({ families: { reads: { burst: 0 } } })],
+    [1, "must have: export default", { "headgate.config.ts": "export const policy = {};" }],
+    [1, "Cannot load headgate.config.ts", { "headgate.config.ts": "export default {" }],
+    [2, "There is no headgate.config.ts", {}],
+  ])("exits with %i and says %j", async (status, message, files) => {
+    expect(await inProject(files, "check")).toEqual({ status, stdout: "", stderr: expect.stringContaining(message) });
+  });
+});
+
+describe("check --openapi", () => {
+  const config = configOf({
+    public: ["GET /status"],
+    families: { reads: { routes: ["GET /v1/items/:id{[0-9]+}", "GET /v1/files/:kind{csv|pdf}"] } },
+  });
+  const document = {
+    openapi: "3.1.0",
+    servers: [
+      { url: "https://{region}.acme.example/{version}/", variables: { version: { default: "v1" } } },
+      { url: "/v1" },
+    ],
+    paths: {
+      "/items/{id}": { summary: "An item", get: {}, delete: {} },
+      "/files/{kind}": { $ref: "#/components/pathItems/file" },
+      "/status": { get: { servers: [{ url: "https://acme.example" }] } },
+    },
+    components: {
+      pathItems: { file: { get: { parameters: [{ in: "path", name: "kind", schema: { enum: ["pdf"] } }] } } },
+    },
+  };
+
+  it.each([
+    ["api.json", `\ufeff${JSON.stringify(document)}`],
+    ["api.yaml", stringify(document).replaceAll("\n", "\r")],
+  ])("lists the families of %s, under its servers' base path", async (file, text) => {
+    const { stdout } = await inProject({ ...config, [file]: text }, `check --openapi ${file} --json`);
+    expect(JSON.parse(stdout).operations).toMatchObject([
+      { method: "GET", path: "/v1/items/{id}", family: "reads", fallsToDefault: false },
+      { method: "DELETE", path: "/v1/items/{id}", family: "default", fallsToDefault: true },
+      { method: "GET", path: "/v1/files/{kind}", family: "reads" },
+      { method: "GET", path: "/status", family: null, notes: ["public"] },
+    ]);
+  });
+
+  it("takes Swagger's base path, or the operator's", async () => {
+    const files = { ...config, "api.yml": "swagger: '2.0'\nbasePath: /v1\npaths:\n  /items/{id}:\n    get: {}" };
+    expect((await inProject(files, "check --openapi api.yml --strict")).status).toBe(0);
+    expect(await inProject(files, "check --openapi api.yml --strict --base-path /")).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining("default family: 1 of 1 operation.\n  GET /items/{id}"),
+    });
+  });
+
+  it.each([
+    ["paths: {a", "is not valid YAML"],
+    ["name: something else", "has no operations"],
+    ["paths:\n  /a: { $ref: a.yaml }", "Bundle the document"],
+  ])("refuses %j", async (text, message) => {
+    expect(await inProject({ ...config, "api.yaml": text }, "check --openapi api.yaml")).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining(message),
+    });
+  });
+});
+
+describe("explain", () => {
+  it("gives the most specific family, and a tier's numbers", async () => {
+    expect((await headgate(["explain", "get", "/v1/exports/7/download"])).stdout).toMatch(
+      /Family +exports, .*\nBucket +burst 10, 30 a minute/,
+    );
+    const { stdout } = await headgate(["explain", "GET", "https://acme.example/v1/events", "--tier", "pro", "--json"]);
+    expect(JSON.parse(stdout)).toMatchObject({
+      family: { burst: 500 },
+      hourly: { limit: 500_000 },
+      cap: { perOrg: 5 },
+    });
+  });
+
+  it.each([
+    ["/v1/items GET", "a method and then a path"],
+    ["GET /v1/../admin", "400 invalid_path"],
+    ["GET /v1 --tier gold", "which has: pro"],
+  ])("refuses %s", async (request, message) => {
+    expect((await headgate(["explain", ...request.split(" ")])).stderr).toContain(message);
+  });
+});
+
+describe("docs", () => {
+  it("states the shipped policy's numbers, and every refusal that its customers can act on", async () => {
+    const { stdout } = await headgate(["docs"]);
+    expect(stdout).toContain("| `search` | 30 | 120 | `POST /v1/search` |");
+    expect(stdout).toContain("| `reads` per minute | 300 | 3,000 |");
+    expect(stdout).toContain("X-Acme-Budget-Limit: 5000000");
+    const unlisted = Object.values(problems)
+      .filter((problem) => typeof problem === "object")
+      .map(({ code }) => code)
+      .filter((code) => !stdout.includes(`| \`${code}\` |`));
+    expect(unlisted.sort()).toEqual(["internal_error", "not_found"]);
+  });
+
+  it("says nothing of a control that is off", async () => {
+    const { stdout } = await inProject(configOf({ families: { default: { burst: 7, perMinute: 9 } } }), "docs");
+    expect(stdout).toContain("| `default` | 7 | 9 | all |");
+    expect(stdout).not.toMatch(/X-RateLimit|hour|budget|stream|webhook|idempoten|health|tier/i);
+  });
+
+  it("promises no output cap on a route that has no output", async () => {
+    const files = configOf({ budget: { enforceCap: true, routes: ["POST /v1/embeddings", "POST /v1/messages"] } });
+    const { stdout } = await inProject(files, "docs");
+    expect(stdout).toContain("| `POST /v1/embeddings` | 0 | It has no output. |");
+    expect(stdout).toContain("| `POST /v1/messages` | 8,000 | Its output is capped");
+    expect((await inProject(files, "explain POST /v1/embeddings")).stdout).not.toContain("Output held");
+  });
+
+  it("marks an observed limit, and lists its error only where a tier enforces it", async () => {
+    const files = configOf({ mode: "observe", streams: {}, tiers: { trial: { mode: "enforce" }, old: {} } });
+    const [all, old] = await Promise.all([inProject(files, "docs"), inProject(files, "docs --tier old")]);
+    expect(all.stdout).toContain("| Open event streams (not enforced yet) | 5 |");
+    expect(all.stdout).toContain("| Enforced | not yet | yes | not yet |");
+    expect(all.stdout).toContain("too_many_streams");
+    expect(old.stdout).not.toMatch(/too_many_streams|trial/);
+  });
+});
+
+it("has help, and exits with 2 for a command that it does not know", async () => {
+  expect(await headgate(["keys", "import", "--help"])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("--dry-run"),
+  });
+  expect(await headgate(["kyes"])).toMatchObject({ status: 2, stderr: expect.stringContaining("Did you mean keys?") });
+});

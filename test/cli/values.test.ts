@@ -1,0 +1,108 @@
+import { describe, expect, it } from "vitest";
+import { readCount } from "../../src/cli/input/count.ts";
+import { provenOrder, readTime } from "../../src/cli/input/time.ts";
+import { csv } from "../../src/cli/output/csv.ts";
+import { table } from "../../src/cli/output/table.ts";
+
+describe("a count", () => {
+  it.each([
+    "5000000",
+    "5,000,000",
+    "5.000.000",
+    "5 000 000",
+    "5\u202f000\u202f000",
+    "5'000'000",
+    "5_000_000",
+    "50,00,000",
+    "5000000.0",
+    "5,000,000.00",
+    "5.000.000,00",
+    "5M",
+    "5000k",
+    "５００００００",
+  ])("reads %s", (text) => {
+    expect(readCount(text)).toBe(5_000_000);
+  });
+
+  it("reads one mark as thousands only where it is not the decimal mark", () => {
+    expect([readCount("1,000", "."), readCount("1.000", ","), readCount("1.00"), readCount("0.000")]).toEqual([
+      1000, 1000, 1, 0,
+    ]);
+    expect(() => readCount("1.000", ".")).toThrow("may mark thousands or decimals");
+    expect(() => readCount("1,500", ",")).toThrow("may mark thousands or decimals");
+  });
+
+  it.each(["", "1.5", "-1", "12,34", "1,000,00", "1,000.000,000", "0x10", "NaN", "about 5", "1.5M"])(
+    "refuses %j",
+    (text) => {
+      expect(() => readCount(text)).toThrow("must be a whole number");
+    },
+  );
+
+  it.each(["1.23E+15", "1,23E+15", "5E+06"])("refuses %s, whose digits may be lost", (text) => {
+    expect(() => readCount(text)).toThrow("may have rounded");
+  });
+});
+
+describe("a time", () => {
+  it.each([
+    "2027-03-25",
+    "2027/3/25",
+    "25/03/2027",
+    "3/25/27",
+    "25.03.2027",
+    "25-Mar-27",
+    "25 March 2027",
+    "Mar 25, 2027",
+    "1805932800",
+    "1805932800000",
+    "3/25/2027 12:00 AM",
+  ])("reads %s", (text) => {
+    expect(readTime(text)).toBe("2027-03-25T00:00:00.000Z");
+  });
+
+  it.each([
+    "2027-03-25T13:05:00Z",
+    "2027-03-25 13:05",
+    "2027-03-25 13:05:00 UTC",
+    "2027-03-25 14:05:00.000+01",
+    "2027-03-25T09:35:00-03:30",
+    "3/25/2027, 1:05:00 PM",
+  ])("reads %s", (text) => {
+    expect(readTime(text)).toBe("2027-03-25T13:05:00.000Z");
+  });
+
+  it("guesses no order of day and month", () => {
+    expect(() => readTime("03/04/2027")).toThrow("the day or the month may come first");
+    expect(readTime("03/04/2027", "dmy")).toMatch(/^2027-04-03/);
+    expect(readTime("03/04/2027", "mdy")).toMatch(/^2027-03-04/);
+    expect(provenOrder(["03/04/2027", "25/04/2027"])).toBe("dmy");
+    expect(provenOrder(["04/25/2027", "25/04/2027"])).toBeUndefined();
+  });
+
+  it.each(["2027-02-30", "2027-13-01", "46754", "2027-03-25 25:00", "2027-03-25 13:05 PST", "soon", "5 Smarch 2027"])(
+    "refuses %s",
+    (text) => {
+      expect(() => readTime(text)).toThrow(/^(?:is|must) /);
+    },
+  );
+});
+
+describe("a name", () => {
+  it("is no formula in CSV", () => {
+    const rows = [["=1+1"], ["@SUM(A1)"], [" -2"], ["a;=1"], ['say "hi", twice'], [-5]];
+    expect(csv(["name"], rows)).toEqual(["name", "'=1+1", "'@SUM(A1)", "' -2", `"a;'=1"`, '"say ""hi"", twice"', "-5"]);
+  });
+
+  it("is inert in a table, and keeps its columns straight", () => {
+    expect(
+      table(
+        ["name", "n"],
+        [
+          ["\x1b[2J", 1],
+          ["日本", 1000],
+        ],
+      ),
+    ).toEqual(["NAME           N", "\\u001b[2J      1", "日本       1,000"]);
+  });
+});
