@@ -46,7 +46,9 @@ async function runHandlers(call: Call): Promise<Response> {
     if (body) headers.set("content-length", String(body.length));
     // The handlers' signal allows for a control's grace, so that they can finish a call whose result is to be kept.
     c.req.raw = new Request(request, { headers, body: body ?? unreadBody(request), signal: departure?.abandoned });
-    if (body) c.req.bodyCache = {};
+    // A parsed form stays: Hono 4 has kept none of its bytes.
+    const { formData } = c.req.bodyCache;
+    if (body) c.req.bodyCache = formData ? { formData } : {};
   }
   c.set("headgate", contextOf(call));
   await call.next();

@@ -70,7 +70,10 @@ export function createPipeline(policy: CompiledPolicy, forward: Forward): Pipeli
     const response = finishResponse(call, await decide(call), exposed);
     gate.reporter.decided(call, response.status);
     if (call.thrown) throw call.thrown.error;
-    return response;
+    if (call.request.method !== "HEAD" || !response.body) return response;
+    // Hono 4 would drop the body without cancelling it, and a stream would keep its slot.
+    call.waitUntil(response.body.cancel());
+    return new Response(null, response);
   };
 }
 
