@@ -98,6 +98,18 @@ describe.each([
     expect(await (await fetch(`${dev.url}/v1/me`, { headers })).json()).toMatchObject({ tokensLeft: 99_998 });
   });
 
+  test("a HEAD keeps no stream's slot, and a parsed form stays a form", async () => {
+    cpSync(join(import.meta.dirname, "hono-differences.ts"), join(project, "differences.ts"));
+    await using dev = await startDev(project, "npm", "run", "dev", "--", "differences.ts");
+    const head = () => fetch(`${dev.url}/v1/events`, { method: "HEAD" }).then(({ status }) => status);
+
+    expect(await head()).toBe(200);
+    await expect.poll(head, { timeout: 5000 }).toBe(200);
+
+    const form = await fetch(`${dev.url}/v1/webhooks`, { method: "POST", body: new URLSearchParams({ id: "wh_1" }) });
+    expect(await form.json()).toEqual({ id: "wh_1" });
+  });
+
   test("the client and a policy load in plain Node", async () => {
     const script = `import { definePolicy } from "headgate";
       import { createPacedFetch } from "headgate/client";
