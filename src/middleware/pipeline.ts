@@ -17,6 +17,7 @@ import { keyLimits } from "./key-limits.ts";
 import { reachOrigin } from "./origin.ts";
 import { ownAnswers } from "./own-answers.ts";
 import { healthPreflight, preflightTarget } from "./preflight.ts";
+import { discard } from "./relay.ts";
 import { finishResponse } from "./response.ts";
 import { standingHeaders } from "./standing.ts";
 import { streamCap } from "./streams.ts";
@@ -72,7 +73,7 @@ export function createPipeline(policy: CompiledPolicy, forward: Forward): Pipeli
     if (call.thrown) throw call.thrown.error;
     if (call.request.method !== "HEAD" || !response.body) return response;
     // Hono 4 would drop the body without cancelling it, and a stream would keep its slot.
-    call.waitUntil(response.body.cancel());
+    discard(response.body);
     return new Response(null, response);
   };
 }
