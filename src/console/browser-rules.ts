@@ -27,6 +27,11 @@ export function isNavigation({ headers }: Request): boolean {
   return (headers.get("sec-fetch-dest") ?? "document") === "document";
 }
 
+/** Whether a browser asks in order to show or run the answer. An API's clients send no label, or `empty`. */
+export function isForDisplay({ headers }: Request): boolean {
+  return (headers.get("sec-fetch-dest") ?? "empty") !== "empty";
+}
+
 export function isFromSameOrigin({ headers, url }: Request): boolean {
   const site = headers.get("sec-fetch-site");
   // `none` is the user's own doing, such as a reload.

@@ -8,7 +8,7 @@ import { requestTooLarge, routeNotFound } from "../wire/problems.ts";
 import { ICON } from "./assets/icon.ts";
 import { SCRIPT } from "./assets/script.ts";
 import { STYLE } from "./assets/style.ts";
-import { browserRules, isFromSameOrigin, isNavigation } from "./browser-rules.ts";
+import { browserRules, isForDisplay, isFromSameOrigin, isNavigation } from "./browser-rules.ts";
 import { Layout, render } from "./components/layout.tsx";
 import { ProblemView } from "./components/problem.tsx";
 import { Form } from "./form.ts";
@@ -117,7 +117,16 @@ export function createConsole(office: Office): Hono {
   for (const [path, page] of PAGES) app.on(["GET", "POST"], path, signedIn(page));
   app.get(ADMIN_PATH, (c) => c.redirect(PATHS.keys));
   app.all(EVERYTHING, (c) => refuse(c, pageNotFound));
-  return app;
+
+  const { hostname } = policy.settings.admin;
+  if (hostname === undefined) return app;
+  // The API answers on this hostname too, and a page of it that loaded there would share the console's web origin again.
+  return app.use(async (c, next) => {
+    if (!isForDisplay(c.req.raw) || new URL(c.req.url).hostname !== hostname) return next();
+    return c.req.path === "/"
+      ? c.redirect(PATHS.keys)
+      : problemResponse(routeNotFound, policy.settings, newRequestId());
+  });
 }
 
 async function sentForm(c: Context): Promise<Form | undefined> {

@@ -173,6 +173,19 @@ describe("everything under /_headgate", () => {
     expect((await openConsole({ ...POLICY, admin: { hostname: "api.example" } }).signIn()).status).toBe(200);
   });
 
+  test("has its own hostname to itself in a browser, while API clients still pass", async () => {
+    const statusOf = async (hostname, path, dest) => {
+      const { fetch } = openConsole({ ...POLICY, admin: { hostname } });
+      return (await fetch(path, { headers: dest ? { "sec-fetch-dest": dest } : {} })).status;
+    };
+    for (const dest of ["document", "iframe", "serviceworker"]) {
+      expect(await statusOf("api.example", "/openapi.json", dest)).toBe(404);
+      expect(await statusOf("admin.example", "/openapi.json", dest)).toBe(200);
+    }
+    for (const dest of [undefined, "empty"]) expect(await statusOf("api.example", "/openapi.json", dest)).toBe(200);
+    expect(await statusOf("api.example", "/", "document")).toBe(302);
+  });
+
   test("works inside someone's own app, and leaves that app's routes alone", async () => {
     const app = new Hono().route("/", adminRoutes(POLICY)).get("*", (c) => c.text("mine"));
     const { open } = await signedInConsole(POLICY, { app });

@@ -75,6 +75,7 @@ form .pair { grid-template-columns: repeat(auto-fit, minmax(min(100%, 15rem), 1f
 .card-top .actions { gap: 1rem; }
 .card:has(> table:only-child) { padding-block: 0.5rem; }
 .empty { justify-items: center; padding: 3.5rem 1.25rem; text-align: center; }
+.empty .actions { justify-content: center; }
 .empty p { max-width: 34rem; color: var(--muted); }
 .sign-in, .problem { width: min(100%, 26rem); margin: 8vh auto; padding: 2rem; }
 .sign-in button { flex: 1; }

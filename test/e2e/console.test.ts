@@ -1,0 +1,227 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import axe from "axe-core";
+import { type Browser, chromium } from "playwright-core";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { CHAT_BUDGET, chatCall, chatReply } from "./harness/chat.ts";
+import { outcome } from "./harness/client.ts";
+import { type Stage, startStage } from "./harness/stage.ts";
+
+const BROWSER_NAMES = ["chromium", "chromium-browser", "google-chrome"];
+const BROWSER_FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+const executablePath =
+  process.env.CHROMIUM_PATH ||
+  (process.env.PATH ?? "")
+    .split(delimiter)
+    .flatMap((folder) => BROWSER_NAMES.map((name) => join(folder, name)))
+    .find(existsSync);
+
+if (!executablePath) {
+  // Vitest hides what a file that passes writes through `console`.
+  process.stderr.write(
+    "Skipped the console's browser tests (a key's life, forms without JavaScript, accessibility): no chromium on PATH, and CHROMIUM_PATH is not set.\n",
+  );
+}
+
+describe.skipIf(!executablePath)("the console in Chromium", () => {
+  let stage: Stage;
+  let browser: Browser;
+
+  beforeAll(async () => {
+    stage = await startStage({
+      policy: {
+        public: ["GET /docs"],
+        families: { reads: { routes: ["GET /*"] } },
+        hourly: { limit: 100_000 },
+        budget: { ...CHAT_BUDGET, tokens: 100_000 },
+        streams: {},
+        webhooks: {},
+        tiers: { pro: { hourly: { limit: 500_000 } } },
+      },
+      answer: (call) =>
+        call.request.url === "/docs"
+          ? call.response.writeHead(200, { "content-type": "text/html" }).end("<title>Docs</title>")
+          : call.json(chatReply(85_000)),
+    });
+    browser = await chromium.launch({ executablePath, args: BROWSER_FLAGS });
+  });
+
+  afterAll(async () => {
+    await browser?.close();
+    await stage?.[Symbol.asyncDispose]();
+  });
+
+  /** `complaints` gathers script errors and whatever the content security policy blocks. */
+  async function openConsole(options = {}) {
+    const context = await browser.newContext({ baseURL: stage.url, ...options });
+    onTestFinished(() => context.close());
+    const page = await context.newPage();
+    const complaints = [];
+    page.on("pageerror", (error) => complaints.push(error.message));
+    page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && complaints.push(message.text()));
+    await page.goto("/_headgate");
+
+    async function click(name) {
+      const role = (kind) => page.getByRole(kind, { name, exact: true });
+      await Promise.all([page.waitForEvent("load"), role("button").or(role("link")).first().click()]);
+    }
+    /** By keyboard alone: the cursor starts in the field. */
+    async function signIn(token = stage.adminToken) {
+      await page.locator("#token:focus").waitFor();
+      await page.keyboard.type(token);
+      await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
+    }
+    const fill = (label, text) => page.getByLabel(label, { exact: true }).fill(text);
+    return { page, complaints, click, signIn, fill, text: () => page.locator("main").innerText() };
+  }
+
+  const send = (key) => outcome(fetch(`${stage.url}/v1/items`, { headers: { authorization: `Bearer ${key}` } }));
+
+  test("an operator creates a key, sees its use, lowers its limit, sees the 429 and revokes it", async () => {
+    const { page, complaints, click, signIn, fill, text } = await openConsole({
+      permissions: ["clipboard-read", "clipboard-write"],
+    });
+    await signIn();
+    expect(await page.evaluate("document.cookie")).toBe("");
+
+    await click("Create a key");
+    await fill("Name", "Production");
+    await fill("Organization", "Globex");
+    await click("Create the key");
+    await page.getByRole("button", { name: "Copy key" }).click();
+    await page.getByRole("button", { name: "Copied" }).waitFor();
+    const key = await page.evaluate("navigator.clipboard.readText()");
+    expect([await send(key), await send(key), await send(key)]).toEqual([200, 200, 200]);
+
+    await page.reload();
+    expect(await text()).not.toContain(key);
+    expect((await stage.admin("GET", "/keys?org=Globex")).keys).toHaveLength(1);
+    await click("Open the key that was issued");
+    expect(await text()).toContain("3 of 100,000 requests");
+
+    await click("Edit limits");
+    await fill("Hourly limit", "3");
+    await click("Save");
+    expect(await send(key)).toBe("rate_limit_exceeded");
+    const diagnosis = () => page.reload().then(() => page.getByRole("region", { name: "Diagnosis" }).innerText());
+    await expect
+      .poll(diagnosis, { timeout: 20_000, interval: 500 })
+      .toMatch(/The hourly limit is reached.*1 request refused/s);
+
+    await click("Revoke");
+    expect(await send(key)).toBe("rate_limit_exceeded");
+    await click("Revoke the key");
+    expect(await text()).toContain("This key is revoked");
+    expect(await send(key)).toBe("invalid_api_key");
+
+    await click("Sign out");
+    expect(await page.title()).toContain("Sign in");
+    expect(complaints).toEqual([]);
+  });
+
+  test("a key can be issued without JavaScript", async () => {
+    const { page, click, signIn, fill } = await openConsole({ javaScriptEnabled: false });
+    await signIn();
+    await click("Create a key");
+    await fill("Name", "No script");
+    await fill("Organization", "Initech");
+    await click("Create the key");
+    expect(await send(await page.locator("#secret").innerText())).toBe(200);
+    expect(await page.getByRole("button", { name: "Copy key" }).count()).toBe(0);
+  });
+
+  test("the browser enforces the content security policy, and a violation is noticed", async () => {
+    const { page, complaints } = await openConsole();
+    await page.evaluate("document.body.setAttribute('style', 'display: none')");
+    await expect.poll(() => complaints.length, { timeout: 20_000 }).toBe(1);
+    expect(await page.getByLabel("Admin token").isVisible()).toBe(true);
+  });
+
+  test("a page of the proxied API cannot read the console, though it shares its web origin", async () => {
+    const { page, signIn } = await openConsole();
+    await signIn();
+    await page.goto("/docs");
+    expect(stage.calls.at(-1).request.headers.cookie).toBeUndefined();
+    expect(await page.evaluate("fetch('/_headgate/').then((response) => response.status)")).toBe(403);
+
+    const [popup] = await Promise.all([
+      page.context().waitForEvent("page"),
+      page.evaluate("window.popup = open('/_headgate/'); 0"),
+    ]);
+    await popup.getByRole("heading", { name: "API keys" }).waitFor();
+    expect(await page.evaluate("popup.closed")).toBe(true);
+  });
+
+  test.each([
+    ["light", 1280],
+    ["dark", 1280],
+    ["light", 360],
+  ])("every page passes axe and fits its window: %s, %i px wide", { timeout: 300_000 }, async (colorScheme, width) => {
+    const org = `A-customer-whose-name-is-long-and-has-no-spaces-${colorScheme}${width}`;
+    const spent = await stage.createKey({ name: "Busy", org, hourlyLimit: 1 });
+    const observed = await stage.createKey({ name: "Trial", org, hourlyLimit: 1, mode: "observe" });
+    for (const { key, headers } of [spent, observed]) {
+      await outcome(fetch(`${stage.url}/v1/chat`, chatCall({}, headers)));
+      await send(key);
+    }
+    await expect
+      .poll(async () => JSON.stringify(await stage.admin("GET", "/observed")), { timeout: 20_000 })
+      .toContain(observed.id);
+
+    const { page, complaints, click, signIn, fill } = await openConsole({
+      colorScheme,
+      viewport: { width, height: 800 },
+    });
+    async function audit() {
+      await page.evaluate(axe.source);
+      const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
+      const found = violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+      expect.soft(found, page.url()).toEqual([]);
+      expect.soft(await page.evaluate("document.documentElement.scrollWidth"), page.url()).toBeLessThanOrEqual(width);
+    }
+
+    await audit();
+    await signIn("wrong");
+    await audit();
+    await signIn();
+
+    const actions = [
+      "",
+      "/edit",
+      "/raise",
+      "/end-raise",
+      "/reset",
+      "/drop-holds",
+      "/remove-budget",
+      "/rotate",
+      "/revoke",
+    ];
+    const paths = [
+      ...["", "?q=nobody", "orgs", `orgs/${org}`, `orgs/${org}/webhooks`, "observed", "audit", "nowhere"],
+      ...actions.map((action) => `keys/${spent.id}${action}`),
+      ...[`keys/${observed.id}`, "policy?method=POST&path=/v1/chat", "new-key"],
+    ];
+    for (const path of paths) {
+      await page.goto(`/_headgate/${path}`);
+      for (const summary of await page.locator("summary").all()) await summary.click();
+      await audit();
+    }
+
+    await fill("Name", "Audited");
+    await fill("Organization", org);
+    for (const hourlyLimit of ["many", "1,000"]) {
+      await fill("Hourly limit", hourlyLimit);
+      await click("Create the key");
+      await audit();
+    }
+    expect(await page.title()).toContain("Key created");
+    expect(complaints).toEqual([]);
+  });
+});
