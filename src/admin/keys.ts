@@ -85,7 +85,9 @@ export const updateKey = defineOperation({
       if (faults.length > 0) return invalidInput(faults);
       if (record?.revokedAtMs !== undefined) return isRevoked;
       const terms = await admin.key(id, (key) => key.change(admin.policy.keyRules, change, ofOrg));
-      await admin.audit("key.update", id, patch, [indexEntry(id, { name: patch.name ?? record?.name ?? "", org })]);
+      await admin.audit("key.update", id, patch, [
+        indexEntry(id, { name: patch.name ?? record?.name ?? "", org: record?.org ?? org }),
+      ]);
       if (patch.families || patch.tier !== undefined || patch.until === null) await renumberBuckets(admin, id, terms);
       return currentDetail(admin, id);
     }),
@@ -102,7 +104,9 @@ export const revokeKey = defineOperation({
     const view = await findKey(admin, id);
     if (!view) return keyNotFound;
     await admin.key(id, (key) => key.revoke());
-    await admin.audit("key.revoke", id, {}, [indexEntry(id, { name: view.record?.name ?? "", org: view.org })]);
+    await admin.audit("key.revoke", id, {}, [
+      indexEntry(id, { name: view.record?.name ?? "", org: view.record?.org ?? view.org }),
+    ]);
     return currentDetail(admin, id);
   },
 });

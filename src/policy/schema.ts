@@ -174,7 +174,7 @@ export const policySchema = z.strictObject({
   ),
   admin: z.prefault(
     z.strictObject({
-      /** The only hostname on which `/_headgate` answers. */
+      /** The only hostname on which `/_headgate` answers. Browsers get no other page there, so give it one of its own. */
       hostname: z.optional(matching(/^[a-z0-9.-]+$/, "a hostname in lower case, with no scheme or port")),
     }),
     {},
