@@ -53,7 +53,8 @@ export interface Org {
 export interface Key {
   id: string;
   org: Org;
-  versions: (Span & { settings: KeySettings })[];
+  /** With the deployment that served the change. */
+  versions: (Span & { settings: KeySettings; rules: Rules })[];
   resets: (Span & { part: "buckets" | "window" | "holds" })[];
   revoked?: Span;
   /** Tokens by UTC day, as the admin API gave them at the end. */

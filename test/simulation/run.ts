@@ -33,8 +33,9 @@ async function runSeeds(firstSeed: number, wantedOperations: number): Promise<bo
   }
 
   console.log([injected.table("Injected"), outcomes.table("Outcomes"), checked.table("Checked")].join("\n"));
-  const seconds = Math.round((performance.now() - startedMs) / 1000);
-  console.log(`${operations.toLocaleString("en-US")} operations, seeds ${firstSeed} to ${seed - 1}, ${seconds} s.`);
+  const { user, system } = process.cpuUsage();
+  const time = `${Math.round((performance.now() - startedMs) / 1000)} s (${Math.round((user + system) / 1e6)} s of CPU)`;
+  console.log(`${operations.toLocaleString("en-US")} operations, seeds ${firstSeed} to ${seed - 1}, ${time}.`);
   if (failedSeeds.length === 0) console.log("No check failed.");
   else
     console.log(`Failed seeds: ${failedSeeds.join(", ")}. To repeat one: npm run simulate -- --seed ${failedSeeds[0]}`);

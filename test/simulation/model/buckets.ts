@@ -1,5 +1,6 @@
 import { MINUTE_MS, SECOND_MS } from "./clock.ts";
 import { CHANGE_MS, type Judged, lastEffectAt, type Model } from "./model.ts";
+import { termsBetween } from "./terms.ts";
 
 /** Rounding errors only. */
 const EPSILON = 1e-9;
@@ -7,10 +8,25 @@ const EPSILON = 1e-9;
 /** A bucket is judged by what it promises: over any stretch of time, its burst plus its refill, and no less. */
 export function checkBuckets(model: Model): void {
   for (const requests of model.groups(({ key, family }) => `${family}:${key.id}`)) {
-    checkAdmissions(model, requests);
-    checkRefusals(model, requests);
+    const draws = [...requests, ...renumberings(requests[0])].sort((a, b) => a.startedAt - b.startedAt);
+    checkAdmissions(model, draws);
+    checkRefusals(model, draws);
     for (const ofIsolate of Map.groupBy(requests, ({ isolate }) => isolate).values()) checkOverloads(model, ofIsolate);
   }
+}
+
+/** A change to a key brings its buckets new numbers at once, as would a request that takes nothing. */
+function renumberings(sample: Judged): Judged[] {
+  return sample.key.versions.slice(1).map(({ from, to, rules }) => ({
+    ...sample,
+    startedAt: from,
+    decidedAt: to,
+    cost: 0,
+    passedBucket: false,
+    refusedBy: undefined,
+    bucketFaults: [],
+    cachedTerms: termsBetween({ ...sample, isolate: { id: -1, rules } }, from, from, to),
+  }));
 }
 
 /** The numbers that any of some requests may have brought, at their most and least generous. */

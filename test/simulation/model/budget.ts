@@ -1,5 +1,5 @@
 import type { Key } from "../history.ts";
-import { allowedCharges, estimateOf, isIn } from "./charges.ts";
+import { allowedCharges, estimateOf, isIn, wasHeard } from "./charges.ts";
 import { cycleStartDay, dayOf } from "./clock.ts";
 import { type Judged, type Model, numberIn } from "./model.ts";
 import type { Terms } from "./terms.ts";
@@ -31,6 +31,7 @@ export function checkBudget(model: Model): void {
       checkHold(model, request, books);
       checkVerdict(model, request, books);
       checkHeader(model, request, books);
+      checkGrace(model, request);
     }
     checkTotals(model, requests[0].key, entries);
   }
@@ -181,6 +182,13 @@ function checkHeader(model: Model, request: Judged, books: Books): void {
     request,
     () => `${shown} is not in ${JSON.stringify(balances)}`,
   );
+}
+
+function checkGrace(model: Model, request: Judged): void {
+  const { kind, origin, script, noticedAt, wasKilled } = request;
+  if (kind !== "chat" || !origin || noticedAt === undefined || wasKilled || script.behaviour !== "answers") return;
+  const isDroppedEarly = origin.completedAt === undefined && wasHeard(request, origin.closedAt ?? request.endedAt);
+  model.expect("budget: usage is awaited after its client has left", !isDroppedEarly, request);
 }
 
 function checkTotals(model: Model, { id, finalUsage }: Key, entries: Entry[]): void {

@@ -1,4 +1,4 @@
-import type { Org, Span } from "../history.ts";
+import type { Exchange, Org, Span } from "../history.ts";
 import { liveSpan, mayBeOpen, openSpans } from "./leases.ts";
 import type { Judged, Model } from "./model.ts";
 import { termsBetween } from "./terms.ts";
@@ -80,13 +80,23 @@ function endpointHolder(model: Model, request: Judged, requests: Judged[]): Hold
   if (!endpoint) return { request, surely: undefined, maybe };
 
   const deletions = requests.filter(({ id }) => endpoint.deletedBy.some((deletion) => deletion.id === id));
-  const goneAt = Math.min(...deletions.map((deletion) => surelyToldAt(model, deletion)));
   const surely = { from: request.decidedAt, to: deletions[0]?.startedAt ?? FOREVER };
   return {
     request,
     surely: wasSmooth(model, request) ? surely : undefined,
-    maybe: [...maybe, { from: request.decidedAt, to: goneAt }],
+    maybe: [...maybe, { from: request.decidedAt, to: surelyGoneAt(model, request, deletions) }],
   };
+}
+
+/** Late news of a creation is ordered against a deletion by the Workers' clocks, so a step back can undo the deletion. */
+function surelyGoneAt(model: Model, creation: Judged, deletions: Judged[]): number {
+  const mayBeUndone = ({ startedAt, endedAt }: Judged) =>
+    model.wasDisturbed(creation, "Organization") &&
+    model.clock.lowest(startedAt, endedAt) <= model.clock.highest(creation.endedAt) &&
+    model.clock.hasStepped(creation.startedAt, endedAt);
+  return deletions.some(mayBeUndone)
+    ? FOREVER
+    : Math.min(...deletions.map((deletion) => surelyToldAt(model, deletion)));
 }
 
 /** By when the organization's object has surely heard what became of a request. */
@@ -97,13 +107,14 @@ function surelyToldAt(model: Model, request: Judged): number {
 }
 
 function checkEndpointList(model: Model, { endpoints, finalWebhookIds = [] }: Org, requests: Judged[]): void {
-  const wasTold = ({ id }: { id: number }) =>
-    surelyToldAt(model, requests.find((request) => request.id === id) as Judged) < FOREVER;
+  const judged = ({ id }: Exchange) => requests.find((request) => request.id === id) as Judged;
   for (const { id, createdBy, deletedBy } of endpoints) {
     const isListed = finalWebhookIds.includes(id);
-    if (deletedBy.some(wasTold)) model.expect("webhooks: a deleted endpoint is not counted", !isListed, createdBy);
-    if (deletedBy.length === 0 && wasTold(createdBy))
+    if (surelyGoneAt(model, judged(createdBy), deletedBy.map(judged)) < FOREVER) {
+      model.expect("webhooks: a deleted endpoint is not counted", !isListed, createdBy);
+    } else if (deletedBy.length === 0 && surelyToldAt(model, judged(createdBy)) < FOREVER) {
       model.expect("webhooks: a live endpoint is counted", isListed, createdBy);
+    }
   }
   const strangers = finalWebhookIds.filter((id) => !endpoints.some((endpoint) => endpoint.id === id));
   model.expect("webhooks: nothing else is counted", strangers.length === 0, undefined, () => String(strangers));

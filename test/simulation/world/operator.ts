@@ -3,6 +3,7 @@ import { Invocation } from "../platform/invocation.ts";
 import type { Network } from "../platform/network.ts";
 import type { Platform } from "../platform/platform.ts";
 import type { Product, Worker } from "../platform/product.ts";
+import type { Fleet } from "./fleet.ts";
 import { policyOf, randomBudget, randomHourlyLimit, randomRate } from "./policy.ts";
 
 const ADMIN_TOKEN = "simulated-admin-token-0123456789abcdef";
@@ -16,15 +17,16 @@ export class Operator {
   readonly former: Credential[] = [];
   calls = 0;
   readonly #platform: Platform;
-  readonly #rules: Rules;
-  readonly #worker: Worker;
+  readonly #product: Product;
+  readonly #fleet: Fleet;
+  readonly #workers = new Map<Rules, Worker>();
   readonly #env: object;
   #queue: Promise<void> = Promise.resolve();
 
-  constructor(platform: Platform, product: Product, network: Network, rules: Rules) {
+  constructor(platform: Platform, product: Product, network: Network, fleet: Fleet) {
     this.#platform = platform;
-    this.#rules = rules;
-    this.#worker = product.createGateway(policyOf(rules));
+    this.#product = product;
+    this.#fleet = fleet;
     this.#env = { ...network.bindings(), ADMIN_TOKEN };
   }
 
@@ -65,6 +67,13 @@ export class Operator {
     });
   }
 
+  revokeIfCurrent(credential: Credential): void {
+    this.#queue = this.#queue.then(async () => {
+      const customer = this.current.indexOf(credential);
+      if (customer >= 0) await this.#revoke(customer, credential.key as Key);
+    });
+  }
+
   async readBooks(): Promise<void> {
     await this.#queue;
     const { keys, orgs } = this.#platform.history;
@@ -76,15 +85,15 @@ export class Operator {
   }
 
   async #issue(org: Org): Promise<Credential> {
-    const { reply, span } = await this.#ask("POST", "/keys", { name: "Customer", org: org.name });
-    const key: Key = { id: reply.id, org, versions: [{ ...span, settings: {} }], resets: [] };
+    const { reply, span, rules } = await this.#ask("POST", "/keys", { name: "Customer", org: org.name });
+    const key: Key = { id: reply.id, org, versions: [{ ...span, rules, settings: {} }], resets: [] };
     this.#platform.history.keys.push(key);
     return { secret: reply.key, key };
   }
 
   async #changeKey(key: Key): Promise<void> {
     const { random } = this.#platform;
-    const { hourly, budget } = this.#rules;
+    const { hourly, budget } = this.#fleet.rules;
     const patches: KeySettings[] = [
       { families: { reads: random.chance(0.8) ? randomRate(random) : null } },
       { tier: random.pick(["pro", null]) },
@@ -93,8 +102,8 @@ export class Operator {
     if (budget)
       patches.push({ tokenBudget: random.pick([randomBudget(random), randomBudget(random), null, "inherit"]) });
     const patch = random.pick(patches);
-    const { span } = await this.#ask("PATCH", `/keys/${key.id}`, patch);
-    key.versions.push({ ...span, settings: { ...key.versions.at(-1)?.settings, ...patch } });
+    const { span, rules } = await this.#ask("PATCH", `/keys/${key.id}`, patch);
+    key.versions.push({ ...span, rules, settings: { ...key.versions.at(-1)?.settings, ...patch } });
   }
 
   async #changeOrg(org: Org): Promise<void> {
@@ -165,10 +174,13 @@ export class Operator {
       headers,
       body: JSON.stringify(body),
     });
+    const { rules } = this.#fleet;
+    const worker = this.#workers.get(rules) ?? this.#product.createGateway(policyOf(rules));
+    this.#workers.set(rules, worker);
     this.calls++;
-    const response = await invocation.run(() => this.#worker.fetch(request, this.#env, invocation));
+    const response = await invocation.run(() => worker.fetch(request, this.#env, invocation));
     const text = await response.text();
     if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`);
-    return { reply: JSON.parse(text), span: { from, to: scheduler.now } satisfies Span };
+    return { reply: JSON.parse(text), span: { from, to: scheduler.now } satisfies Span, rules };
   }
 }

@@ -14,6 +14,9 @@ const DAY_MS = 24 * HOUR_MS;
 /** Longer than any request of the scripts, with its retries and its lease. */
 const LONGEST_REQUEST_MS = 6 * MINUTE_MS;
 
+/** Longer than an isolate may trust a key that it cannot check. */
+const LEAK_MS = 1.5 * MINUTE_MS;
+
 const TRAFFIC: Record<Kind, number> = {
   read: 34,
   write: 5,
@@ -36,7 +39,7 @@ export class World {
     this.#platform = platform;
     this.#network = new Network(platform, product);
     this.#fleet = new Fleet(platform, product, this.#network);
-    this.#operator = new Operator(platform, product, this.#network, this.#fleet.rules);
+    this.#operator = new Operator(platform, product, this.#network, this.#fleet);
   }
 
   /** Requests and admin calls. Faults come on top. */
@@ -100,11 +103,21 @@ export class World {
 
   #injectFault(): void {
     const { random, scheduler, injected } = this.#platform;
-    const fault = random.weighted({ outage: 30, eviction: 25, crash: 25, isolate: 6, clock: 7, deployment: 2 });
+    const fault = random.weighted({
+      outage: 30,
+      eviction: 25,
+      crash: 25,
+      isolate: 6,
+      clock: 7,
+      deployment: 2,
+      leak: 2,
+    });
     if (fault === "isolate") {
       this.#fleet.crash();
     } else if (fault === "deployment") {
       this.#fleet.deploy();
+    } else if (fault === "leak") {
+      this.#revokeInOutage();
     } else if (fault === "clock") {
       this.#platform.stepClock(random.pick([-1, 1]) * random.between(1, random.pick([500, 5000, 90_000])));
     } else if (fault === "outage") {
@@ -114,6 +127,20 @@ export class World {
     } else {
       this.#anyHost().restart(fault);
     }
+  }
+
+  /** A leaked key is revoked while the isolates cannot reach its object, and its thief keeps trying. */
+  #revokeInOutage(): void {
+    const { random, scheduler, injected } = this.#platform;
+    const credential = random.pick(this.#operator.current);
+    const key = credential.key as Key;
+    const outage = { fault: random.pick(FAULTS), until: scheduler.now + LEAK_MS };
+    this.#network.outages.set(this.#network.host("Key", key.id), outage);
+    this.#operator.revokeIfCurrent(credential);
+    for (let tries = 0; tries < 25; tries++) {
+      scheduler.after(random.between(0, LEAK_MS), () => this.#fleet.send(planOf(random, "write", credential)));
+    }
+    injected.add("policy: revocation during an outage");
   }
 
   #anyHost(): Host {
