@@ -20,8 +20,8 @@ export interface BucketVerdict {
 }
 
 /**
- * Brings a bucket up to `nowMs` and puts it under `limit`. Past time refills at the old rate, so new numbers grant
- * nothing. A full bucket is the same as none, which is what lets its storage be deleted.
+ * Brings a bucket up to `nowMs` and puts it under `limit`. Past time refills under the old numbers, so new ones grant
+ * nothing, even while isolates disagree on them. One that does not exist yet starts full.
  */
 export function refill(bucket: BucketState | undefined, limit: BucketLimit, nowMs: number): BucketState {
   const { burst, perMinute } = limit;
@@ -31,8 +31,8 @@ export function refill(bucket: BucketState | undefined, limit: BucketLimit, nowM
   // Stored time never goes back, or a clock that steps back and forth would refill twice.
   const atMs = Math.max(bucket.atMs, nowMs);
   const refilledUnits = bucket.levelUnits + (atMs - bucket.atMs) * bucket.perMinute;
-  const isFull = refilledUnits >= bucket.burst * UNITS_PER_REQUEST;
-  return { burst, perMinute, levelUnits: isFull ? capacityUnits : Math.min(refilledUnits, capacityUnits), atMs };
+  const levelUnits = Math.min(refilledUnits, bucket.burst * UNITS_PER_REQUEST, capacityUnits);
+  return { burst, perMinute, levelUnits, atMs };
 }
 
 /** Takes `cost` requests if they are all there, and otherwise none. */

@@ -46,6 +46,17 @@ describe("a timeline", () => {
     ).toEqual(["yes 0", "no 0", "yes 99", "yes 2"]);
   });
 
+  it("grants nothing when isolates flip between an old burst and a lower one", () => {
+    const large = { burst: 60, perMinute: 60 };
+    expect(
+      play([
+        [0, 60, large],
+        [0, 1, slow],
+        [4000, 1, large],
+      ]),
+    ).toEqual(["yes 0", "no 0", "yes 2"]);
+  });
+
   it("does not refill twice when the clock steps back and forth", () => {
     expect(
       play([
