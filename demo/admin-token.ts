@@ -1,19 +1,10 @@
-import { randomBytes } from "node:crypto";
-import { appendFileSync, readFileSync } from "node:fs";
 import { parseEnv } from "node:util";
+import { applyChanges, readProjectFile } from "../src/cli/init/changes.ts";
+import { addLocalSecrets } from "../src/cli/init/local-secrets.ts";
 
-/** Returns the ADMIN_TOKEN in wrangler's file of local secrets, adding a random one if it has none. */
-export function ensureAdminToken(file: string): string {
-  const text = new TextDecoder().decode(readOrCreate(file));
-  const existing = parseEnv(text).ADMIN_TOKEN;
-  if (existing) return existing;
-
-  const token = randomBytes(32).toString("base64url");
-  appendFileSync(file, `${text === "" || text.endsWith("\n") ? "" : "\n"}ADMIN_TOKEN=${token}\n`);
-  return token;
-}
-
-function readOrCreate(file: string): Buffer {
-  appendFileSync(file, "", { mode: 0o600 });
-  return readFileSync(file);
+/** Returns the ADMIN_TOKEN in the folder's `.dev.vars`, adding a random one if it has none. */
+export function ensureAdminToken(folder: string): string {
+  const change = addLocalSecrets(readProjectFile(folder, ".dev.vars"), []);
+  applyChanges([change]);
+  return parseEnv((change.text ?? change.file.text ?? "").trim()).ADMIN_TOKEN ?? "";
 }

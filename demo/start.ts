@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { serve } from "@hono/node-server";
 import policy from "../headgate.config.ts";
+import { ADMIN_PATH, API_PATH } from "../src/admin/mount.ts";
 import { compilePolicy } from "../src/policy/compile.ts";
 import { ensureAdminToken } from "./admin-token.ts";
 import { api } from "./api.ts";
@@ -27,7 +28,7 @@ async function issueDemoKey(url: string, adminToken: string): Promise<string> {
   if ((policy.auth ?? "managed") !== "managed") return `demo_${randomBytes(12).toString("hex")}`;
 
   async function admin(method: string, path: string, body: object): Promise<Response> {
-    const response = await fetch(`${url}/_headgate/api${path}`, {
+    const response = await fetch(`${url}${API_PATH}${path}`, {
       method,
       headers: { Authorization: `Bearer ${adminToken}`, "Content-Type": "application/json" },
       body: JSON.stringify(body),
@@ -47,7 +48,7 @@ function welcome(url: string, adminToken: string, key: string): string {
   return `
 Headgate is running at ${url}, in front of a demo API whose model is a stand-in.
 
-  Console      ${url}/_headgate/
+  Console      ${url}${ADMIN_PATH}/
   Admin token  ${adminToken}
   Demo key     ${key}
   Routes       ${url}/openapi.json
@@ -72,7 +73,7 @@ try {
   compilePolicy(policy);
   const port = chosenPort();
   const url = `http://${HOST}:${port}`;
-  const adminToken = ensureAdminToken(".dev.vars");
+  const adminToken = ensureAdminToken(".");
   stop = await startWranglerDev(port, await serveDemoApi());
   console.log(welcome(url, adminToken, await issueDemoKey(url, adminToken)));
 } catch (error) {

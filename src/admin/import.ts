@@ -4,7 +4,7 @@ import type { IndexedKey } from "../objects/registry.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { check, type Fault } from "../policy/faults.ts";
 import { foreignKeyId, issuedKeyId } from "../wire/api-key.ts";
-import { isPresentable } from "../wire/credentials.ts";
+import { isPresentable, PRESENTABLE_RULE } from "../wire/credentials.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import type { Admin } from "./admin.ts";
 import { changeFaults, changeOf } from "./key-changes.ts";
@@ -77,7 +77,7 @@ function* secretFaults({ key, sha256 }: Row): Generator<Fault> {
   if ((key === undefined) === (sha256 === undefined)) {
     yield { field: "key", message: "or sha256 must be given, and not both" };
   } else if (key !== undefined && !isPresentable(key)) {
-    yield { field: "key", message: "must be printable ASCII with no spaces or commas, as a header carries it" };
+    yield { field: "key", message: PRESENTABLE_RULE };
   }
 }
 

@@ -1,11 +1,10 @@
+import { BUCKET_NUMBERS } from "../core/bucket.ts";
 import type { KeyChange } from "../core/key-record.ts";
 import type { Limits } from "../core/limits.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { familyFaults } from "../policy/consistency.ts";
 import type { Fault } from "../policy/faults.ts";
 import type { KeyPatch } from "./requests.ts";
-
-const BUCKET_NUMBERS = ["burst", "perMinute"] as const;
 
 /** Reads the fields of a new key or a patch as a change to a record. */
 export function changeOf(patch: KeyPatch): KeyChange {

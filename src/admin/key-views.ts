@@ -4,10 +4,11 @@ import type { KeyRecord } from "../core/key-record.ts";
 import { bucketName } from "../core/names.ts";
 import { isSameOrgTerms } from "../core/terms.ts";
 import { DAY_MS, isoTime, SECOND_MS } from "../core/time.ts";
-import { asFailure, ObjectFailure } from "../objects/deadline.ts";
+import { remainingSlots } from "../core/window.ts";
+import { asFailure, ObjectFailure } from "../objects/failure.ts";
 import type { KeyView } from "../objects/key.ts";
 import type { IndexedKey } from "../objects/registry.ts";
-import { bucketLimit } from "../policy/allowances.ts";
+import { bucketLimit, familyMode } from "../policy/allowances.ts";
 import { isAnonymousId, KEY_ID, partitionKey } from "../wire/api-key.ts";
 import type { Admin } from "./admin.ts";
 import type { KeyDetail, KeySummary } from "./resources.ts";
@@ -57,7 +58,7 @@ export function summaryOf(id: string, { record, org, terms, standing, openHolds 
         ? {
             limit: hourly.limit,
             used: hourly.used,
-            remaining: Math.max(0, hourly.limit - hourly.used),
+            remaining: remainingSlots(hourly),
             resetAt: isoTime(hourly.resetAtMs),
             window: terms.hourly.window,
             mode: terms.hourly.mode,
@@ -88,7 +89,7 @@ export async function detailOf(admin: Admin, id: string, view: KeyView): Promise
       ...limit,
       remaining: wholeRequests(bucket),
       fullInSeconds: Math.ceil(fullInMs / SECOND_MS),
-      mode: view.terms.mode ?? family.mode,
+      mode: familyMode(family, view.terms),
     };
   });
   return { ...summaryOf(id, view), buckets: await Promise.all(buckets) };

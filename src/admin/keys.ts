@@ -14,10 +14,10 @@ import { defineOperation } from "./operation.ts";
 import { pageOf, pageQuery } from "./paging.ts";
 import { conflict, invalidInput, keyNotFound } from "./problems.ts";
 import { keyPatch, keyQuery, newKey, nothing, resetParts, rotation, usageQuery } from "./requests.ts";
-import { issuedKey, type KeyDetail, keyDetail, keyPage, keyUsage } from "./resources.ts";
+import { issuedKey, type KeyDetail, keyDetail, keyList, keyUsage } from "./resources.ts";
 
 const notManaged = conflict("Headgate issues no keys under this policy.", 'Set auth: "managed" in the policy.');
-const isRevoked = conflict("The key is revoked, which cannot be undone.", "Create a new key.");
+const keyRevoked = conflict("The key is revoked, which cannot be undone.", "Create a new key.");
 
 export const createKey = defineOperation({
   method: "POST",
@@ -49,7 +49,7 @@ export const listKeys = defineOperation({
   path: "/keys",
   summary: "List keys, newest first",
   input: keyQuery,
-  output: keyPage,
+  output: keyList,
   async run(admin, query) {
     // A pk is often copied from its header with the colons around it.
     const filter = { org: query.org, text: query.q?.replace(/^(?:pk=)?:(.+):$/, "$1") };
@@ -83,7 +83,7 @@ export const updateKey = defineOperation({
       const change = changeOf(patch);
       const faults = [...changeFaults(admin.policy, change, Date.now())];
       if (faults.length > 0) return invalidInput(faults);
-      if (record?.revokedAtMs !== undefined) return isRevoked;
+      if (record?.revokedAtMs !== undefined) return keyRevoked;
       const terms = await admin.key(id, (key) => key.change(admin.policy.keyRules, change, ofOrg));
       await admin.audit("key.update", id, patch, [
         indexEntry(id, { name: patch.name ?? record?.name ?? "", org: record?.org ?? org }),
@@ -121,7 +121,7 @@ export const rotateKey = defineOperation({
     withKey(admin, id, async (view) => {
       const { auth, brand } = admin.policy.settings;
       if (auth !== "managed") return notManaged;
-      if (view.record?.revokedAtMs !== undefined) return isRevoked;
+      if (view.record?.revokedAtMs !== undefined) return keyRevoked;
       // Nothing may fail after the rotation: the old key would be ending, and the new one never shown.
       await admin.audit("key.rotate", id, input);
       const key = issueKey(brand, id);

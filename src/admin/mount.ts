@@ -1,3 +1,5 @@
+import type { Target } from "../policy/target.ts";
+
 /** The console is here, and the admin API below it. Nothing under it is ever forwarded. */
 export const ADMIN_PATH = "/_headgate";
 
@@ -7,3 +9,8 @@ export const SESSION_COOKIE = "headgate_session";
 
 /** Names the person behind a call in the audit log, percent-encoded. The token itself is shared. */
 export const ACTOR_HEADER = "X-Headgate-Actor";
+
+/** Under any spelling. */
+export function isAdminPath({ readings }: Target): boolean {
+  return readings.some(({ path }) => path === ADMIN_PATH || path.startsWith(`${ADMIN_PATH}/`));
+}

@@ -2,16 +2,7 @@ import * as z from "zod/mini";
 import { API_PATH } from "./mount.ts";
 import type { Operation } from "./operation.ts";
 import { importBatch, importRow } from "./requests.ts";
-
-const problem = z.looseObject({
-  title: z.string(),
-  status: z.number(),
-  detail: z.string(),
-  code: z.string(),
-  requestId: z.string(),
-  suggestedAction: z.string(),
-  errors: z.optional(z.array(z.object({ field: z.string(), message: z.string() }))),
-});
+import { refusal } from "./resources.ts";
 
 /** The admin API's OpenAPI 3.1 document, made from the schemas that validate it. */
 export function openApiDocument(operations: Readonly<Record<string, Operation>>): object {
@@ -28,7 +19,7 @@ export function openApiDocument(operations: Readonly<Record<string, Operation>>)
     paths,
     components: {
       securitySchemes: { adminToken: { type: "http", scheme: "bearer" } },
-      schemas: { Problem: jsonSchema(problem, "output") },
+      schemas: { Problem: jsonSchema(refusal, "output") },
     },
   };
 }

@@ -23,7 +23,8 @@ export function invalidInput(faults: readonly Fault[]): Problem {
 }
 
 export function adminClosed(reason: string): Problem {
-  const action = "Run: openssl rand -hex 32 | npx wrangler secret put ADMIN_TOKEN";
+  const action =
+    "Make a token with `openssl rand -hex 32`, keep it, and set it with `npx wrangler secret put ADMIN_TOKEN`.";
   return adminProblem(403, "admin_closed", "Admin closed", reason, action);
 }
 

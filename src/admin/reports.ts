@@ -3,7 +3,7 @@ import { isoTime } from "../core/time.ts";
 import { defineOperation } from "./operation.ts";
 import { pageOf, pageQuery } from "./paging.ts";
 import { auditQuery, observedQuery } from "./requests.ts";
-import { auditPage, observedReport } from "./resources.ts";
+import { auditList, observedReport } from "./resources.ts";
 
 const DEFAULT_OBSERVED_DAYS = 7;
 const OBSERVED_ROWS = 1000;
@@ -13,7 +13,7 @@ export const listAudit = defineOperation({
   path: "/audit",
   summary: "Who changed what, newest first",
   input: auditQuery,
-  output: auditPage,
+  output: auditList,
   async run(admin, query) {
     const found = await admin.registry((registry) => registry.audit(query.subject, pageQuery(query)));
     const { rows, nextCursor } = pageOf(found, query);

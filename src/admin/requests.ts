@@ -3,7 +3,7 @@ import { MAX_NAME_CHARS } from "../core/names.ts";
 import { OBSERVED_DAYS } from "../core/retention.ts";
 import {
   burst,
-  capPerOrg,
+  capSize,
   hourlyLimit,
   matching,
   mode,
@@ -28,9 +28,8 @@ function text(mostChars: number): z.ZodMiniString<string> {
     .check(z.trim(), z.minLength(1, { error }), z.maxLength(mostChars, { error }), z.refine(isOneLine, { error }));
 }
 
-function queryNumber(least: number, most: number) {
-  const number = wholeNumber(least, most);
-  return z.pipe(z.pipe(z.string(), z.transform(Number)), number);
+function queryNumber(least: number, most: number): z.ZodMiniType<number, string> {
+  return z.pipe(z.pipe(z.string(), z.transform(Number)), wholeNumber(least, most));
 }
 
 const name = text(200);
@@ -117,8 +116,8 @@ export const orgPatch = z
     z.strictObject({
       tier: z.nullable(shortName),
       resetDay: z.nullable(wholeNumber(1, 31)),
-      maxStreams: z.nullable(capPerOrg),
-      maxWebhooks: z.nullable(capPerOrg),
+      maxStreams: z.nullable(capSize),
+      maxWebhooks: z.nullable(capSize),
     }),
   )
   .check(z.describe("null goes back to the default"));

@@ -8,6 +8,7 @@ const count = z.number();
 const text = z.string();
 const mode = z.enum(MODES);
 const nextCursor = z.nullable(text);
+const faults = z.optional(z.array(z.object({ field: text, message: text })));
 const countsByLimit = z.record(text, count);
 
 const limits = {
@@ -50,10 +51,10 @@ const summary = {
 
 const bucket = z.object({ family: text, burst: count, perMinute: count, remaining: count, fullInSeconds: count, mode });
 
-export const keySummary = z.object(summary);
+const keySummary = z.object(summary);
 export const keyDetail = z.object({ ...summary, buckets: z.array(bucket) });
 export const issuedKey = z.object({ key: text.check(z.describe("Shown this once, and stored nowhere")), ...summary });
-export const keyPage = z.object({ keys: z.array(keySummary), nextCursor });
+export const keyList = z.object({ keys: z.array(keySummary), nextCursor });
 
 export const keyUsage = z.object({
   id: text,
@@ -82,7 +83,7 @@ export const importReport = z.object({
       z.object({
         status: z.enum(["created", "existing", "failed"]),
         id: z.optional(text),
-        errors: z.optional(z.array(z.object({ field: text, message: text }))),
+        errors: faults,
       }),
     )
     .check(z.describe("One for each row, in order")),
@@ -99,7 +100,7 @@ export const organization = z.object({
   webhookIds: z.array(text),
 });
 
-export const auditPage = z.object({
+export const auditList = z.object({
   entries: z.array(
     z.object({ at: text, actor: text, action: text, subject: text, details: z.record(text, z.unknown()) }),
   ),
@@ -114,7 +115,7 @@ export const observedReport = z.object({
       keyId: text,
       name: z.nullable(text),
       org: text,
-      limit: text.check(z.describe("A control, or family:<name>")),
+      limit: text.check(z.describe("A control, family:<name> or webhooks:eventTypes")),
       count: count.check(z.describe("How many requests it would have refused")),
       peak: count.check(z.describe("The least limit that would have refused none; for a family, the busiest minute")),
       peakBurst: z.nullable(count).check(z.describe("The least burst that would have, at the family's present rate")),
@@ -123,12 +124,13 @@ export const observedReport = z.object({
   ),
 });
 
+export const refusal = z.looseObject({ code: text, detail: text, suggestedAction: text, errors: faults });
+
 export type KeySummary = z.output<typeof keySummary>;
 export type KeyDetail = z.output<typeof keyDetail>;
 export type IssuedKey = z.output<typeof issuedKey>;
-export type KeyPage = z.output<typeof keyPage>;
 export type KeyUsage = z.output<typeof keyUsage>;
 export type ImportReport = z.output<typeof importReport>;
 export type OrganizationResource = z.output<typeof organization>;
-export type AuditPage = z.output<typeof auditPage>;
+export type AuditList = z.output<typeof auditList>;
 export type ObservedReport = z.output<typeof observedReport>;

@@ -1,9 +1,9 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addInitCommand } from "./init/command.ts";
 import { addCheckCommand } from "./offline/check-command.ts";
 import { addDocsCommand } from "./offline/docs/command.ts";
 import { addExplainCommand } from "./offline/explain-command.ts";
+import { readOwnFile } from "./own-package.ts";
 import { addAuditCommand } from "./remote/audit-command.ts";
 import { addKeysCommand } from "./remote/keys-command.ts";
 import { addObservedCommand } from "./remote/observed-command.ts";
@@ -26,7 +26,7 @@ Examples:
   headgate explain POST /v1/chat`;
 
 export function createProgram(): Command {
-  const { version } = createRequire(import.meta.url)("../../package.json");
+  const { version } = JSON.parse(readOwnFile("package.json"));
   // Commands inherit these settings, so they come first.
   const program = new Command("headgate")
     .description("Operate a Headgate gateway, and check its policy.")

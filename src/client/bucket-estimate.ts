@@ -5,7 +5,7 @@ import type { BucketReport, RouteEstimate } from "./route-estimate.ts";
 /** A call is taken to reach its bucket within this time, however long its answer then takes. */
 export const ARRIVAL_MS = SECOND_MS;
 
-interface Tally {
+interface CallCount {
   readonly calls: number;
   readonly cost: number;
 }
@@ -19,9 +19,9 @@ export interface Charge {
   readonly earlierReport: BucketReport | undefined;
   /** What the bucket held when the call was sent, and the calls that this figure had already paid for. */
   readonly levelAtSending: number;
-  readonly countedAtSending: Tally;
+  readonly countedAtSending: CallCount;
   /** All calls sent by the time that this one had surely arrived. */
-  sentByArrival: Tally;
+  sentByArrival: CallCount;
 }
 
 /**
@@ -38,8 +38,8 @@ export class BucketEstimate {
   readonly #underway = new Set<Charge>();
   #reserved = 0;
   #probesSeen = 1;
-  #sent: Tally = { calls: 0, cost: 0 };
-  #counted: Tally = { calls: 0, cost: 0 };
+  #sent: CallCount = { calls: 0, cost: 0 };
+  #counted: CallCount = { calls: 0, cost: 0 };
 
   constructor(route: RouteEstimate, report: BucketReport) {
     this.latestRoute = route;
@@ -142,6 +142,6 @@ function reportedState({ burst, perMinute }: RouteEstimate, report: BucketReport
   return { burst, perMinute, levelUnits: report.remaining * UNITS_PER_REQUEST, atMs: report.countedByMs };
 }
 
-function plus(tally: Tally, charge: Charge): Tally {
+function plus(tally: CallCount, charge: Charge): CallCount {
   return { calls: tally.calls + 1, cost: tally.cost + charge.cost };
 }

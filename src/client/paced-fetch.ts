@@ -57,11 +57,11 @@ export function createPacedFetch(options: PacedFetchOptions = {}): typeof fetch 
     const call = captureCall(request, addIdempotencyKey);
     const { pacer, budget } = callerNamed(identifyCaller(call.url, call.headers));
     const route = identifyRoute(call.method, call.url);
-    const deadlineMs = clockMs() + maxWaitMs;
+    const deadlineAtMs = clockMs() + maxWaitMs;
 
     for (let retriesMade = 0; ; retriesMade++) {
       const isLast = retriesMade === maxRetries || !call.canRepeat;
-      const ticket = await pacer.waitForTurn({ route, signal: call.signal, deadlineMs, isRetry: retriesMade > 0 });
+      const ticket = await pacer.waitForTurn({ route, signal: call.signal, deadlineAtMs, isRetry: retriesMade > 0 });
       let response: Response;
       let reply: Reply | undefined;
       try {
@@ -75,7 +75,7 @@ export function createPacedFetch(options: PacedFetchOptions = {}): typeof fetch 
       // Apart from this call, so that a listener that throws cannot lose a response that was paid for.
       if (onBudgetWarning && reading && budget.isNewWarning(reading)) queueMicrotask(() => onBudgetWarning(reading));
 
-      const msLeft = deadlineMs - clockMs();
+      const msLeft = deadlineAtMs - clockMs();
       const delayMs = isLast ? undefined : retryDelayMs(response, { retryAfterMs, retriesMade, msLeft });
       if (delayMs === undefined) return response;
       // Frees the connection. A body that has already failed needs no freeing.

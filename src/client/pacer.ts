@@ -7,7 +7,7 @@ import { WaitTooLongError } from "./wait-too-long-error.ts";
 export interface Turn {
   readonly route: Route;
   readonly signal: AbortSignal | null;
-  readonly deadlineMs: number;
+  readonly deadlineAtMs: number;
   /** A retry has queued once already, and goes to the front. */
   readonly isRetry: boolean;
 }
@@ -47,10 +47,10 @@ export class Pacer {
       // In a Worker, a timer dies with the request that set it, and a request with no timer or I/O of its own is
       // ended as hung. So each waiter keeps one, which also stands in for the shared timer.
       const watch = (): ReturnType<typeof setTimeout> =>
-        setTimeout(onWatch, Math.max(0, Math.min(SECOND_MS, turn.deadlineMs - clockMs())));
+        setTimeout(onWatch, Math.max(0, Math.min(SECOND_MS, turn.deadlineAtMs - clockMs())));
       const onWatch = (): void => {
         timer = watch();
-        if (clockMs() > turn.deadlineMs) leave(new WaitTooLongError());
+        if (clockMs() > turn.deadlineAtMs) leave(new WaitTooLongError());
         else if (clockMs() >= this.#dueAtMs) this.#dispatchSoon();
       };
       let timer = watch();
@@ -142,7 +142,7 @@ export class Pacer {
   #rejectLate(lane: Waiter[], waitMsAt: (place: number) => number, nowMs: number): boolean {
     for (let last = lane.at(-1); last; last = lane.at(-1)) {
       const waitMs = waitMsAt(lane.length);
-      if (waitMs === 0 || nowMs + waitMs <= last.deadlineMs) return false;
+      if (waitMs === 0 || nowMs + waitMs <= last.deadlineAtMs) return false;
       lane.pop();
       last.reject(new WaitTooLongError(waitMs));
     }

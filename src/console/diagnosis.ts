@@ -1,11 +1,11 @@
 import type { KeyDetail, KeyUsage, OrganizationResource } from "../admin/resources.ts";
 import type { Mode } from "../core/controls.ts";
 import { dateOf, dayOf } from "../core/cycle.ts";
+import { counted, thousands } from "../core/text.ts";
 import { SECOND_MS } from "../core/time.ts";
 import { capMode, termsOfTier } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
-import { thousands } from "../wire/text.ts";
-import { counted, dateText, duration, limitName, timeLeft, timeText } from "./format.ts";
+import { dateText, duration, limitName, timeLeft, timeText } from "./format.ts";
 
 export const WARNING_PERCENT = 80;
 

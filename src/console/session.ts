@@ -3,10 +3,10 @@ import { deleteCookie, getSignedCookie, setSignedCookie } from "hono/cookie";
 import { adminToken } from "../admin/access.ts";
 import { ADMIN_PATH, SESSION_COOKIE } from "../admin/mount.ts";
 import { HOUR_MS, SECOND_MS } from "../core/time.ts";
+import { isLoopback } from "../wire/address.ts";
 import { randomHex } from "../wire/digest.ts";
 
 const SESSION_MS = 12 * HOUR_MS;
-const LOOPBACK_HOST = /^(?:(?:.+\.)?localhost|127\.0\.0\.1|\[::1\])$/;
 
 /** All of it lives in the signed cookie, so signing in stores nothing. */
 export interface Session {
@@ -48,7 +48,7 @@ export function canHoldSession(c: Context): boolean {
 
 function isLocalHttp(c: Context): boolean {
   const { protocol, hostname } = new URL(c.req.url);
-  return protocol === "http:" && LOOPBACK_HOST.test(hostname);
+  return protocol === "http:" && isLoopback(hostname);
 }
 
 /** Made from the admin token, so that changing the token ends every session. */

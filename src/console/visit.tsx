@@ -4,7 +4,6 @@ import type * as z from "zod/mini";
 import { Admin, type Office } from "../admin/admin.ts";
 import { type Operation, perform } from "../admin/operation.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
-import { decodePath } from "../policy/target.ts";
 import { randomHex } from "../wire/digest.ts";
 import type { Problem } from "../wire/problem.ts";
 import { Notice } from "./components/blocks.tsx";
@@ -25,9 +24,6 @@ const CONFIRMATIONS = {
   "budget-removed": "The budget is removed. Token use is still recorded.",
   revoked: "The key is revoked.",
 } as const;
-
-/** As in `/_headgate/keys/<subject>`. */
-const SUBJECT_SEGMENT = 3;
 
 export type Confirmation = keyof typeof CONFIRMATIONS;
 
@@ -52,8 +48,7 @@ export class Visit {
     this.url = new URL(context.req.url);
     this.query = new Form(Object.fromEntries(this.url.searchParams));
     this.sent = sent;
-    // Early versions of Hono 4 throw on reading a parameter with a bad escape.
-    this.subject = decodePath(this.url.pathname.split("/")[SUBJECT_SEGMENT] ?? "");
+    this.subject = context.req.param("subject") ?? "";
     this.#context = context;
     this.#admin = new Admin(office, context, "console");
   }

@@ -8,6 +8,8 @@ export interface BucketLimit {
   readonly perMinute: number;
 }
 
+export const BUCKET_NUMBERS = ["burst", "perMinute"] as const;
+
 /** A bucket's level at one moment, and the numbers under which it refills from there. */
 export interface BucketState extends BucketLimit {
   readonly levelUnits: number;

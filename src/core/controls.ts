@@ -11,7 +11,7 @@ export type Mode = (typeof MODES)[number];
 
 /** Refusals of one caller by one limit, real or only observed. */
 export interface Tally {
-  /** A control's name, or `family:<name>`. */
+  /** A control's name, `family:<name>` or `webhooks:eventTypes`. */
   readonly limit: string;
   readonly isObserved: boolean;
   readonly count: number;

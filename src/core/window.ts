@@ -13,6 +13,10 @@ export interface WindowStanding {
 
 const HOUR_SECONDS = 3600;
 
+export function remainingSlots({ limit, used }: WindowStanding): number {
+  return Math.max(0, limit - used);
+}
+
 /**
  * The last hour's requests, as running totals per second: at most 3,601 entries whatever the count, and any question
  * is one binary search. Both kinds of window read the same data, so a policy can switch between them.

@@ -32,8 +32,7 @@ export function destinationOf(call: Call): Destination | Problem {
 function listedDestination(call: Call, origin: OriginSettings): Destination | Problem {
   const env = call.env as Readonly<Record<string, unknown>>;
   const place = locate(call, (origin.binding && env[origin.binding]) || origin.url);
-  if (!place)
-    return misconfigured(`${origin.binding} must be a service binding, or a variable with an https:// address.`);
+  if (!place) return misconfigured(`${origin.binding} must be a service binding, or a variable with a URL.`);
 
   const secretHeaders: [string, string][] = [];
   for (const [name, { secret, prefix = "" }] of call.caller ? Object.entries(origin.headers) : []) {

@@ -1,7 +1,10 @@
 import { Hono } from "hono";
+import { isAdminPath } from "../admin/mount.ts";
 import { createPipeline } from "../middleware/pipeline.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/schema.ts";
+import { parseTarget } from "../policy/target.ts";
+import { exposedHeaders } from "../wire/limit-headers.ts";
 import { log } from "../wire/log.ts";
 import { newRequestId, problemResponse } from "../wire/problem.ts";
 import { internalError } from "../wire/problems.ts";
@@ -22,9 +25,14 @@ export function createGateway(policy: Policy): Hono {
   return new Hono()
     .route("/", createAdminRoutes(compiled))
     .all("*", createPipeline(compiled, proxy))
-    .onError((error) => {
+    .onError((error, c) => {
       const requestId = newRequestId();
       log("error", { event: "internal_error", requestId, error: error.stack ?? String(error) });
-      return problemResponse(internalError, compiled.settings, requestId);
+      const response = problemResponse(internalError, compiled.settings, requestId);
+      if (!isAdminPath(parseTarget(c.req.method, c.req.url))) {
+        response.headers.set("Access-Control-Allow-Origin", "*");
+        response.headers.set("Access-Control-Expose-Headers", exposedHeaders(compiled.settings.brand));
+      }
+      return response;
     });
 }

@@ -1,9 +1,8 @@
-import { ADMIN_PATH } from "../admin/mount.ts";
+import { isAdminPath } from "../admin/mount.ts";
 import { SECOND_MS } from "../core/time.ts";
 import type { Call, Outcome } from "../middleware/call.ts";
 import { discard } from "../middleware/relay.ts";
 import { bodyStream } from "../middleware/request-body.ts";
-import type { Target } from "../policy/target.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import { originUnreachable, routeNotFound } from "../wire/problems.ts";
 import { type Destination, destinationOf } from "./destination.ts";
@@ -75,10 +74,6 @@ async function isListening(destination: Destination): Promise<boolean> {
   } catch {
     return signal.aborted;
   }
-}
-
-function isAdminPath({ readings }: Target): boolean {
-  return readings.some(({ path }) => path === ADMIN_PATH || path.startsWith(`${ADMIN_PATH}/`));
 }
 
 function refuse(call: Call, problem: Problem, outcome: Outcome): Response {

@@ -2,7 +2,7 @@ import type { LlmApi } from "../core/llm-apis.ts";
 import { apiImpliedBy, type Dialect, dialectOf, INCLUDE_USAGE, STREAM } from "./dialects.ts";
 import { outlineRequest } from "./request-outline.ts";
 import { addWhereMissing, applyEdits, type Edit, type Field, fieldsOf, isGiven, replace } from "./settings.ts";
-import { isCount, MAX_CALL_TOKENS } from "./token-count.ts";
+import { isTokenCount, MAX_CALL_TOKENS } from "./token-count.ts";
 
 /** What a metered call may cost, as far as its request tells. */
 export interface CallPlan {
@@ -40,7 +40,7 @@ export function planCall(call: { api: LlmApi | undefined; path: string; body: Ui
   const choices = root ? choicesPerPrompt(root, dialect) * Math.max(batchedPrompts, 1) : 1;
   // Anthropic generates nothing at a cap of 0. Other servers take it for no cap at all.
   const isCap = (value: unknown): value is number =>
-    typeof value === "number" && isCount(Math.min(value, MAX_CALL_TOKENS)) && (value > 0 || api === "anthropic");
+    typeof value === "number" && isTokenCount(Math.min(value, MAX_CALL_TOKENS)) && (value > 0 || api === "anthropic");
   return {
     api,
     isReadable: root !== undefined || body.length === 0,

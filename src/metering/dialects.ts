@@ -72,3 +72,8 @@ export function dialectOf(api: LlmApi | undefined, path: string): Dialect {
   if (api === "gemini" && /:streamgeneratecontent\/?$/.test(path)) return { ...DIALECTS[api], streams: "always" };
   return DIALECTS[api];
 }
+
+/** Whether calls to a metered path or route generate anything. Embeddings, for one, hold only their prompt. */
+export function hasOutput(path: string): boolean {
+  return !NO_OUTPUT_PATH.test(path.trim().toLowerCase());
+}

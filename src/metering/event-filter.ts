@@ -47,7 +47,8 @@ export class EventFilter {
       this.#held.set(unfinished, this.#heldBytes);
       this.#heldBytes += unfinished.length;
     }
-    return concat(this.#pieces.splice(0));
+    const pieces = this.#pieces.splice(0);
+    return pieces.length === 1 ? (pieces[0] as Uint8Array) : Buffer.concat(pieces);
   }
 
   #passHeld(): void {
@@ -60,15 +61,4 @@ export class EventFilter {
     const isWhole = end - this.#keptFrom === this.#chunk.length;
     this.#pieces.push(isWhole ? this.#chunk : this.#chunk.subarray(this.#keptFrom, end));
   }
-}
-
-function concat(pieces: readonly Uint8Array[]): Uint8Array {
-  if (pieces.length === 1 && pieces[0]) return pieces[0];
-  const joined = new Uint8Array(pieces.reduce((bytes, piece) => bytes + piece.length, 0));
-  let at = 0;
-  for (const piece of pieces) {
-    joined.set(piece, at);
-    at += piece.length;
-  }
-  return joined;
 }

@@ -231,15 +231,7 @@ export class JsonScanner {
   }
 
   #keptText(): string | undefined {
-    if (this.#keptBytes > MAX_KEPT_BYTES) return undefined;
-    // Nearly all of it is a few bytes of ASCII, for which a call to the decoder costs more than the rest of the scan.
-    let text = "";
-    for (let at = 0; at < this.#keptBytes; at++) {
-      const byte = this.#kept[at] as number;
-      if (byte > 0x7f) return utf8.decode(this.#kept.subarray(0, this.#keptBytes));
-      text += String.fromCharCode(byte);
-    }
-    return text;
+    return this.#keptBytes > MAX_KEPT_BYTES ? undefined : utf8.decode(this.#kept.subarray(0, this.#keptBytes));
   }
 
   #keptString(): string | undefined {

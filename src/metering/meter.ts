@@ -2,9 +2,7 @@ import type { LlmApi } from "../core/llm-apis.ts";
 import { EventFilter } from "./event-filter.ts";
 import { EventReader } from "./event-reader.ts";
 import { SseScanner } from "./sse-scan.ts";
-import { type Reading, Tally } from "./tally.ts";
-
-export type { Reading };
+import { type UsageReading, UsageTotals } from "./totals.ts";
 
 /** Reads a reply's usage as its bytes go by, in constant memory. */
 export interface Meter {
@@ -14,7 +12,7 @@ export interface Meter {
   end(): Uint8Array;
   /** A terminal marker was seen, so the reading is final. */
   readonly isFinished: boolean;
-  reading(): Reading;
+  reading(): UsageReading;
 }
 
 interface MeterOptions {
@@ -28,30 +26,30 @@ type Framing = Pick<Meter, "push" | "end">;
 const LF = 0x0a;
 
 export function createMeter(options: MeterOptions): Meter {
-  const tally = new Tally();
-  const framing = chooseFraming(options, tally);
+  const totals = new UsageTotals();
+  const framing = chooseFraming(options, totals);
   return {
     push: framing.push,
     end() {
       const rest = framing.end();
-      tally.close();
+      totals.close();
       return rest;
     },
     get isFinished() {
-      return tally.isFinished;
+      return totals.isFinished;
     },
-    reading: () => tally.reading(),
+    reading: () => totals.reading(),
   };
 }
 
-function chooseFraming({ contentType, api, hidesUsageEvent }: MeterOptions, tally: Tally): Framing {
+function chooseFraming({ contentType, api, hidesUsageEvent }: MeterOptions, totals: UsageTotals): Framing {
   const type = contentType?.split(";")[0]?.trim().toLowerCase() ?? "";
-  if (type === "text/event-stream") return readEventStream(new EventReader(api, tally, "stream"), hidesUsageEvent);
-  if (/(?:ndjson|jsonl|jsonlines)$/.test(type)) return readLines(new EventReader(api, tally, "stream"));
+  if (type === "text/event-stream") return readEventStream(new EventReader(api, totals, "stream"), hidesUsageEvent);
+  if (/(?:ndjson|jsonl|jsonlines)$/.test(type)) return readLines(new EventReader(api, totals, "stream"));
   if (type === "" || type.endsWith("json") || api !== undefined)
-    return readDocument(new EventReader(api, tally, "document"));
+    return readDocument(new EventReader(api, totals, "document"));
   // Plain text may be the model's own words, so it is never searched for usage.
-  return passThrough((chunk) => type.startsWith("text/") && tally.generatedText.addText(chunk, 0, chunk.length));
+  return passThrough((chunk) => type.startsWith("text/") && totals.generatedText.addText(chunk, 0, chunk.length));
 }
 
 function passThrough(read: (chunk: Uint8Array) => void, end?: () => void): Framing {

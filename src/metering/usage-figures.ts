@@ -1,5 +1,5 @@
 import type { JsonWatcher } from "./json-scan.ts";
-import { isCount } from "./token-count.ts";
+import { isTokenCount } from "./token-count.ts";
 
 const PROMPT_PARTS = ["input", "cacheWrite", "cacheRead", "toolInput"] as const;
 const OUTPUT_PARTS = ["output", "thoughts", "compaction"] as const;
@@ -35,7 +35,7 @@ const GEMINI_USAGE: FigureNames = new Map([
 export function watchFigure(figure: Figure | undefined, into: () => Figures): JsonWatcher {
   return {
     onValue: (value) => {
-      if (figure && value !== null) into()[figure] = isCount(value) ? value : Number.NaN;
+      if (figure && value !== null) into()[figure] = isTokenCount(value) ? value : Number.NaN;
     },
   };
 }
@@ -74,5 +74,5 @@ export function promptOf(figures: Figures): number | undefined {
 function sumOf(figures: Figures, parts: readonly Figure[]): number | undefined {
   const given = parts.map((part) => figures[part]).filter((figure) => figure !== undefined);
   const sum = given.reduce((total, figure) => total + figure, 0);
-  return given.length > 0 && isCount(sum) ? sum : undefined;
+  return given.length > 0 && isTokenCount(sum) ? sum : undefined;
 }

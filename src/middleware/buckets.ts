@@ -4,7 +4,7 @@ import type { Demand } from "../core/demand.ts";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import { Batcher } from "../objects/batcher.ts";
 import type { Draw, DrawResult } from "../objects/bucket.ts";
-import { asFailure, type ObjectFailure } from "../objects/deadline.ts";
+import { asFailure, type ObjectFailure } from "../objects/failure.ts";
 import type { Links } from "../objects/links.ts";
 import type { Call } from "./call.ts";
 

@@ -7,7 +7,7 @@ import type { Standing } from "../objects/key.ts";
 import type { Target } from "../policy/target.ts";
 import type { HeaderChanges } from "../wire/limit-headers.ts";
 import { newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
-import type { BufferShare } from "./buffers.ts";
+import { BufferShare } from "./buffers.ts";
 import type { Quota } from "./context.ts";
 import { Departure } from "./departure.ts";
 import type { Account } from "./directory.ts";
@@ -55,7 +55,7 @@ export class Call implements Runtime {
   /** What the key said of this request; `null` if it was asked and said nothing. */
   standing: Standing | null | undefined;
   /** The limit that refused the request, or would have. */
-  limitedBy: string | undefined;
+  limit: string | undefined;
   verdict: "admitted" | "failed_open" | "observed" | "refused" = "admitted";
 
   /** An answer of Headgate's own, which waits until the request has been counted. */
@@ -97,11 +97,20 @@ export class Call implements Runtime {
     return this.departure;
   }
 
+  /** Starts to count this request's bodies against the isolate's memory. */
+  shareBuffers(): BufferShare {
+    if (!this.buffers) {
+      this.buffers = new BufferShare();
+      this.waitUntil(this.buffers.released);
+    }
+    return this.buffers;
+  }
+
   /** `limit` says which of a control's limits it was, where there are several. */
   refuse(problem: Problem, limit: string = problem.limitedBy): Response {
     const requestId = newRequestId();
     this.verdict = "refused";
-    this.limitedBy = limit;
+    this.limit = limit;
     this.gate.reporter.refused(this, problem, requestId);
     return this.own(problemResponse(problem, this.gate.policy.settings, requestId));
   }

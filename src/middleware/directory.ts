@@ -4,7 +4,7 @@ import type { Membership, OrgTerms } from "../core/terms.ts";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import { Batcher } from "../objects/batcher.ts";
 import type { Runtime } from "../objects/bindings.ts";
-import { asFailure, ObjectFailure } from "../objects/deadline.ts";
+import { asFailure, ObjectFailure } from "../objects/failure.ts";
 import type { Admission, KeyVerdict } from "../objects/key.ts";
 import type { Links } from "../objects/links.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";

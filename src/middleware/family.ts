@@ -2,7 +2,7 @@ import { msUntilHolds, wholeRequests } from "../core/bucket.ts";
 import { neededBurst } from "../core/demand.ts";
 import { bucketName } from "../core/names.ts";
 import { retryAfterSeconds } from "../core/time.ts";
-import { bucketLimit, familyOf } from "../policy/allowances.ts";
+import { bucketLimit, familyMode, familyOf } from "../policy/allowances.ts";
 import { BUCKET_HEADERS, withholdHeaders, writeBucketHeaders } from "../wire/limit-headers.ts";
 import { bucketEmpty } from "../wire/problems.ts";
 import { Buckets } from "./buckets.ts";
@@ -19,7 +19,7 @@ export function familyBuckets(gate: Gate, next: Handler): Handler {
     if (!match) return next(call, caller);
     const { family, cost } = match;
     const { burst, perMinute } = bucketLimit(policy, family, caller.terms);
-    const isObserved = (caller.terms.mode ?? family.mode) === "observe";
+    const isObserved = familyMode(family, caller.terms) === "observe";
     const name = bucketName(family.name, caller.account.id);
     const draw = { burst, perMinute, cost, isObserved };
     const drawn = buckets.recallEmpty(name, draw) ?? (await buckets.draw(call, name, draw));

@@ -5,7 +5,7 @@ import { AddressThrottle } from "./address.ts";
 import { Directory } from "./directory.ts";
 import { Reporter } from "./reporter.ts";
 
-/** What the requests of one isolate share under one policy. It holds plain data only, never a stub or a stream. */
+/** What the requests of one isolate share under one policy. Nothing in it uses the stubs or streams of another request. */
 export interface Gate {
   readonly policy: CompiledPolicy;
   readonly links: Links;

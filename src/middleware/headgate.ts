@@ -1,5 +1,5 @@
 import type { MiddlewareHandler } from "hono";
-import { isCount } from "../metering/token-count.ts";
+import { isTokenCount } from "../metering/token-count.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/schema.ts";
 import { METHOD_OVERRIDE_HEADERS } from "../policy/target.ts";
@@ -67,7 +67,7 @@ function contextOf(call: Call): HeadgateContext {
     caller: caller && { id: caller.account.id, org: caller.org, tier: caller.terms.tier },
     quota,
     reportUsage(tokens) {
-      if (isCount(tokens)) call.statedTokens = tokens;
+      if (isTokenCount(tokens)) call.statedTokens = tokens;
     },
   };
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { HOUR_MS } from "../core/time.ts";
 import type { Runtime } from "../objects/bindings.ts";
-import { asFailure, ObjectFailure } from "../objects/deadline.ts";
+import { asFailure, ObjectFailure } from "../objects/failure.ts";
 import type { Stub } from "../objects/link.ts";
 import type { Claim, StoredReply } from "../objects/replay.ts";
 import type { Settings } from "../policy/schema.ts";

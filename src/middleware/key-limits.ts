@@ -2,7 +2,7 @@ import type { Ask, Decision } from "../core/admission.ts";
 import { tokensOf } from "../core/budget.ts";
 import { DAY_MS, retryAfterSeconds } from "../core/time.ts";
 import { Batcher } from "../objects/batcher.ts";
-import { asFailure, ObjectFailure } from "../objects/deadline.ts";
+import { asFailure, ObjectFailure } from "../objects/failure.ts";
 import type { Standing } from "../objects/key.ts";
 import type { Problem } from "../wire/problem.ts";
 import { budgetCheckFailed, budgetExhausted, hourlyLimitReached, invalidApiKey } from "../wire/problems.ts";

@@ -1,6 +1,7 @@
 import type { CallPlan } from "../metering/call-plan.ts";
-import { createMeter, type Reading } from "../metering/meter.ts";
-import { isCount } from "../metering/token-count.ts";
+import { createMeter } from "../metering/meter.ts";
+import { isTokenCount } from "../metering/token-count.ts";
+import type { UsageReading } from "../metering/totals.ts";
 import type { Call } from "./call.ts";
 import type { Departure } from "./departure.ts";
 import { relay } from "./relay.ts";
@@ -15,7 +16,7 @@ const BUFFERED_REPLY_BYTES = 16 * 2 ** 20;
 export type ExpectedReply = Pick<CallPlan, "api" | "isStreaming" | "hidesUsageEvent">;
 
 export interface ReplyEnd {
-  readonly reading: Reading;
+  readonly reading: UsageReading;
   readonly isComplete: boolean;
 }
 
@@ -75,5 +76,5 @@ export async function meterReply(
 
 function statedTokens(headers: Headers): number | undefined {
   const text = headers.get(STATED_TOKENS_HEADER) ?? "";
-  return /^\d+$/.test(text) && isCount(Number(text)) ? Number(text) : undefined;
+  return /^\d+$/.test(text) && isTokenCount(Number(text)) ? Number(text) : undefined;
 }

@@ -1,5 +1,5 @@
 import type { Cap } from "../core/controls.ts";
-import { asFailure, ObjectFailure } from "../objects/deadline.ts";
+import { asFailure, ObjectFailure } from "../objects/failure.ts";
 import type { CapVerdict, NewEndpoint } from "../objects/organization.ts";
 import { capMode, capPerOrg } from "../policy/allowances.ts";
 import type { Call, Caller } from "./call.ts";

@@ -1,7 +1,6 @@
 import { type Collected, collect } from "./buffers.ts";
 import type { Call } from "./call.ts";
 import type { Departure } from "./departure.ts";
-import { shareOf } from "./request-body.ts";
 
 /** The runtime undoes these while a body is read, and applies them again while it is sent. */
 const RUNTIME_ENCODINGS = ["gzip", "br"];
@@ -37,7 +36,7 @@ export async function collectReply(
   maxBytes: number,
   departure: Departure,
 ): Promise<Collected> {
-  const share = shareOf(call);
+  const share = call.shareBuffers();
   const bytesBefore = share.bytes;
   const collected = await collect(body, { maxBytes, share, stop: departure.abandoned });
   call.bufferedReplyBytes += share.bytes - bytesBefore;

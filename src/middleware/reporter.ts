@@ -33,7 +33,7 @@ export class Reporter {
   }
 
   refused(call: Call, { status, code, limitedBy: control, detail }: Problem, requestId: string): void {
-    const limit = call.limitedBy ?? control;
+    const limit = call.limit ?? control;
     // A 500 is the operator's to fix, so the log must say how.
     if (status === 500) this.#log("error", call, { event: "refused", control, requestId, status, code, detail });
     else this.#log("info", call, { event: "refused", control, limit, requestId, status, code });
@@ -45,7 +45,7 @@ export class Reporter {
   /** A limit in observe mode would have refused. */
   observed(call: Call, control: Control, { limit = control, peak = 0, peakBurst = 0 }: Partial<Tally>): void {
     call.verdict = "observed";
-    call.limitedBy = limit;
+    call.limit = limit;
     this.#log("info", call, { event: "observed", control, limit });
     this.#tallies.add(call, { limit, isObserved: true, count: 1, peak, peakBurst });
   }
@@ -54,7 +54,7 @@ export class Reporter {
   failed(call: Call, control: Control, result: "open" | "closed" | "deferred", error: unknown): void {
     if (result === "open") {
       call.verdict = "failed_open";
-      call.limitedBy = control;
+      call.limit = control;
     }
     this.#log("error", call, { event: `failed_${result}`, control, error: String(error) });
   }
@@ -66,14 +66,7 @@ export class Reporter {
     try {
       analytics.writeDataPoint({
         indexes: [new TextEncoder().encode(keyId).slice(0, INDEX_BYTES).buffer],
-        blobs: [
-          call.verdict,
-          call.limitedBy ?? "",
-          keyId,
-          caller?.org ?? "",
-          quota.bucket?.family ?? "",
-          target.method,
-        ],
+        blobs: [call.verdict, call.limit ?? "", keyId, caller?.org ?? "", quota.bucket?.family ?? "", target.method],
         doubles: [status],
       });
     } catch (error) {

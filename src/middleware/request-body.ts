@@ -2,7 +2,7 @@ import { MINUTE_MS } from "../core/time.ts";
 import { type CallPlan, planCall } from "../metering/call-plan.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import { busy, requestTooLarge, unreadableBody } from "../wire/problems.ts";
-import { BufferShare, collect } from "./buffers.ts";
+import { collect } from "./buffers.ts";
 import type { Call } from "./call.ts";
 
 /** A stalled upload must not keep its share of the isolate's memory. */
@@ -24,7 +24,7 @@ export async function readBody(call: Call): Promise<Uint8Array | Problem> {
   const expectedBytes = Number(request.headers.get("content-length")) || 0;
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), UPLOAD_DEADLINE_MS);
-  const collected = await collect(body, { maxBytes, expectedBytes, share: shareOf(call), stop: deadline.signal });
+  const collected = await collect(body, { maxBytes, expectedBytes, share: call.shareBuffers(), stop: deadline.signal });
   clearTimeout(timer);
 
   if (collected.failure === "too-large") return requestTooLarge(maxBytes);
@@ -43,12 +43,4 @@ export async function readPlan(call: Call): Promise<CallPlan | Problem> {
   const loosest = target.suffixless.at(-1) ?? target.readings.at(-1) ?? target.readings[0];
   call.plan ??= planCall({ api, path: loosest.path, body });
   return call.plan;
-}
-
-export function shareOf(call: Call): BufferShare {
-  if (!call.buffers) {
-    call.buffers = new BufferShare();
-    call.waitUntil(call.buffers.released);
-  }
-  return call.buffers;
 }

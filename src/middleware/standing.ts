@@ -1,4 +1,5 @@
 import { remainingTokens } from "../core/budget.ts";
+import { remainingSlots } from "../core/window.ts";
 import type { Standing } from "../objects/key.ts";
 import {
   budgetHeaderNames,
@@ -34,7 +35,7 @@ export function quotaOf({ hourly, balance }: Standing, hasBudgetControl: boolean
   const { usedTokens, limitTokens } = balance;
   return {
     ...(hourly && {
-      hourly: { limit: hourly.limit, remaining: Math.max(0, hourly.limit - hourly.used), resetAtMs: hourly.resetAtMs },
+      hourly: { limit: hourly.limit, remaining: remainingSlots(hourly), resetAtMs: hourly.resetAtMs },
     }),
     ...(hasBudgetControl && { budget: { usedTokens, limitTokens, remainingTokens: remainingTokens(balance) } }),
   };

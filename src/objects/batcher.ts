@@ -1,6 +1,7 @@
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import type { ObjectBinding, Runtime } from "./bindings.ts";
-import { ObjectFailure, withDeadline } from "./deadline.ts";
+import { withDeadline } from "./deadline.ts";
+import { ObjectFailure } from "./failure.ts";
 import type { Link, Stub } from "./link.ts";
 
 /** A request carries others' calls only so far: it has a subrequest limit, and 30 s of life after its response. */

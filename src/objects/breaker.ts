@@ -1,7 +1,8 @@
 import QuickLRU from "quick-lru";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "./bindings.ts";
-import { ObjectFailure, withDeadline } from "./deadline.ts";
+import { withDeadline } from "./deadline.ts";
+import { ObjectFailure } from "./failure.ts";
 
 const TIMEOUTS_TO_TRIP = 2;
 const PROBE_EVERY_MS = SECOND_MS;

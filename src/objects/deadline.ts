@@ -1,15 +1,3 @@
-/** An object did not give its answer. Each control decides whether that opens it or closes it. */
-export class ObjectFailure extends Error {
-  override readonly name = "ObjectFailure";
-  /** The object is overloaded or keeps timing out, which a flood can cause and so must not profit from. */
-  readonly isStruggling: boolean;
-
-  constructor(message: string, isStruggling: boolean) {
-    super(message);
-    this.isStruggling = isStruggling;
-  }
-}
-
 /** Gives up on `work` after `deadlineMs`. The work itself goes on, and may still take effect. */
 export function withDeadline<Result>(
   work: Promise<Result>,
@@ -33,10 +21,4 @@ export function withDeadline<Result>(
 
 export function pause(durationMs: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, durationMs));
-}
-
-/** Turns an outage into a value. Any other error is a bug, and must not pass for one: that would open a limit. */
-export function asFailure(error: unknown): ObjectFailure {
-  if (error instanceof ObjectFailure) return error;
-  throw error;
 }

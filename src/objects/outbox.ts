@@ -1,7 +1,8 @@
 import { LATE_ARRIVAL_MS } from "../core/leases.ts";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "./bindings.ts";
-import { asFailure, type ObjectFailure, pause } from "./deadline.ts";
+import { pause } from "./deadline.ts";
+import { asFailure, type ObjectFailure } from "./failure.ts";
 
 /** Together, within the 30 s that a request may outlive its response. */
 const RETRY_PAUSES_MS = [250, 1000, 2000, 4000, 4000, 4000, 4000, 4000];

@@ -42,7 +42,7 @@ export interface PageQuery {
   readonly limit: number;
 }
 
-export type KeyRow = { seq: number; id: string; org: string | null };
+export type KeyRow = { seq: number; id: string };
 export type AuditRow = { seq: number; atMs: number } & { [Field in keyof Change]: string };
 export type ObservedRow = {
   keyId: string;
@@ -84,7 +84,7 @@ export class Registry extends StoredObject<SqlStorage> {
     const [orgClause, orgValues] = filter.org === undefined ? ["", []] : ["AND org = ?", [filter.org]];
     return this.state
       .exec<KeyRow>(
-        `SELECT seq, id, org FROM keys WHERE seq < ? AND instr(search, ?) ${orgClause} ORDER BY seq DESC LIMIT ?`,
+        `SELECT seq, id FROM keys WHERE seq < ? AND instr(search, ?) ${orgClause} ORDER BY seq DESC LIMIT ?`,
         ...[page.before ?? Number.MAX_SAFE_INTEGER, filter.text?.toLowerCase() ?? "", ...orgValues, page.limit],
       )
       .toArray();

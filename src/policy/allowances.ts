@@ -62,3 +62,7 @@ export function capMode(policy: CompiledPolicy, cap: Cap, terms: Terms): Mode {
 function tierOf(policy: CompiledPolicy, { tier }: Terms): Settings["tiers"][string] | undefined {
   return tier === undefined ? undefined : policy.settings.tiers[tier];
 }
+
+export function familyMode(family: Family, terms: Terms): Mode {
+  return terms.mode ?? family.mode;
+}

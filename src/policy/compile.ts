@@ -5,7 +5,7 @@ import { inconsistencies } from "./consistency.ts";
 import { compileFamilies, type Family } from "./families.ts";
 import { check, describeFault, type Fault } from "./faults.ts";
 import { compileRoutes, type Routes } from "./routes.ts";
-import { policySchema, type Settings } from "./schema.ts";
+import { credentialHeadersOf, policySchema, type Settings } from "./schema.ts";
 
 export type AddressRange = ReturnType<typeof ipaddr.parseCIDR>;
 
@@ -42,7 +42,7 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
   const exemptRanges = compileRanges(settings.address.exempt, faults);
   if (faults.length > 0) throw new PolicyError(faults);
 
-  const headers = settings.credentialHeaders ?? [`X-${settings.brand}-API-Key`, "X-API-Key", "Authorization"];
+  const headers = credentialHeadersOf(settings);
   const credentialHeaders = headers.map((name) => name.toLowerCase());
   return { settings, routes, families, keyRules: keyRulesOf(settings), credentialHeaders, exemptRanges };
 }

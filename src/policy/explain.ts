@@ -1,7 +1,7 @@
 import type { BucketLimit } from "../core/bucket.ts";
 import type { Cap, Mode } from "../core/controls.ts";
 import type { HourlyTerms } from "../core/terms.ts";
-import { bucketLimit, capMode, capPerOrg, familyOf, termsOfTier } from "./allowances.ts";
+import { bucketLimit, capMode, capPerOrg, familyMode, familyOf, termsOfTier } from "./allowances.ts";
 import type { CompiledPolicy } from "./compile.ts";
 import type { MeteredRoute } from "./routes.ts";
 import type { Target } from "./target.ts";
@@ -40,7 +40,7 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
       name: match.family.name,
       cost: match.cost,
       route: match.route,
-      mode: terms.mode ?? match.family.mode,
+      mode: familyMode(match.family, terms),
     },
     hourly: terms.hourly,
     budget: metered && terms.budget && { ...metered, limitTokens: terms.budget.limitTokens, mode: terms.budget.mode },

@@ -1,7 +1,7 @@
 import type { LlmApi } from "../core/llm-apis.ts";
 import type { Fault } from "./faults.ts";
 import { type RouteEntry, RouteTable } from "./route-table.ts";
-import type { Settings } from "./schema.ts";
+import { healthPathOf, type Settings } from "./schema.ts";
 
 export interface FamilyRoute {
   readonly family: string;
@@ -30,7 +30,8 @@ export interface Routes {
 }
 
 export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
-  const { families = {}, budget, hourly, health, webhooks, origins = [] } = settings;
+  const { families = {}, budget, webhooks, origins = [] } = settings;
+  const healthPath = healthPathOf(settings);
   const table = <Value>(entries: readonly RouteEntry<Value>[]): RouteTable<Value> => new RouteTable(entries, faults);
   const list = (field: string, routes: readonly string[] = []): RouteTable<true> =>
     table(entriesOf(field, routes, () => true));
@@ -44,7 +45,7 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
       ),
     ),
     public: list("public", settings.public),
-    health: one("health", health && (hourly || budget) ? `GET ${health}` : undefined),
+    health: one("health", healthPath && `GET ${healthPath}`),
     streams: list("streams.routes", settings.streams?.routes),
     webhooks: {
       create: one("webhooks.path", webhooks && `POST ${webhooks.path}`),

@@ -4,7 +4,7 @@ import { LLM_APIS } from "../core/llm-apis.ts";
 import { WINDOW_KINDS } from "../core/window.ts";
 import {
   burst,
-  capPerOrg,
+  capSize,
   hourlyLimit,
   matching,
   mode,
@@ -35,7 +35,13 @@ const variableName = matching(/^[A-Za-z_]\w*$/, "the name of a variable, secret 
 const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" });
 const outputTokens = wholeNumber(0, 1_000_000_000);
 
-function routesWith<Shape extends z.core.$ZodShape>(shape: Shape) {
+function routesWith<Shape extends z.core.$ZodShape>(
+  shape: Shape,
+): z.ZodMiniArray<
+  z.ZodMiniUnion<
+    [typeof route, z.ZodMiniObject<z.core.util.Writeable<{ route: typeof route } & Shape>, z.core.$strict>]
+  >
+> {
   const error = 'must be a route, such as "POST /v1/chat", or an object with a `route`';
   return z.array(z.union([route, z.strictObject({ route, ...shape })], { error }));
 }
@@ -50,14 +56,14 @@ const family = z.strictObject({
 });
 
 const streams = z.strictObject({
-  perOrg: z._default(capPerOrg, 5),
+  perOrg: z._default(capSize, 5),
   /** These take their slot before the origin is called. Any other GET takes one if it turns out to be a stream. */
   routes: z._default(routes, ["GET /v1/events"]),
   mode: z.optional(mode),
 });
 
 const webhooks = z.strictObject({
-  perOrg: z._default(capPerOrg, 20),
+  perOrg: z._default(capSize, 20),
   /** How many event types one endpoint may name. */
   eventTypes: z._default(wholeNumber(1, 10_000), 20),
   path: z._default(path, "/v1/webhooks"),
@@ -114,8 +120,8 @@ const tier = z.strictObject({
   families: z.optional(z.record(shortName, z.partial(z.strictObject({ burst, perMinute })))),
   hourly: z.optional(z.strictObject({ limit: hourlyLimit })),
   budget: z.optional(z.strictObject({ tokens: z.nullable(tokenCount) })),
-  streams: z.optional(z.strictObject({ perOrg: capPerOrg })),
-  webhooks: z.optional(z.partial(z.strictObject({ perOrg: capPerOrg, eventTypes: wholeNumber(1, 10_000) }))),
+  streams: z.optional(z.strictObject({ perOrg: capSize })),
+  webhooks: z.optional(z.partial(z.strictObject({ perOrg: capSize, eventTypes: wholeNumber(1, 10_000) }))),
   mode: z.optional(mode),
 });
 
@@ -186,3 +192,12 @@ export type Policy = z.input<typeof policySchema>;
 
 /** A policy with its defaults filled in. */
 export type Settings = z.output<typeof policySchema>;
+
+export function credentialHeadersOf({ credentialHeaders, brand }: Settings): string[] {
+  return credentialHeaders ?? [`X-${brand}-API-Key`, "X-API-Key", "Authorization"];
+}
+
+/** Where Headgate answers health checks, if it does. */
+export function healthPathOf({ health, hourly, budget }: Settings): string | undefined {
+  return health && (hourly || budget) ? health : undefined;
+}

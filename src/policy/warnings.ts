@@ -1,3 +1,4 @@
+import { thousands } from "../core/text.ts";
 import { bucketLimit, termsOfTier } from "./allowances.ts";
 import type { CompiledPolicy } from "./compile.ts";
 import type { Fault } from "./faults.ts";
@@ -17,7 +18,7 @@ function* hourlyWarnings(policy: CompiledPolicy): Generator<Fault> {
     if (terms.hourly && terms.hourly.limit < perHour) {
       yield {
         field: tier ? `tiers.${tier}.hourly.limit` : "hourly.limit",
-        message: `is below the ${perHour.toLocaleString("en-US")} requests an hour that the families allow together, so one family can drain the others through it`,
+        message: `is below the ${thousands(perHour)} requests an hour that the families allow together, so one family can drain the others through it`,
       };
     }
   }

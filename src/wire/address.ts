@@ -23,3 +23,8 @@ export function isInRanges(address: string, ranges: readonly ReturnType<typeof i
   const parsed = ipaddr.process(address);
   return ranges.some((range) => range[0].kind() === parsed.kind() && parsed.match(range));
 }
+
+/** Whether plain http to a URL's `hostname` stays on this machine. */
+export function isLoopback(hostname: string): boolean {
+  return /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
+}

@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import type { Cycle } from "../core/cycle.ts";
+import { thousands } from "../core/text.ts";
 import { DAY_MS, isoTime, SECOND_MS } from "../core/time.ts";
-import { thousands } from "./text.ts";
 
 const SECRET_PATTERN = /^(?:whsec_)?([A-Za-z0-9+/]{32,}={0,2})$/;
 
@@ -42,7 +42,7 @@ export function signedAlertRequest(
   const signingKey = SECRET_PATTERN.exec(receiver.secret?.trim() ?? "")?.[1];
   if (!signingKey) throw new Error('ALERT_SECRET must be "whsec_" and at least 24 random bytes in base64.');
   // The runtime's own message would quote the address, and a chat tool's address is a secret.
-  if (!receiver.url || !URL.canParse(receiver.url)) throw new Error("ALERT_URL must be an https:// address.");
+  if (!receiver.url || !URL.canParse(receiver.url)) throw new Error("ALERT_URL must be a URL.");
 
   const timestamp = String(Math.floor(nowMs / SECOND_MS));
   const signature = createHmac("sha256", Buffer.from(signingKey, "base64"))

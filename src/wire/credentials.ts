@@ -24,6 +24,8 @@ export function readCredential(headers: Headers, names: readonly string[], isAny
   return credential === undefined ? { kind: "none" } : { kind: "one", credential };
 }
 
+export const PRESENTABLE_RULE = "must be printable ASCII with no spaces or commas, as a header carries it";
+
 /** Whether `credential` can be sent in a header and read back as itself. */
 export function isPresentable(credential: string): boolean {
   return credential.length <= MAX_CREDENTIAL_CHARS && /^[\x21-\x2b\x2d-\x7e]+$/.test(credential);

@@ -1,5 +1,6 @@
 import { type BucketState, msUntilFull, wholeRequests } from "../core/bucket.ts";
 import { SECOND_MS } from "../core/time.ts";
+import { remainingSlots, type WindowStanding } from "../core/window.ts";
 
 /** Headers to set on a response. `null` removes the origin's header of that name, which would pass for ours. */
 export type HeaderChanges = Record<string, string | null>;
@@ -38,12 +39,9 @@ export function writeBucketHeaders(headers: HeaderChanges, bucket: BucketState, 
   headers[BUCKET_HEADERS.policy] = `"default";q=${bucket.perMinute};w=60;pk=:${pk}:`;
 }
 
-export function writeHourlyHeaders(
-  headers: HeaderChanges,
-  hourly: { readonly limit: number; readonly used: number; readonly resetAtMs: number },
-): void {
+export function writeHourlyHeaders(headers: HeaderChanges, hourly: WindowStanding): void {
   headers[HOURLY_HEADERS.limit] = String(hourly.limit);
-  headers[HOURLY_HEADERS.remaining] = String(Math.max(0, hourly.limit - hourly.used));
+  headers[HOURLY_HEADERS.remaining] = String(remainingSlots(hourly));
   headers[HOURLY_HEADERS.reset] = String(Math.ceil(hourly.resetAtMs / SECOND_MS));
 }
 

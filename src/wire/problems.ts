@@ -1,9 +1,9 @@
 import { type Balance, type Estimate, fittingCapTokens, isSpent, tokensOf } from "../core/budget.ts";
 import type { Denial } from "../core/key-record.ts";
+import { thousands } from "../core/text.ts";
 import { MINUTE_MS } from "../core/time.ts";
 import { MAX_CREDENTIAL_CHARS } from "./credentials.ts";
 import type { Problem } from "./problem.ts";
-import { thousands } from "./text.ts";
 
 /** Every refusal that an API's customer can meet. Codes, statuses and the formats of messages with figures are fixed. */
 

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { LLM_APIS } from "../../src/core/llm-apis.ts";
 import { planCall } from "../../src/metering/call-plan.ts";
-import { isCount } from "../../src/metering/token-count.ts";
+import { isTokenCount } from "../../src/metering/token-count.ts";
 import { decode, encode, noiseWith, SEEDED } from "./bytes.ts";
 
 const CHAT = "/v1/chat/completions";
@@ -208,7 +208,7 @@ describe("any body", () => {
     await fc.assert(
       fc.property(apis, fc.oneof(noise, bodies.map(encode)), (api, body) => {
         const call = planCall({ api, path: OWN, body });
-        expect([call.promptTokens, call.capTokens ?? 0, call.choices - 1].every(isCount)).toBe(true);
+        expect([call.promptTokens, call.capTokens ?? 0, call.choices - 1].every(isTokenCount)).toBe(true);
         if (!call.isReadable) expect(call.rewrite(9)).toEqual([body]);
       }),
       SEEDED,
@@ -233,7 +233,7 @@ describe("any body", () => {
 
         const rewritten = decode(call.rewrite(20));
         const json = JSON.parse(rewritten);
-        expect(capSeen(json)).toSatisfy((cap) => isCount(cap) && cap <= 20);
+        expect(capSeen(json)).toSatisfy((cap) => isTokenCount(cap) && cap <= 20);
         expect(json.other).toEqual(JSON.parse(body).other);
         if (api === "openai-chat" && json.stream) expect(json.stream_options.include_usage).toBe(true);
         expect(plan(OWN, rewritten, api)).toMatchObject({ hidesUsageEvent: false, capTokens: expect.any(Number) });

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { LLM_APIS } from "../../src/core/llm-apis.ts";
 import { createMeter } from "../../src/metering/meter.ts";
-import { isCount } from "../../src/metering/token-count.ts";
+import { isTokenCount } from "../../src/metering/token-count.ts";
 import { chunkSizes, decode, encode, noiseWith, SEEDED, split } from "./bytes.ts";
 
 const JSON_TYPE = "application/json; charset=utf-8";
@@ -239,7 +239,9 @@ it("meters arbitrary bytes soundly, and alike however they are split", async () 
     fc.property(meters, noise, chunkSizes, (options, bytes, sizes) => {
       const result = run(options, split(bytes, sizes));
       expect(result).toEqual(run(options, [bytes]));
-      expect([result.reportedTokens ?? 0, result.promptTokens ?? 0, result.outputTokensSeen].every(isCount)).toBe(true);
+      expect([result.reportedTokens ?? 0, result.promptTokens ?? 0, result.outputTokensSeen].every(isTokenCount)).toBe(
+        true,
+      );
       if (!options.hidesUsageEvent) expect(result.passed.equals(bytes)).toBe(true);
     }),
     { ...SEEDED, numRuns: 3000 },

@@ -1,6 +1,6 @@
 import type { ImportRow } from "../../admin/requests.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
-import { isPresentable } from "../../wire/credentials.ts";
+import { isPresentable, PRESENTABLE_RULE } from "../../wire/credentials.ts";
 import { BadValue } from "../input/bad-value.ts";
 import { assertNotRounded, type DecimalMark, readBudget, readCount } from "../input/count.ts";
 import { AmbiguousDate, type DateOrder, readTime } from "../input/time.ts";
@@ -54,8 +54,7 @@ function readKey(cell: string): string {
   readIdentifier(cell);
   if (MASK.test(cell)) throw new BadValue("looks masked or cut short; export the whole key, or its SHA-256");
   if (cell.length < SHORTEST_KEY_CHARS) throw new BadValue(`has fewer than ${SHORTEST_KEY_CHARS} characters`);
-  if (!isPresentable(cell))
-    throw new BadValue("must be printable ASCII with no spaces or commas, as a header carries it");
+  if (!isPresentable(cell)) throw new BadValue(PRESENTABLE_RULE);
   return cell;
 }
 

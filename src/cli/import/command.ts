@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
+import { thousands } from "../../core/text.ts";
 import { describeFault, type Fault } from "../../policy/faults.ts";
-import { thousands } from "../../wire/text.ts";
 import { EXIT_CODES } from "../cli-error.ts";
 import { BadValue } from "../input/bad-value.ts";
 import { type JsonOption, jsonOption, valueOption } from "../input/options.ts";

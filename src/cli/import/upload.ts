@@ -1,6 +1,6 @@
 import { IMPORT_BATCH_ROWS } from "../../admin/requests.ts";
 import { type ImportReport, importReport } from "../../admin/resources.ts";
-import { thousands } from "../../wire/text.ts";
+import { thousands } from "../../core/text.ts";
 import { CliError } from "../cli-error.ts";
 import { progress, remark } from "../output/terminal.ts";
 import { callAdmin } from "../remote/admin-api.ts";

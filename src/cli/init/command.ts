@@ -19,7 +19,7 @@ export function addInitCommand(program: Command): void {
 }
 
 function parseOrigin(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   if (url?.protocol !== "https:" && url?.protocol !== "http:") {
     throw new InvalidArgumentError("It must start with https:// or http://, as in https://api.example.com.");
   }

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { CliError } from "../cli-error.ts";
+import { testedVersions } from "../own-package.ts";
 import { type Change, newlineOf, type ProjectFile } from "./changes.ts";
-import { testedVersions } from "./own-package.ts";
 
 const WRANGLER_NEEDS_NODE = "22.19";
 

@@ -1,4 +1,4 @@
-import { readOwnFile } from "./own-package.ts";
+import { readOwnFile } from "../own-package.ts";
 
 export interface Preset {
   /** The variables that `--origin` sets. */

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { counted } from "../../core/text.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { explain } from "../../policy/explain.ts";
 import { describeFault } from "../../policy/faults.ts";
@@ -6,7 +7,7 @@ import { parseTarget } from "../../policy/target.ts";
 import { policyWarnings } from "../../policy/warnings.ts";
 import { CliError, EXIT_CODES } from "../cli-error.ts";
 import { type JsonOption, jsonOption } from "../input/options.ts";
-import { counted, table } from "../output/table.ts";
+import { table } from "../output/table.ts";
 import { report } from "../output/terminal.ts";
 import { type ConfigOption, configOption, loadPolicy } from "./load-policy.ts";
 import { type Operation, readOperations } from "./openapi.ts";

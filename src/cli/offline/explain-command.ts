@@ -1,16 +1,17 @@
 import type { Command } from "commander";
-import { ADMIN_PATH } from "../../admin/mount.ts";
+import { ADMIN_PATH, isAdminPath } from "../../admin/mount.ts";
+import { counted, thousands } from "../../core/text.ts";
+import { hasOutput } from "../../metering/dialects.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import type { Settings } from "../../policy/schema.ts";
 import { parseTarget } from "../../policy/target.ts";
 import { IDEMPOTENCY_HEADERS } from "../../wire/limit-headers.ts";
 import { invalidPath, routeNotFound } from "../../wire/problems.ts";
-import { thousands } from "../../wire/text.ts";
 import { CliError } from "../cli-error.ts";
 import { type JsonOption, jsonOption } from "../input/options.ts";
-import { counted, facts, modeNote } from "../output/table.ts";
+import { modeNote } from "../output/phrases.ts";
+import { facts } from "../output/table.ts";
 import { report } from "../output/terminal.ts";
-import { hasOutput } from "./has-output.ts";
 import { assertTier, type ConfigOption, configOption, loadPolicy } from "./load-policy.ts";
 
 const CAPPED = { streams: "open stream", webhooks: "webhook endpoint" };
@@ -47,7 +48,7 @@ async function explainRequest(
   if (target.isUnsafe) {
     throw new CliError(`This request gets ${invalidPath.status} ${invalidPath.code}. ${invalidPath.detail}`);
   }
-  if (`${target.path}/`.startsWith(`${ADMIN_PATH}/`)) {
+  if (isAdminPath(target)) {
     throw new CliError(`${ADMIN_PATH} is the console and the admin API, to which the policy does not apply.`);
   }
   report(explain(policy, target, options.tier), options, (explanation) =>

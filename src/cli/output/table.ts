@@ -1,5 +1,4 @@
-import type { Mode } from "../../core/controls.ts";
-import { thousands } from "../../wire/text.ts";
+import { thousands } from "../../core/text.ts";
 import { inert } from "./terminal.ts";
 
 export type Cell = string | number | null | undefined;
@@ -18,19 +17,6 @@ export function table(headings: readonly string[], rows: readonly (readonly Cell
 export function facts(pairs: readonly (readonly [label: string, value: Cell])[]): string[] {
   const known = pairs.filter(([, value]) => value !== undefined);
   return aligned(known, [false, false]);
-}
-
-/** An ISO time to the minute. */
-export function minute(time: string): string {
-  return `${time.slice(0, "YYYY-MM-DDThh:mm".length).replace("T", " ")} UTC`;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${thousands(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-export function modeNote(mode: Mode): string {
-  return mode === "observe" ? " (observed, not enforced)" : "";
 }
 
 function aligned(rows: readonly (readonly Cell[])[], isRightAligned: readonly boolean[]): string[] {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import * as z from "zod/mini";
+import type * as z from "zod/mini";
 import { ACTOR_HEADER, API_PATH } from "../../admin/mount.ts";
+import { refusal } from "../../admin/resources.ts";
 import { SECOND_MS } from "../../core/time.ts";
 import { describeFault, type Fault } from "../../policy/faults.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
@@ -22,13 +23,6 @@ const FAILURES: Readonly<Record<string, Failure>> = {
   too_many_attempts: "unauthorized",
   key_not_found: "notFound",
 };
-
-const refusal = z.object({
-  code: z.string(),
-  detail: z.string(),
-  suggestedAction: z.string(),
-  errors: z.optional(z.array(z.object({ field: z.string(), message: z.string() }))),
-});
 
 export interface AdminCall<Reply extends z.ZodMiniType> {
   readonly method?: "POST" | "PUT" | "PATCH" | "DELETE";

@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
-import { auditPage } from "../../admin/resources.ts";
+import { auditList } from "../../admin/resources.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { csvOption, type JsonOption, jsonOption, positiveCount, valueOption } from "../input/options.ts";
 import { csv } from "../output/csv.ts";
-import { minute, table } from "../output/table.ts";
+import { minute } from "../output/phrases.ts";
+import { table } from "../output/table.ts";
 import { remark, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { collect } from "./paging.ts";
@@ -32,7 +33,7 @@ export function addAuditCommand(program: Command): void {
 async function showAudit(named: string | undefined, options: AuditOptions): Promise<void> {
   const subject = named && (issuedKeyId(named) ?? named);
   const { rows, hasMore } = await collect(options.all ? Number.POSITIVE_INFINITY : options.limit, async (page) => {
-    const { entries, nextCursor } = await callAdmin({ path: "/audit", query: { subject, ...page }, reply: auditPage });
+    const { entries, nextCursor } = await callAdmin({ path: "/audit", query: { subject, ...page }, reply: auditList });
     return [entries, nextCursor];
   });
   report({ entries: rows, hasMore }, options, ({ entries }) => {

@@ -1,4 +1,4 @@
-import { isIPv4 } from "node:net";
+import { isLoopback } from "../../wire/address.ts";
 import { CliError } from "../cli-error.ts";
 
 export interface Connection {
@@ -21,7 +21,7 @@ export function connectionFrom(env: Readonly<Record<string, string | undefined>>
 }
 
 function originOf(address: string): string {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.parse(address);
   if (url?.protocol !== "https:" && url?.protocol !== "http:") {
     throw new CliError("Set HEADGATE_URL to the gateway's address, such as https://api.acme.example.", "usage");
   }
@@ -29,8 +29,4 @@ function originOf(address: string): string {
     throw new CliError(`HEADGATE_URL would send the admin token unencrypted. Use https://${url.host}.`, "usage");
   }
   return url.origin;
-}
-
-function isLoopback(hostname: string): boolean {
-  return hostname === "localhost" || hostname === "[::1]" || (isIPv4(hostname) && hostname.startsWith("127."));
 }

@@ -1,7 +1,9 @@
 import type { IssuedKey, KeyDetail, KeySummary } from "../../admin/resources.ts";
+import { limitPhrases } from "../../admin/summaries.ts";
 import type { Limits } from "../../core/limits.ts";
-import { thousands } from "../../wire/text.ts";
-import { counted, facts, minute, modeNote, table } from "../output/table.ts";
+import { counted, thousands } from "../../core/text.ts";
+import { minute, modeNote } from "../output/phrases.ts";
+import { facts, table } from "../output/table.ts";
 
 export function describeKeys(keys: readonly KeySummary[]): string[] {
   return table(
@@ -69,15 +71,6 @@ function share({ used, limit }: { readonly used: number; readonly limit: number 
   return `${thousands(used)} / ${limit === null ? "no limit" : thousands(limit)}`;
 }
 
-function limitsText({ mode, hourlyLimit, tokenBudget, families = {} }: Limits): string {
-  const parts = [
-    hourlyLimit && `${thousands(hourlyLimit)} an hour`,
-    tokenBudget === null ? "no budget" : tokenBudget !== undefined && counted(tokenBudget, "token"),
-    ...Object.entries(families).flatMap(([family, { burst, perMinute }]) => [
-      burst && `${family} burst ${thousands(burst)}`,
-      perMinute && `${family} ${thousands(perMinute)} a minute`,
-    ]),
-    mode && `${mode} mode`,
-  ];
-  return parts.filter(Boolean).join("; ");
+function limitsText(limits: Limits): string {
+  return limitPhrases(limits).join("; ");
 }

@@ -1,23 +1,14 @@
 import type { Command } from "commander";
-import { type ObservedReport, observedReport } from "../../admin/resources.ts";
+import { observedReport } from "../../admin/resources.ts";
+import { type LimitSummary, type Observation, summarizeByLimit } from "../../admin/summaries.ts";
 import { OBSERVED_DAYS } from "../../core/retention.ts";
-import { thousands } from "../../wire/text.ts";
+import { counted, thousands } from "../../core/text.ts";
 import { count, csvOption, type JsonOption, jsonOption, valueOption } from "../input/options.ts";
 import { csv } from "../output/csv.ts";
-import { counted, minute, table } from "../output/table.ts";
+import { minute } from "../output/phrases.ts";
+import { table } from "../output/table.ts";
 import { remark, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
-
-type Observation = ObservedReport["callers"][number];
-
-/** One limit, over all the callers that it would have refused. */
-interface LimitSummary {
-  readonly limit: string;
-  readonly callers: number;
-  readonly count: number;
-  readonly peak: number;
-  readonly peakBurst: number | null;
-}
 
 interface ObservedOptions extends JsonOption {
   readonly days?: number;
@@ -49,25 +40,12 @@ async function showObserved(options: ObservedOptions): Promise<void> {
   const query = { days: options.days };
   const observed = await callAdmin({ path: "/observed", query, reply: observedReport, optionOf: { days: "--days" } });
   const callers = observed.callers.filter(({ org }) => options.org === undefined || org === options.org);
-  report({ ...observed, callers, limits: summarize(callers) }, options, ({ days, limits }) =>
+  report({ ...observed, callers, limits: summarizeByLimit(callers) }, options, ({ days, limits }) =>
     options.csv ? observationsCsv(callers) : describe(days, callers, limits),
   );
   if (observed.isTruncated) {
     remark(`Only the ${thousands(observed.callers.length)} most refused are counted, so a peak may be higher.`);
   }
-}
-
-function summarize(callers: readonly Observation[]): LimitSummary[] {
-  return [...new Set(callers.map(({ limit }) => limit))].map((limit) => {
-    const rows = callers.filter((row) => row.limit === limit);
-    return {
-      limit,
-      callers: rows.length,
-      count: rows.reduce((sum, row) => sum + row.count, 0),
-      peak: Math.max(...rows.map((row) => row.peak)),
-      peakBurst: Math.max(...rows.map((row) => row.peakBurst ?? 0)) || null,
-    };
-  });
 }
 
 function describe(days: number, callers: readonly Observation[], limits: readonly LimitSummary[]): string[] {

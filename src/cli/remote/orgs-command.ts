@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { OrgPatch } from "../../admin/requests.ts";
 import { type OrganizationResource, organization } from "../../admin/resources.ts";
-import { thousands } from "../../wire/text.ts";
+import { thousands } from "../../core/text.ts";
 import { CliError } from "../cli-error.ts";
 import { count, type JsonOption, jsonOption, nullFor, orWord, valueOption } from "../input/options.ts";
 import { facts } from "../output/table.ts";

@@ -1,4 +1,4 @@
-import { type KeySummary, keyPage } from "../../admin/resources.ts";
+import { type KeySummary, keyList } from "../../admin/resources.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { callAdmin } from "./admin-api.ts";
 
@@ -32,7 +32,7 @@ export function findKeys(
 ): Promise<Listing<KeySummary>> {
   const q = search && (issuedKeyId(search) ?? search);
   return collect(mostRows, async (page) => {
-    const { keys, nextCursor } = await callAdmin({ path: "/keys", query: { org, q, ...page }, reply: keyPage });
+    const { keys, nextCursor } = await callAdmin({ path: "/keys", query: { org, q, ...page }, reply: keyList });
     return [keys, nextCursor];
   });
 }

@@ -1,8 +1,8 @@
 import type { FC } from "hono/jsx";
 import type { KeyDetail } from "../../admin/resources.ts";
-import { thousands } from "../../wire/text.ts";
+import { counted, thousands } from "../../core/text.ts";
 import { WARNING_PERCENT } from "../diagnosis.ts";
-import { counted, dateText, timeLeft } from "../format.ts";
+import { dateText, timeLeft } from "../format.ts";
 import { keyPath } from "../paths.ts";
 import { Card, ModeBadge } from "./blocks.tsx";
 import { Gauge, Meter } from "./meter.tsx";

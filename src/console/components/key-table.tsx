@@ -2,8 +2,8 @@ import type { FC } from "hono/jsx";
 import type { KeySummary } from "../../admin/resources.ts";
 import type { Settings } from "../../policy/schema.ts";
 import { compact } from "../format.ts";
-import { keyPath, orgPath } from "../paths.ts";
 import { Badge, ModeBadge } from "./blocks.tsx";
+import { KeyLink, OrgLink } from "./links.tsx";
 import { SmallGauge } from "./meter.tsx";
 import { Table } from "./table.tsx";
 
@@ -32,21 +32,6 @@ export const KeyTable: FC<{ keys: readonly KeySummary[]; settings: Settings }> =
       },
     ]}
   />
-);
-
-export const KeyLink: FC<{ id: string; name: string | null }> = ({ id, name }) => (
-  <>
-    <a class="name" href={keyPath(id)}>
-      <bdi>{name || id}</bdi>
-    </a>
-    {name && <small class="id">{id}</small>}
-  </>
-);
-
-export const OrgLink: FC<{ org: string }> = ({ org }) => (
-  <a href={orgPath(org)}>
-    <bdi>{org}</bdi>
-  </a>
 );
 
 export const Status: FC<{ of: KeySummary }> = ({ of: { status, hourly, budget } }) => {

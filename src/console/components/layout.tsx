@@ -3,6 +3,7 @@ import { html } from "hono/html";
 import type { FC, PropsWithChildren } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Settings } from "../../policy/schema.ts";
+import { RETRY_HEADERS } from "../../wire/limit-headers.ts";
 import type { Problem } from "../../wire/problem.ts";
 import { PATHS } from "../paths.ts";
 import type { Session } from "../session.ts";
@@ -74,7 +75,7 @@ export const Layout: FC<LayoutProps> = ({ title, section, isNarrow, settings, se
 );
 
 export async function render(c: Context, problem: Problem | undefined, page: JSX.Element): Promise<Response> {
-  if (problem?.retryAfterSeconds) c.header("Retry-After", String(problem.retryAfterSeconds));
+  if (problem?.retryAfterSeconds) c.header(RETRY_HEADERS.after, String(problem.retryAfterSeconds));
   c.status((problem?.status ?? 200) as Parameters<Context["status"]>[0]);
   return c.html(html`<!doctype html>${page}`);
 }

@@ -4,7 +4,7 @@ import type { Settings } from "../../policy/schema.ts";
 import type { Form } from "../form.ts";
 import { countValue } from "../format.ts";
 import { Checkbox, CountInput, Input, Select } from "./fields.tsx";
-import { Table } from "./table.tsx";
+import { type Column, Table } from "./table.tsx";
 
 /** The fields that the forms for keys and organizations share, and how to read them. */
 
@@ -71,8 +71,6 @@ export function budgetIn(form: Form): number | null | undefined {
   return form.text("noBudget") ? null : form.count("tokenBudget");
 }
 
-export const BUCKET_NUMBERS = ["burst", "perMinute"] as const;
-
 export function familyField(family: string, number: keyof BucketLimit): string {
   return `families.${family}.${number}`;
 }
@@ -81,9 +79,9 @@ export const FamilyInputs: FC<{ form: Form; buckets: readonly (BucketLimit & { f
   form,
   buckets,
 }) => {
-  const column = (number: keyof BucketLimit, label: string) => ({
+  const column = (number: keyof BucketLimit, label: string): Column<(typeof buckets)[number]> => ({
     label,
-    cell: (bucket: (typeof buckets)[number]) => (
+    cell: (bucket) => (
       <CountInput
         form={form}
         name={familyField(bucket.family, number)}

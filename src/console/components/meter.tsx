@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import { thousands } from "../../wire/text.ts";
+import { thousands } from "../../core/text.ts";
 import { type Tone, WARNING_PERCENT } from "../diagnosis.ts";
 import { compact } from "../format.ts";
 

@@ -1,10 +1,12 @@
 import type { FC } from "hono/jsx";
+import { isAdminPath } from "../../admin/mount.ts";
+import { budgetText } from "../../admin/summaries.ts";
+import { counted, thousands } from "../../core/text.ts";
+import { hasOutput } from "../../metering/dialects.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
-import { parseTarget } from "../../policy/target.ts";
-import { thousands } from "../../wire/text.ts";
+import { parseTarget, type Target } from "../../policy/target.ts";
 import type { Form } from "../form.ts";
-import { budgetText, counted } from "../format.ts";
 import { Card, Facts, ModeBadge, Notice } from "./blocks.tsx";
 import { Input, Select } from "./fields.tsx";
 import { TierSelect } from "./limit-fields.tsx";
@@ -33,24 +35,30 @@ export const RouteChecker: FC<{ policy: CompiledPolicy; form: Form }> = ({ polic
           Check
         </button>
       </form>
-      {target &&
-        (target.isUnsafe ? (
-          <Notice tone="bad">This path has a dot segment or a NUL, so it gets 400 before any limit.</Notice>
-        ) : (
-          <div class="answer">
-            <Answer {...explain(policy, target, form.text("tier"))} request={`${method} ${target.path}`} />
-          </div>
-        ))}
+      {target && <Answer policy={policy} target={target} method={method} tier={form.text("tier")} />}
     </Card>
   );
 };
 
-const Answer: FC<Explanation & { request: string }> = (props) => {
-  const { request, isPublic, family, hourly, budget, cap, isIdempotent, answeredBy } = props;
+const Answer: FC<{ policy: CompiledPolicy; target: Target; method: string; tier: string | undefined }> = (props) => {
+  const { policy, target, method, tier } = props;
+  if (target.isUnsafe)
+    return <Notice tone="bad">This path has a dot segment or a NUL, so it gets 400 before any limit.</Notice>;
+  if (isAdminPath(target))
+    return <Notice tone="warn">This is the console or the admin API, to which the policy does not apply.</Notice>;
+  return (
+    <div class="answer">
+      <Limits {...explain(policy, target, tier)} method={method} path={target.path} />
+    </div>
+  );
+};
+
+const Limits: FC<Explanation & { method: string; path: string }> = (props) => {
+  const { method, path, isPublic, family, hourly, budget, cap, isIdempotent, answeredBy } = props;
   return (
     <Facts
       facts={{
-        Request: <code>{request}</code>,
+        Request: <code>{`${method} ${path}`}</code>,
         Public: isPublic && "It needs no key, and charges none.",
         Family: family && (
           <>
@@ -77,8 +85,9 @@ const Answer: FC<Explanation & { request: string }> = (props) => {
         ),
         "Token budget": budget && (
           <>
-            Metered, with {budgetText(budget.limitTokens)}. A call that names no cap holds{" "}
-            {thousands(budget.outputTokens)} for its output. <ModeBadge mode={budget.mode} />
+            Metered, with {budgetText(budget.limitTokens)}.
+            {hasOutput(path) && ` A call that names no cap holds ${thousands(budget.outputTokens)} for its output.`}{" "}
+            <ModeBadge mode={budget.mode} />
           </>
         ),
         Cap: cap && (

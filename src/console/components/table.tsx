@@ -3,7 +3,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Values } from "../form.ts";
 import { withQuery } from "../paths.ts";
 
-interface Column<Row> {
+export interface Column<Row> {
   readonly label: string;
   readonly cell: (row: Row) => Child;
   readonly isNumeric?: boolean;

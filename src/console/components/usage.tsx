@@ -1,7 +1,7 @@
-import type { FC } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
 import type { KeyUsage } from "../../admin/resources.ts";
 import { dateOf, dayOf } from "../../core/cycle.ts";
-import { thousands } from "../../wire/text.ts";
+import { thousands } from "../../core/text.ts";
 import type { Tone } from "../diagnosis.ts";
 import { compact, dateText, limitName } from "../format.ts";
 import { Table } from "./table.tsx";
@@ -29,7 +29,7 @@ export const Usage: FC<{ days: readonly Day[]; periodDays: number; hasRequests: 
   hasTokens,
 }) => {
   const hasObserved = days.some(({ observed }) => observed > 0);
-  const chart = (series: Series) => <Chart {...series} days={days} periodDays={periodDays} />;
+  const chart = (series: Series): Child => <Chart {...series} days={days} periodDays={periodDays} />;
   return (
     <>
       <div class="charts">

@@ -1,13 +1,13 @@
 import { updateKey } from "../../admin/keys.ts";
 import { invalidInput } from "../../admin/problems.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
+import { BUCKET_NUMBERS } from "../../core/bucket.ts";
 import { DAY_MS, HOUR_MS, isoTime } from "../../core/time.ts";
 import { bucketLimit, termsOfTier } from "../../policy/allowances.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { Heading, Notice } from "../components/blocks.tsx";
 import { Input, PostForm, Select, Submit } from "../components/fields.tsx";
 import {
-  BUCKET_NUMBERS,
   budgetIn,
   ExpiryInput,
   FamilyInputs,

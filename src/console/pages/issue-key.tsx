@@ -4,6 +4,7 @@ import { conflict } from "../../admin/problems.ts";
 import type { IssuedKey } from "../../admin/resources.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../../core/time.ts";
 import { termsOfTier } from "../../policy/allowances.ts";
+import { healthPathOf } from "../../policy/schema.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { Heading, Notice } from "../components/blocks.tsx";
 import { Input, PostForm, Select, Submit } from "../components/fields.tsx";
@@ -175,6 +176,6 @@ const Copyable: FC<{ id: string; title: string; label: string; text: string }> =
 function curlLine({ policy: { settings }, url }: Visit, key: string): string {
   const header = settings.credentialHeaders?.[0] ?? "Authorization";
   const value = header.toLowerCase() === "authorization" ? `Bearer ${key}` : key;
-  const path = ((settings.hourly || settings.budget) && settings.health) || "/";
+  const path = healthPathOf(settings) ?? "/";
   return `curl -i -H '${header}: ${value}' '${(url.origin + path).replaceAll("'", "%27")}'`;
 }

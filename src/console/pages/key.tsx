@@ -3,14 +3,15 @@ import { showUsage } from "../../admin/keys.ts";
 import { showOrg } from "../../admin/orgs.ts";
 import { listAudit } from "../../admin/reports.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
+import { limitPhrases } from "../../admin/summaries.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { AuditTable } from "../components/audit-table.tsx";
 import { Card, DayRanges, Facts, Heading, Time } from "../components/blocks.tsx";
 import { BucketsCard, BudgetCard, HourlyCard } from "../components/key-limits.tsx";
-import { OrgLink, Status } from "../components/key-table.tsx";
+import { Status } from "../components/key-table.tsx";
+import { OrgLink } from "../components/links.tsx";
 import { periodStart, Usage } from "../components/usage.tsx";
 import { diagnose, type Finding, type Remedy } from "../diagnosis.ts";
-import { limitPhrases } from "../format.ts";
 import { keyPath, orgPath, PATHS, withQuery } from "../paths.ts";
 import { forKey, nameOf } from "./for-key.ts";
 

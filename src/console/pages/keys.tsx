@@ -31,7 +31,7 @@ export const keysPage: Page = async (visit) => {
         title="API keys"
         about={
           !isManaged &&
-          "Your own system issues these. A caller is listed once it has been changed here, and any other opens by its id."
+          "Your own system issues these. A caller is listed once it has been imported or changed, and any other opens by its id."
         }
       >
         {isManaged && (

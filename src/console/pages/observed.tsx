@@ -1,17 +1,16 @@
 import { listObserved } from "../../admin/reports.ts";
-import type { ObservedReport } from "../../admin/resources.ts";
+import { type Observation, summarizeByLimit } from "../../admin/summaries.ts";
 import { OBSERVED_DAYS } from "../../core/retention.ts";
+import { counted, thousands } from "../../core/text.ts";
 import { isProblem } from "../../wire/problem.ts";
-import { thousands } from "../../wire/text.ts";
 import { Card, DayRanges, Empty, Heading, Notice, Time } from "../components/blocks.tsx";
-import { KeyLink, OrgLink } from "../components/key-table.tsx";
+import { KeyLink, OrgLink } from "../components/links.tsx";
 import { Table } from "../components/table.tsx";
-import { counted, limitName } from "../format.ts";
+import { limitName } from "../format.ts";
 import { PATHS } from "../paths.ts";
 import type { Page } from "../visit.tsx";
 
-type Caller = ObservedReport["callers"][number];
-type Peak = Pick<Caller, "limit" | "peak" | "peakBurst">;
+type Peak = Pick<Observation, "limit" | "peak" | "peakBurst">;
 
 const PERIOD_DAYS = [1, 7, OBSERVED_DAYS];
 
@@ -45,7 +44,7 @@ export const observedPage: Page = async (visit) => {
         <>
           <Card title="By limit">
             <Table
-              rows={totalsByLimit(callers)}
+              rows={summarizeByLimit(callers)}
               columns={[
                 { label: "Limit", cell: ({ limit }) => <span class="name">{limitName(limit)}</span> },
                 { label: "Callers", isNumeric: true, cell: (total) => thousands(total.callers) },
@@ -83,18 +82,6 @@ export const observedPage: Page = async (visit) => {
     </>,
   );
 };
-
-function totalsByLimit(callers: readonly Caller[]): (Peak & { callers: number; count: number })[] {
-  return [...Map.groupBy(callers, ({ limit }) => limit)]
-    .map(([limit, rows]) => ({
-      limit,
-      callers: rows.length,
-      count: rows.reduce((sum, { count }) => sum + count, 0),
-      peak: Math.max(...rows.map(({ peak }) => peak)),
-      peakBurst: Math.max(...rows.map(({ peakBurst }) => peakBurst ?? 0)),
-    }))
-    .sort((first, second) => second.count - first.count);
-}
 
 function peakText({ limit, peak, peakBurst }: Peak): string {
   if (peak === 0) return "–";

@@ -1,13 +1,14 @@
-import type { FC } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
+import { budgetText, limitPhrases } from "../../admin/summaries.ts";
 import type { Mode } from "../../core/controls.ts";
+import { counted, thousands } from "../../core/text.ts";
+import { DEFAULT_FAMILY } from "../../policy/families.ts";
 import { describeFault } from "../../policy/faults.ts";
 import type { Settings } from "../../policy/schema.ts";
 import { policyWarnings } from "../../policy/warnings.ts";
-import { thousands } from "../../wire/text.ts";
 import { Card, Codes, Facts, Heading, ModeBadge, Notice } from "../components/blocks.tsx";
 import { RouteChecker } from "../components/route-checker.tsx";
 import { Table } from "../components/table.tsx";
-import { budgetText, counted, limitPhrases } from "../format.ts";
 import type { Page } from "../visit.tsx";
 
 type Route = string | { readonly route: string; readonly cost?: number };
@@ -49,7 +50,7 @@ export const policyPage: Page = (visit) => {
                 cell: ({ name }) => (
                   <>
                     <Routes of={settings.families?.[name]?.routes ?? []} />
-                    {name === "default" && <span class="muted">Whatever is left</span>}
+                    {name === DEFAULT_FAMILY && <span class="muted">Whatever is left</span>}
                   </>
                 ),
               },
@@ -71,7 +72,10 @@ export const policyPage: Page = (visit) => {
 
 const Controls: FC<{ settings: Settings }> = ({ settings }) => {
   const { auth, hourly, budget, streams, webhooks, idempotency, address, origins } = settings;
-  const control = (text: string, { mode = settings.mode, routes = [] }: { mode?: Mode; routes?: readonly Route[] }) => (
+  const control = (
+    text: string,
+    { mode = settings.mode, routes = [] }: { mode?: Mode; routes?: readonly Route[] },
+  ): Child => (
     <>
       {text} <ModeBadge mode={mode} /> <Routes of={routes} />
     </>

@@ -1,6 +1,6 @@
 import type { Cap, Mode } from "../../../core/controls.ts";
 import type { Terms } from "../../../core/terms.ts";
-import { capMode, termsOfTier } from "../../../policy/allowances.ts";
+import { capMode, familyMode, termsOfTier } from "../../../policy/allowances.ts";
 import type { CompiledPolicy } from "../../../policy/compile.ts";
 
 /** Whom a page is for. */
@@ -26,7 +26,7 @@ export function canRefuse({ policy, terms, tiers }: Audience, limit: Limit): boo
 
 /** The modes in which a limit applies to a caller: none if it is off, and one for each family. */
 export function modesOf(policy: CompiledPolicy, terms: Terms, limit: Limit): Mode[] {
-  if (limit === "family") return [...policy.families.values()].map((family) => terms.mode ?? family.mode);
+  if (limit === "family") return [...policy.families.values()].map((family) => familyMode(family, terms));
   if (limit === "hourly") return terms.hourly ? [terms.hourly.mode] : [];
   if (limit === "budget") return terms.budget && terms.budget.limitTokens !== null ? [terms.budget.mode] : [];
   return policy.settings[limit] ? [capMode(policy, limit, terms)] : [];

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { healthPathOf } from "../../../policy/schema.ts";
 import { print } from "../../output/terminal.ts";
 import { assertTier, type ConfigOption, configOption, loadPolicy } from "../load-policy.ts";
 import { type Audience, audienceOf } from "./audience.ts";
@@ -46,7 +47,7 @@ async function printDocs({ config, tier }: ConfigOption & { readonly tier?: stri
 }
 
 function healthNote({ policy }: Audience): Block[] {
-  const { health, hourly, budget } = policy.settings;
-  if (!health || !(hourly || budget)) return [];
+  const health = healthPathOf(policy.settings);
+  if (!health) return [];
   return [`${code(`GET ${health}`)} returns your own limits and usage as JSON. It counts as a request.`];
 }

@@ -1,11 +1,11 @@
 import type { Terms } from "../../../core/terms.ts";
-import { bucketLimit, capPerOrg, eventTypesPerWebhook } from "../../../policy/allowances.ts";
+import { counted, thousands } from "../../../core/text.ts";
+import { hasOutput } from "../../../metering/dialects.ts";
+import { bucketLimit, capPerOrg, eventTypesPerWebhook, familyMode } from "../../../policy/allowances.ts";
 import type { CompiledPolicy } from "../../../policy/compile.ts";
 import { DEFAULT_FAMILY } from "../../../policy/families.ts";
+import { credentialHeadersOf } from "../../../policy/schema.ts";
 import { budgetHeaderNames, IDEMPOTENCY_HEADERS } from "../../../wire/limit-headers.ts";
-import { thousands } from "../../../wire/text.ts";
-import { counted } from "../../output/table.ts";
-import { hasOutput } from "../has-output.ts";
 import { type Audience, type Limit, modesOf } from "./audience.ts";
 import { type Block, code, markdownTable, routeList } from "./markdown.ts";
 
@@ -14,7 +14,7 @@ import { type Block, code, markdownTable, routeList } from "./markdown.ts";
 const NOT_ENFORCED = "not enforced yet";
 
 export function keySection({ policy: { settings } }: Audience): Block[] {
-  const names = settings.credentialHeaders ?? [`X-${settings.brand}-API-Key`, "X-API-Key", "Authorization"];
+  const names = credentialHeadersOf(settings);
   const spellings = names.map((name) =>
     code(/^authorization$/i.test(name) ? `${name}: Bearer <key>` : `${name}: <key>`),
   );
@@ -37,7 +37,7 @@ export function familySection({ policy, terms }: Audience): Block[] {
       return `${routeList([item])}${cost > 1 ? ` (counts as ${thousands(cost)})` : ""}`;
     });
     if (family.name === DEFAULT_FAMILY) routes.push(policy.families.size > 1 ? "everything else" : "all");
-    const note = (terms.mode ?? family.mode) === "observe" ? ` (${NOT_ENFORCED})` : "";
+    const note = familyMode(family, terms) === "observe" ? ` (${NOT_ENFORCED})` : "";
     return [code(family.name) + note, burst, perMinute, routes.join(", ")];
   });
   return [

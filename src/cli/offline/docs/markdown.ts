@@ -1,4 +1,4 @@
-import { thousands } from "../../../wire/text.ts";
+import { thousands } from "../../../core/text.ts";
 
 /** A paragraph, a heading or a table, as its lines. Anything falsy is a block that this policy has no use for. */
 export type Block = string | readonly string[] | false | undefined;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 
 /** Reads a file that ships with Headgate. `src` and `dist` lie equally deep, so one path serves both. */
 export function readOwnFile(path: string): string {
-  return readFileSync(join(import.meta.dirname, "../../..", path), "utf8");
+  return readFileSync(join(import.meta.dirname, "../..", path), "utf8");
 }
 
 /** The versions that this release was tested with. */

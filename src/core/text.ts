@@ -2,3 +2,7 @@
 export function thousands(count: number): string {
   return count.toLocaleString("en-US");
 }
+
+export function counted(count: number, noun: string): string {
+  return `${thousands(count)} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -3,7 +3,7 @@ import { TextEstimate } from "./text-estimate.ts";
 import { type Figures, promptOf, totalOf } from "./usage-figures.ts";
 
 /** What a reply has shown of its cost so far. */
-export interface Reading {
+export interface UsageReading {
   /** The origin's own total, once a closing usage report was seen. */
   readonly reportedTokens: number | undefined;
   /** The prompt as the origin last reported it, which a cut stream may have done early. */
@@ -13,7 +13,7 @@ export interface Reading {
 }
 
 /** Adds up a reply's events. Usage figures are running totals, so the last of each stands. */
-export class Tally {
+export class UsageTotals {
   readonly generatedText = new TextEstimate();
   /** Stands in for the generated text when a reply has no shape that is known. */
   readonly otherText = new TextEstimate();
@@ -23,7 +23,7 @@ export class Tally {
   #isClosing = false;
   #promptTokens: number | undefined;
   #runningOutputTokens = 0;
-  #finalReading: Reading | undefined;
+  #finalReading: UsageReading | undefined;
 
   get isFinished(): boolean {
     return this.#finalReading !== undefined;
@@ -56,7 +56,7 @@ export class Tally {
     this.#finalReading = this.reading();
   }
 
-  reading(): Reading {
+  reading(): UsageReading {
     if (this.#finalReading) return this.#finalReading;
     const text = this.#isFamiliar || this.generatedText.tokens > 0 ? this.generatedText : this.otherText;
     return {

@@ -1,0 +1,48 @@
+import type { Limits } from "../core/limits.ts";
+import { counted, thousands } from "../core/text.ts";
+import type { ObservedReport } from "./resources.ts";
+
+/** What the console and the CLI both make of the admin API's answers. */
+
+export type Observation = ObservedReport["callers"][number];
+
+/** One limit, over all the callers that it would have refused. */
+export interface LimitSummary {
+  readonly limit: string;
+  readonly callers: number;
+  readonly count: number;
+  readonly peak: number;
+  readonly peakBurst: number | null;
+}
+
+export function budgetText(tokens: number | null): string {
+  return tokens === null ? "no budget" : `${counted(tokens, "token")} a cycle`;
+}
+
+/** A phrase for each number that `limits` sets. */
+export function limitPhrases({ hourlyLimit, tokenBudget, families = {}, mode }: Limits): string[] {
+  return [
+    hourlyLimit !== undefined && `${counted(hourlyLimit, "request")} an hour`,
+    tokenBudget !== undefined && budgetText(tokenBudget),
+    ...Object.entries(families).flatMap(([family, { burst, perMinute }]) => [
+      burst !== undefined && `${family} burst ${thousands(burst)}`,
+      perMinute !== undefined && `${family} ${thousands(perMinute)} a minute`,
+    ]),
+    mode !== undefined && `${mode} mode`,
+  ].filter((phrase) => phrase !== false);
+}
+
+/** The most refused first. */
+export function summarizeByLimit(callers: readonly Observation[]): LimitSummary[] {
+  const summaries = [...new Set(callers.map(({ limit }) => limit))].map((limit) => {
+    const rows = callers.filter((row) => row.limit === limit);
+    return {
+      limit,
+      callers: rows.length,
+      count: rows.reduce((sum, row) => sum + row.count, 0),
+      peak: Math.max(...rows.map((row) => row.peak)),
+      peakBurst: Math.max(...rows.map((row) => row.peakBurst ?? 0)) || null,
+    };
+  });
+  return summaries.sort((first, second) => second.count - first.count);
+}

@@ -1,0 +1,10 @@
+import type { Mode } from "../../core/controls.ts";
+
+/** An ISO time to the minute. */
+export function minute(time: string): string {
+  return `${time.slice(0, "YYYY-MM-DDThh:mm".length).replace("T", " ")} UTC`;
+}
+
+export function modeNote(mode: Mode): string {
+  return mode === "observe" ? " (observed, not enforced)" : "";
+}
