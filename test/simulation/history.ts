@@ -168,6 +168,8 @@ export class History {
   readonly badCalls = new Map<string, BadCall[]>();
   /** By `<class>/<name>`. Hibernation is not listed: it must change nothing. */
   readonly restarts = new Map<string, { at: number; lostSince: number | undefined }[]>();
+  /** When each object's alarm ran, by the same names. */
+  readonly alarms = new Map<string, number[]>();
   /** By these times, every fault had healed and every isolate had had requests to deliver its backlog with. */
   readonly calmAt: number[] = [];
   readonly censuses: StorageCensus[] = [];

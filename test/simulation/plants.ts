@@ -19,6 +19,11 @@ export const PLANTS: Record<string, Edit> = {
     from: "if (!failure.isStruggling) return undefined;",
     to: "return undefined;",
   },
+  "A full bucket jumps to a larger burst": {
+    file: "src/core/bucket.ts",
+    from: "Math.min(refilledUnits, bucket.burst * UNITS_PER_REQUEST, capacityUnits)",
+    to: "refilledUnits >= bucket.burst * UNITS_PER_REQUEST ? capacityUnits : Math.min(refilledUnits, capacityUnits)",
+  },
   "The hourly limit admits one too many": {
     file: "src/core/admission.ts",
     from: "hourlyUsed >= terms.hourly.limit",

@@ -22,7 +22,7 @@ function checkRevocation(model: Model, request: Judged, sameIsolate: () => Judge
   const revokedAt = request.key.revoked?.to;
   if (revokedAt === undefined || request.startedAt <= revokedAt) return;
   const { hourly, budget } = request.isolate.rules;
-  const isWithin = (at: number, spanMs: number) => at >= model.clock.ago(request.startedAt, spanMs);
+  const isWithin = (at: number, spanMs: number) => at >= model.clock.ago(request, spanMs);
 
   const isTooSoon = !hourly && !budget && isWithin(revokedAt, CHANGE_MS);
   const isTrusted = () =>
@@ -47,7 +47,7 @@ function checkEnding(model: Model, request: Judged): void {
   }
   if (ending && request.lowestWallMs >= ending.latestWallMs) {
     const lagMs = request.keyFaults.length > 0 ? TRUST_MS : CHANGE_MS;
-    const mayNotKnow = ending.toldAt >= model.clock.ago(request.startedAt, lagMs);
+    const mayNotKnow = ending.toldAt >= model.clock.ago(request, lagMs);
     model.expect("access: an expired or rotated key stays out", !request.passedKey || mayNotKnow, request);
   }
 }

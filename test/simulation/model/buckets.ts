@@ -4,6 +4,7 @@ import { termsBetween } from "./terms.ts";
 
 /** Rounding errors only. */
 const EPSILON = 1e-9;
+const HIBERNATION_MS = 10 * SECOND_MS;
 
 /** A bucket is judged by what it promises: over any stretch of time, its burst plus its refill, and no less. */
 export function checkBuckets(model: Model): void {
@@ -11,6 +12,7 @@ export function checkBuckets(model: Model): void {
     const draws = [...requests, ...renumberings(requests[0])].sort((a, b) => a.startedAt - b.startedAt);
     checkAdmissions(model, draws);
     checkRefusals(model, draws);
+    checkLevels(model, draws);
     for (const ofIsolate of Map.groupBy(requests, ({ isolate }) => isolate).values()) checkOverloads(model, ofIsolate);
   }
 }
@@ -46,20 +48,28 @@ class Numbers {
   }
 }
 
+function restartsOf({ history }: Model, { key, family }: Judged) {
+  return history.restarts.get(`Bucket/${family}:${key.id}`) ?? [];
+}
+
+/** Its bucket let it pass, and no crash lost the write. */
+function surelyTook(model: Model, request: Judged): boolean {
+  const { passedBucket, bucketFaults, startedAt, decidedAt } = request;
+  if (!passedBucket || bucketFaults.length > 0) return false;
+  return !restartsOf(model, request).some(
+    ({ at, lostSince }) => lostSince !== undefined && startedAt <= at && decidedAt >= lostSince,
+  );
+}
+
 function checkAdmissions(model: Model, requests: Judged[]): void {
-  const { key, family } = requests[0];
-  const restarts = model.history.restarts.get(`Bucket/${family}:${key.id}`) ?? [];
-  const resets = key.resets.filter(({ part }) => part === "buckets");
-  const wasLost = ({ startedAt, decidedAt }: Judged) =>
-    restarts.some(({ at, lostSince = Number.POSITIVE_INFINITY }) => startedAt <= at && decidedAt >= lostSince);
-  const isCounted = (request: Judged) => request.passedBucket && request.bucketFaults.length === 0;
-  const surelyTook = new Set(requests.filter((request) => isCounted(request) && !wasLost(request)));
+  const restarts = restartsOf(model, requests[0]);
+  const resets = requests[0].key.resets.filter(({ part }) => part === "buckets");
+  const takers = new Set(requests.filter((request) => surelyTook(model, request)));
   const effectAt = requests.map((request) => lastEffectAt(request, request.bucketFaults));
 
   for (const [index, first] of requests.entries()) {
-    if (isCounted(first))
-      model.expect("bucket: a working bucket shows its headers", !first.response || hasHeaders(first), first);
-    if (!surelyTook.has(first)) continue;
+    if (!takers.has(first)) continue;
+    if (first.response) model.expect("bucket: a working bucket shows its headers", hasHeaders(first), first);
 
     const numbers = new Numbers();
     for (let other = 0; other < index; other++)
@@ -68,7 +78,7 @@ function checkAdmissions(model: Model, requests: Judged[]): void {
     let excess: Judged | undefined;
     for (let next = index; next < requests.length && !excess; next++) {
       const last = requests[next];
-      if (!surelyTook.has(last)) continue;
+      if (!takers.has(last)) continue;
       until = Math.max(until, last.decidedAt);
       if (resets.some(({ from, to }) => to >= first.startedAt && from <= until)) break;
       while (requests[included]?.startedAt <= until) numbers.include(requests[included++]);
@@ -94,6 +104,40 @@ function checkAdmissions(model: Model, requests: Judged[]): void {
   }
 }
 
+/** From one answer to the next, the level rises by refill alone, whatever new numbers came between. */
+function checkLevels(model: Model, requests: Judged[]): void {
+  const { key, family } = requests[0];
+  // A bucket that has been forgotten starts full.
+  const freshStarts = [
+    ...key.resets,
+    ...restartsOf(model, requests[0]).map(({ at }) => ({ from: at, to: at })),
+    ...(model.history.alarms.get(`Bucket/${family}:${key.id}`) ?? []).map((at) => ({ from: at, to: at })),
+  ];
+  const shown = requests.filter((request) => request.response && surelyTook(model, request));
+  for (const request of shown) {
+    const before = shown.findLast(({ decidedAt }) => decidedAt < request.startedAt);
+    if (!before || request.decidedAt - before.startedAt > HIBERNATION_MS) continue;
+    if (freshStarts.some(({ from, to }) => to >= before.startedAt && from <= request.decidedAt)) continue;
+    const numbers = new Numbers();
+    for (const other of requests) {
+      if (other.startedAt > request.decidedAt) break;
+      if (lastEffectAt(other, other.bucketFaults) >= before.startedAt) numbers.include(other);
+    }
+    const refill = numbers.mostPerMs * model.clock.mostElapsed(before.startedAt, request.decidedAt);
+    const rise = levelOf(request) + request.cost - levelOf(before);
+    model.expect(
+      "bucket: new numbers grant nothing",
+      rise < refill + 1 + EPSILON,
+      request,
+      () => `up ${rise} since request ${before.id}`,
+    );
+  }
+}
+
+function levelOf({ response }: Judged): number {
+  return Number(/;r=(\d+)/.exec(response?.headers.get("ratelimit") ?? "")?.[1]);
+}
+
 function hasHeaders({ response, cachedTerms }: Judged): boolean {
   const policy = response?.headers.get("ratelimit-policy");
   return cachedTerms.some(({ rate }) => policy?.includes(`;q=${rate.perMinute};`));
@@ -102,25 +146,41 @@ function hasHeaders({ response, cachedTerms }: Judged): boolean {
 /** A refusal is right only if, since some moment, the caller may have taken nearly all of its burst and refill. */
 function checkRefusals(model: Model, requests: Judged[]): void {
   const latestFirst = requests
-    .map((request) => ({ request, effectAt: lastEffectAt(request, request.bucketFaults) }))
+    .map((request) => ({
+      request,
+      effectAt: lastEffectAt(request, request.bucketFaults),
+      fullLevel: leastFullLevel(model, request, requests),
+    }))
     .sort((a, b) => b.effectAt - a.effectAt);
 
   for (const refused of requests.filter(({ refusedBy }) => refusedBy === "family")) {
-    const resetBefore = refused.bucketFaults.length > 0 ? 0 : model.clock.ago(refused.startedAt, CHANGE_MS);
+    const resetBefore = refused.bucketFaults.length > 0 ? 0 : model.clock.ago(refused, CHANGE_MS);
     const fullAt = refused.key.resets.findLast(({ part, to }) => part === "buckets" && to < resetBefore)?.from ?? 0;
     const numbers = new Numbers();
     numbers.include(refused);
     let wanted = refused.cost;
-    const isJustified = latestFirst.some(({ request, effectAt }) => {
+    const isJustified = latestFirst.some(({ request, effectAt, fullLevel }) => {
       if (request === refused || request.startedAt > refused.decidedAt || effectAt < fullAt) return false;
       numbers.include(request);
       if (request.refusedBy !== "family" || request.bucketFaults.length > 0) wanted += request.cost;
-      if (wanted <= numbers.leastBurst) return false;
-      const elapsedMs = effectAt < refused.startedAt ? model.clock.leastElapsed(effectAt, refused.startedAt) : 0;
-      return wanted > numbers.leastBurst + numbers.leastPerMs * elapsedMs - EPSILON;
+      const level = Math.min(fullLevel, numbers.leastBurst);
+      if (wanted <= level) return false;
+      const elapsedMs = model.clock.leastElapsed(effectAt, refused.startedAt, refused.decidedAt);
+      return wanted > level + numbers.leastPerMs * elapsedMs - EPSILON;
     });
     model.expect("bucket: refuses only a caller that has emptied it", isJustified, refused);
   }
+}
+
+/** New numbers grant nothing, so a request may find its bucket only as full as the numbers before it allowed. */
+function leastFullLevel(model: Model, request: Judged, requests: Judged[]): number {
+  const previous = requests.findLast((other) => other.decidedAt < request.startedAt && surelyTook(model, other));
+  const numbers = new Numbers();
+  for (const other of requests) {
+    if (other.startedAt > request.decidedAt) break;
+    if (lastEffectAt(other, other.bucketFaults) >= (previous?.startedAt ?? 0)) numbers.include(other);
+  }
+  return numbers.leastBurst;
 }
 
 /** While its bucket is overloaded, an isolate counts for itself, so a flood gains at most one burst there. */

@@ -44,16 +44,18 @@ export class Clock {
     return elapsedMs;
   }
 
-  /** The least, also to one who will not count time twice after a step back. */
-  leastElapsed(from: number, to: number): number {
-    return Math.max(0, this.lowest(to, to) - this.highest(from));
+  /** The least, also to one who will not count time twice after a step back, and who looks as late as `until`. */
+  leastElapsed(from: number, to: number, until: number = to): number {
+    return Math.max(0, this.lowest(to, until) - this.highest(from));
   }
 
-  /** The earliest moment that can seem to be within `spanMs` before `at`. */
-  ago(at: number, spanMs: number): number {
-    let since = at - spanMs;
-    for (const step of this.#steps.toReversed())
-      if (step.byMs < 0 && step.at <= at && step.at >= since) since += step.byMs;
+  /** The earliest moment that can seem to be within `spanMs` of a request, to whoever decides it. */
+  ago({ startedAt, decidedAt }: { startedAt: number; decidedAt: number }, spanMs: number): number {
+    const sinceWallMs = this.lowest(startedAt, decidedAt) - spanMs;
+    let since = startedAt - spanMs;
+    for (const { at, wallBeforeMs } of this.#steps) {
+      if (at <= decidedAt && wallBeforeMs >= sinceWallMs) since = Math.min(since, at - (wallBeforeMs - sinceWallMs));
+    }
     return since;
   }
 

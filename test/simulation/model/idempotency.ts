@@ -60,7 +60,7 @@ function checkRepeat(model: Model, request: Judged, others: Judged[]): void {
 
 function mayBeRemembered({ clock }: Model, first: Judged, repeat: Judged): boolean {
   const claimedAt = first.leases.Replay?.rows.find(({ state }) => state === "open")?.at;
-  return claimedAt !== undefined && clock.leastElapsed(claimedAt, repeat.startedAt) <= DAY_MS;
+  return claimedAt !== undefined && clock.leastElapsed(claimedAt, repeat.startedAt, repeat.answeredAt) <= DAY_MS;
 }
 
 function mayRunAgain({ origin, script }: Judged): boolean {

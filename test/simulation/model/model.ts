@@ -77,7 +77,7 @@ export class Model {
       if (call.sentAt > to) return false;
       if (call.failedAt >= from) return true;
       const isUnhealed = call.isStruggle && (call.healedAt ?? from) >= from;
-      return isUnhealed && this.clock.leastElapsed(call.failedAt, from) <= BREAKER_MS;
+      return isUnhealed && this.clock.leastElapsed(call.failedAt, from, to) <= BREAKER_MS;
     });
   }
 
@@ -102,8 +102,8 @@ export class Model {
     const passedBucket = !isUnknown && refusedBy !== "auth" && refusedBy !== "family";
 
     const keyFaults = this.faults(exchange, "Key", startedAt, decidedAt);
-    const changedSince = clock.ago(startedAt, CHANGE_MS);
-    const keySince = keyFaults.length > 0 ? clock.ago(startedAt, TRUST_MS) : changedSince;
+    const changedSince = clock.ago({ startedAt, decidedAt }, CHANGE_MS);
+    const keySince = keyFaults.length > 0 ? clock.ago({ startedAt, decidedAt }, TRUST_MS) : changedSince;
     // An organization that cannot be asked leaves its keys under the settings that were last heard.
     const orgSince = this.faults(exchange, "Organization", changedSince, decidedAt).length > 0 ? 0 : changedSince;
     return {

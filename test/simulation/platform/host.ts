@@ -80,7 +80,7 @@ export class Host {
   }
 
   #scheduleAlarm(): void {
-    const { scheduler, random } = this.#platform;
+    const { scheduler, random, history } = this.#platform;
     const dueWallMs = this.storage.alarmWallMs;
     if (this.#alarm) this.#alarm.action = undefined;
     if (dueWallMs === null) return;
@@ -88,6 +88,7 @@ export class Host {
     this.#alarm = scheduler.after(Math.max(0, dueWallMs - scheduler.wallMs) + latenessMs, () => {
       if (scheduler.wallMs < dueWallMs) return this.#scheduleAlarm();
       this.storage.alarmWallMs = null;
+      append(history.alarms, `${this.objectClass}/${this.name}`, scheduler.now);
       // `call` has recorded any error.
       this.call("alarm", []).catch(() => undefined);
     });

@@ -67,6 +67,15 @@ export class Operator {
     });
   }
 
+  changeRate(key: Key): void {
+    const { random, injected } = this.#platform;
+    this.#queue = this.#queue.then(async () => {
+      if (key.revoked) return;
+      injected.add("policy: new rate during a flood");
+      await this.#patchKey(key, { families: { reads: randomRate(random) } });
+    });
+  }
+
   revokeIfCurrent(credential: Credential): void {
     this.#queue = this.#queue.then(async () => {
       const customer = this.current.indexOf(credential);
@@ -101,7 +110,10 @@ export class Operator {
     if (hourly) patches.push({ hourlyLimit: random.chance(0.8) ? randomHourlyLimit(random) : null });
     if (budget)
       patches.push({ tokenBudget: random.pick([randomBudget(random), randomBudget(random), null, "inherit"]) });
-    const patch = random.pick(patches);
+    await this.#patchKey(key, random.pick(patches));
+  }
+
+  async #patchKey(key: Key, patch: KeySettings): Promise<void> {
     const { span, rules } = await this.#ask("PATCH", `/keys/${key.id}`, patch);
     key.versions.push({ ...span, rules, settings: { ...key.versions.at(-1)?.settings, ...patch } });
   }

@@ -88,6 +88,10 @@ export class World {
     } else if (random.chance(kind === "read" ? 0.08 : 0.03)) {
       injected.add(kind === "read" ? "client: flood" : "client: racing requests");
       const withinMs = random.pick([0, 20, 3000]);
+      const { key } = credential;
+      if (key && kind === "read" && random.chance(0.3)) {
+        scheduler.after(random.between(0, withinMs), () => this.#operator.changeRate(key));
+      }
       for (let count = random.between(3, kind === "read" ? 70 : 9); count > 0; count--) {
         later(withinMs, () => planOf(random, kind, credential));
       }
