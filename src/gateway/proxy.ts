@@ -1,6 +1,7 @@
 import { isAdminPath } from "../admin/mount.ts";
 import { SECOND_MS } from "../core/time.ts";
 import type { Call, Outcome } from "../middleware/call.ts";
+import { mayHaveBody } from "../middleware/preflight.ts";
 import { discard } from "../middleware/relay.ts";
 import { bodyStream } from "../middleware/request-body.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
@@ -39,10 +40,9 @@ export async function proxy(call: Call): Promise<Response> {
 }
 
 async function originRequest(call: Call, destination: Destination): Promise<RequestInit> {
-  const { request, caller, target } = call;
+  const { request, caller } = call;
   const headers = originHeaders(call, destination);
-  // A preflight needs no key, so it must not be able to carry a call.
-  const hasBody = target.method !== "GET" && (caller !== undefined || target.method !== "OPTIONS");
+  const hasBody = mayHaveBody(call);
   if (!hasBody) headers.delete("content-length");
   // Or the runtime adds `no-cache`, to which some servers never answer 304.
   if (caller && !headers.has("cache-control")) headers.set("cache-control", "no-store");

@@ -100,7 +100,7 @@ export class Call implements Runtime {
   /** Starts to count this request's bodies against the isolate's memory. */
   shareBuffers(): BufferShare {
     if (!this.buffers) {
-      this.buffers = new BufferShare();
+      this.buffers = new BufferShare(this.keyId ?? "");
       this.waitUntil(this.buffers.released);
     }
     return this.buffers;

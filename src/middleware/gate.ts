@@ -5,7 +5,7 @@ import { AddressThrottle } from "./address.ts";
 import { Directory } from "./directory.ts";
 import { Reporter } from "./reporter.ts";
 
-/** What the requests of one isolate share under one policy. Nothing in it uses the stubs or streams of another request. */
+/** What the requests of one isolate share under one policy. It holds no stub or stream, as those belong to one request. */
 export interface Gate {
   readonly policy: CompiledPolicy;
   readonly links: Links;

@@ -6,6 +6,7 @@ import { METHOD_OVERRIDE_HEADERS } from "../policy/target.ts";
 import type { Call } from "./call.ts";
 import type { HeadgateContext, HeadgateEnv } from "./context.ts";
 import { createPipeline } from "./pipeline.ts";
+import { preflightTarget } from "./preflight.ts";
 
 /**
  * Hono middleware that applies a policy to the handlers after it.
@@ -40,7 +41,10 @@ function addEarlierHeaders(headers: Headers, earlier: Headers): void {
 
 async function runHandlers(call: Call): Promise<Response> {
   const { context: c, request, body, departure } = call;
-  if (body || departure || METHOD_OVERRIDE_HEADERS.some((name) => request.headers.has(name))) {
+  if (preflightTarget(call) && request.body) {
+    c.req.raw = new Request(request.url, { method: request.method, headers: request.headers });
+    c.req.bodyCache = {};
+  } else if (body || departure || METHOD_OVERRIDE_HEADERS.some((name) => request.headers.has(name))) {
     const headers = new Headers(request.headers);
     for (const name of METHOD_OVERRIDE_HEADERS) headers.delete(name);
     if (body) headers.set("content-length", String(body.length));

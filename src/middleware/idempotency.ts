@@ -1,8 +1,6 @@
 import { createHash } from "node:crypto";
 import { HOUR_MS } from "../core/time.ts";
-import type { Runtime } from "../objects/bindings.ts";
 import { asFailure, ObjectFailure } from "../objects/failure.ts";
-import type { Stub } from "../objects/link.ts";
 import type { Claim, StoredReply } from "../objects/replay.ts";
 import type { Settings } from "../policy/schema.ts";
 import { isAnonymousId } from "../wire/api-key.ts";
@@ -64,17 +62,14 @@ async function runOnce(
   const { links, reporter } = call.gate;
   const lease = new KeptLease(call, "idempotency", LONGEST_GRACE_MS);
   const claim: Claim = { key, claimId: lease.id };
-  const ask =
-    <Result>(invoke: (replay: Stub<"HEADGATE_REPLAY">) => Promise<Result>) =>
-    (runtime: Runtime): Promise<Result> =>
-      links.replay.call(runtime, caller.account.id, invoke);
-
+  const { id } = caller.account;
   const fingerprint = fingerprintOf(call);
-  const claiming = ask((replay) => replay.claim(claim, fingerprint, settings.hours * HOUR_MS));
-  const outcome = await claiming(call).catch(asFailure);
+  const outcome = await links.replay
+    .call(call, id, (replay) => replay.claim(claim, fingerprint, settings.hours * HOUR_MS))
+    .catch(asFailure);
   if (outcome instanceof ObjectFailure) {
     reporter.failed(call, "idempotency", "closed", outcome);
-    void lease.finish(ask((replay) => replay.release(claim, true)));
+    void lease.finish(links.replay.errand(id, "release", claim, true));
     call.refuseOnceCounted(idempotencyCheckFailed);
     return next(call, caller);
   }
@@ -86,19 +81,21 @@ async function runOnce(
   }
 
   call.idempotent = "first";
-  lease.keepRenewing(ask((replay) => replay.renew(claim.claimId)));
+  lease.keepRenewing(links.replay.errand(id, "renew", claim.claimId));
   const response = await next(call, caller);
   if (mayRunAgain(call, response.status)) {
-    await lease.finish(ask((replay) => replay.release(claim, false)));
+    await lease.finish(links.replay.errand(id, "release", claim, false));
     return response;
   }
 
   const { reply, toClient } = await capture(call, response, settings.maxReplyBytes, lease.departure);
   const kept = reply && { reply, maxBytes: settings.maxBytesPerKey };
   // One attempt only: the outbox must not fill up with bodies.
-  const failure = await ask((replay) => replay.finish(claim, kept))(call).then(() => undefined, asFailure);
+  const failure = await links.replay
+    .call(call, id, (replay) => replay.finish(claim, kept))
+    .then(() => undefined, asFailure);
   if (failure) reporter.failed(call, "idempotency", "deferred", failure);
-  void lease.finish(failure && ask((replay) => replay.finish(claim)));
+  void lease.finish(failure && links.replay.errand(id, "finish", claim));
   return toClient;
 }
 

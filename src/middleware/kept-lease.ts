@@ -50,6 +50,7 @@ export class KeptLease {
     if (this.#isFinishing) return;
     this.#timer = setTimeout(async () => {
       const failure = await this.track(renew(this.#call)).then(() => undefined, asFailure);
+      if (failure) this.#call.gate.reporter.failed(this.#call, this.#control, "deferred", failure);
       this.keepRenewing(renew, failure ? RETRY_RENEWAL_MS : RENEW_EVERY_MS);
     }, waitMs);
   }

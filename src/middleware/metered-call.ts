@@ -5,15 +5,18 @@ import { SECOND_MS } from "../core/time.ts";
 import type { CallPlan } from "../metering/call-plan.ts";
 import type { Batcher } from "../objects/batcher.ts";
 import type { Settlement } from "../objects/key-ledger.ts";
+import type { Errand } from "../objects/outbox.ts";
 import type { MeteredRoute } from "../policy/routes.ts";
 import { budgetHeaderNames } from "../wire/limit-headers.ts";
 import { isProblem } from "../wire/problem.ts";
 import { unreadableBody } from "../wire/problems.ts";
 import type { Call, Caller, Handler } from "./call.ts";
+import type { Account } from "./directory.ts";
 import { KeptLease } from "./kept-lease.ts";
 import { type ExpectedReply, meterReply, type ReplyEnd } from "./metered-reply.ts";
+import { isEncoded } from "./reply-body.ts";
 import { readPlan } from "./request-body.ts";
-import { noteUsedTokens } from "./standing.ts";
+import { noteUsedTokens, showUsedTokens } from "./standing.ts";
 
 /** How long a call's usage may still arrive after its client has left. */
 const USAGE_GRACE_MS = 2 * SECOND_MS;
@@ -41,8 +44,10 @@ export class MeteredCall {
     const plan = await readPlan(call);
     if (isProblem(plan)) {
       call.refuseOnceCounted(plan);
-    } else if (route.enforceCap && !plan.isReadable && caller.terms.budget?.mode === "enforce") {
-      call.refuseOnceCounted(unreadableBody("The body must be a JSON object, so that its output cap can be checked."));
+    } else if (!plan.isReadable && caller.terms.budget?.mode === "enforce" && mustBeReadable(call, route, plan)) {
+      call.refuseOnceCounted(
+        unreadableBody("The body must be an uncompressed JSON object, so that the call can be metered."),
+      );
     } else {
       return new MeteredCall(call, caller, settlements, route, plan);
     }
@@ -84,9 +89,8 @@ export class MeteredCall {
     const call = this.#call;
     const { links, policy } = call.gate;
     const { account } = this.#caller;
-    const holdId = this.#hold.id;
     const capTokens = grantedCapTokens ?? this.#estimate.capTokens;
-    this.#hold.keepRenewing((runtime) => links.key.call(runtime, account.id, (key) => key.renew(holdId)));
+    this.#hold.keepRenewing(links.key.errand(account.id, "renew", this.#hold.id));
     this.#rewriteBody(capTokens);
 
     const reply = await next(call, this.#caller);
@@ -103,6 +107,7 @@ export class MeteredCall {
     const call = this.#call;
     const parts = call.body && call.plan?.rewrite(this.#writesCap ? capTokens : undefined);
     if (parts && parts.length > 1) call.body = Buffer.concat(parts);
+    call.plan = undefined;
   }
 
   #charge(status: number, capTokens: number, { reading, isComplete }: ReplyEnd): number {
@@ -124,13 +129,21 @@ export class MeteredCall {
     if (settledTokens !== undefined && tokens !== settledTokens) {
       await this.#send(new KeptLease(this.#call, "budget", 0), tokens - settledTokens, false);
     }
+    showUsedTokens(this.#call, this.#caller.account);
   }
 
   #send(lease: KeptLease, tokens: number, isConfirmed: boolean): Promise<void> {
-    const { account } = this.#caller;
     const settlement = { holdId: lease.id, tokens, unconfirmedAtMs: isConfirmed ? undefined : this.#startedAtMs };
-    return lease.finish(async (runtime) => {
-      noteUsedTokens(this.#call, account, await this.#settlements.submit(runtime, account.id, settlement));
-    });
+    return lease.finish(settling(this.#settlements, this.#caller.account, settlement));
   }
+}
+
+/** Outside the class, so that an errand which waits out an outage does not hold on to its request. */
+function settling(settlements: Settlements, account: Account, settlement: Settlement): Errand {
+  return async (runtime) => noteUsedTokens(account, await settlements.submit(runtime, account.id, settlement));
+}
+
+/** Whether forwarding a body that cannot be read would let a call escape its cap, or the report of its usage. */
+function mustBeReadable({ request }: Call, route: MeteredRoute, plan: CallPlan): boolean {
+  return route.enforceCap || plan.api === "openai-chat" || isEncoded(request.headers);
 }

@@ -36,15 +36,10 @@ export async function takePlace(
     reporter.observed(call, cap, { peak: verdict.count + 1 });
   }
 
-  const { id } = lease;
-  lease.keepRenewing((runtime) => links.organization.call(runtime, org, (organization) => organization.renew(cap, id)));
+  lease.keepRenewing(links.organization.errand(org, "renew", cap, lease.id));
   return {
     departure: lease.departure,
-    release(endpoint) {
-      const { isInDoubt } = lease;
-      return lease.finish((runtime) =>
-        links.organization.call(runtime, org, (organization) => organization.release(cap, id, isInDoubt, endpoint)),
-      );
-    },
+    release: (endpoint) =>
+      lease.finish(links.organization.errand(org, "release", cap, lease.id, lease.isInDoubt, endpoint)),
   };
 }

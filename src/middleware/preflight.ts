@@ -8,6 +8,11 @@ export function preflightTarget({ request, target }: Call): Target | undefined {
   return method ? parseTarget(method, request.url) : undefined;
 }
 
+/** A preflight needs no key, so it must not be able to carry a call. */
+export function mayHaveBody(call: Call): boolean {
+  return call.target.method !== "GET" && !preflightTarget(call);
+}
+
 /** The origin does not know the health route, so it cannot answer for it. */
 export function healthPreflight(request: Request): Response {
   const headers = {

@@ -1,5 +1,5 @@
-import { type Collected, collect } from "./buffers.ts";
 import type { Call } from "./call.ts";
+import { type Collected, collect } from "./collect.ts";
 import type { Departure } from "./departure.ts";
 
 /** The runtime undoes these while a body is read, and applies them again while it is sent. */
@@ -7,6 +7,10 @@ const RUNTIME_ENCODINGS = ["gzip", "br"];
 
 export function isEventStream(response: Response): boolean {
   return /^\s*text\/event-stream/i.test(response.headers.get("content-type") ?? "");
+}
+
+export function isEncoded(headers: Headers): boolean {
+  return (headers.get("content-encoding") ?? "identity") !== "identity";
 }
 
 /** The same response with another body, or its own. Its headers can be changed. */
@@ -38,7 +42,7 @@ export async function collectReply(
 ): Promise<Collected> {
   const share = call.shareBuffers();
   const bytesBefore = share.bytes;
-  const collected = await collect(body, { maxBytes, share, stop: departure.abandoned });
+  const collected = await collect(body, { purpose: "reply", maxBytes, share, stop: departure.abandoned });
   call.bufferedReplyBytes += share.bytes - bytesBefore;
   return collected;
 }

@@ -1,9 +1,12 @@
 import { MINUTE_MS } from "../core/time.ts";
 import { type CallPlan, planCall } from "../metering/call-plan.ts";
+import { hasOutput } from "../metering/dialects.ts";
+import type { Routes } from "../policy/routes.ts";
+import type { Reading, Target } from "../policy/target.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import { busy, requestTooLarge, unreadableBody } from "../wire/problems.ts";
-import { collect } from "./buffers.ts";
 import type { Call } from "./call.ts";
+import { collect } from "./collect.ts";
 
 /** A stalled upload must not keep its share of the isolate's memory. */
 const UPLOAD_DEADLINE_MS = 2 * MINUTE_MS;
@@ -24,7 +27,13 @@ export async function readBody(call: Call): Promise<Uint8Array | Problem> {
   const expectedBytes = Number(request.headers.get("content-length")) || 0;
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), UPLOAD_DEADLINE_MS);
-  const collected = await collect(body, { maxBytes, expectedBytes, share: call.shareBuffers(), stop: deadline.signal });
+  const collected = await collect(body, {
+    purpose: "request",
+    maxBytes,
+    expectedBytes,
+    share: call.shareBuffers(),
+    stop: deadline.signal,
+  });
   clearTimeout(timer);
 
   if (collected.failure === "too-large") return requestTooLarge(maxBytes);
@@ -38,9 +47,18 @@ export async function readBody(call: Call): Promise<Uint8Array | Problem> {
 export async function readPlan(call: Call): Promise<CallPlan | Problem> {
   const body = await readBody(call);
   if (isProblem(body)) return body;
-  const { target, gate } = call;
-  const api = gate.policy.routes.metered.match(target)?.value.api;
-  const loosest = target.suffixless.at(-1) ?? target.readings.at(-1) ?? target.readings[0];
-  call.plan ??= planCall({ api, path: loosest.path, body });
+  const { metered } = call.gate.policy.routes;
+  call.plan ??= planCall({ api: metered.match(call.target)?.value.api, path: plannedPath(metered, call.target), body });
   return call.plan;
+}
+
+/** The reading that the origin would run as a metered call. Having no output is a privilege, so one with output wins. */
+function plannedPath(metered: Routes["metered"], target: Target): string {
+  const isMetered = (reading: Reading): boolean =>
+    metered.match({ ...target, readings: [reading], suffixless: [] }) !== undefined;
+  const matching = [target.readings.filter(isMetered), target.suffixless.filter(isMetered)].find(
+    ({ length }) => length > 0,
+  );
+  const paths = (matching ?? target.readings).map(({ path }) => path);
+  return paths.findLast(hasOutput) ?? paths.at(-1) ?? "";
 }

@@ -41,12 +41,20 @@ export function quotaOf({ hourly, balance }: Standing, hasBudgetControl: boolean
   };
 }
 
-/** Shows a settlement in this response's headers, and in those of refusals that do not ask the key. */
-export function noteUsedTokens(call: Call, account: Account, usedTokens: number): void {
-  const charged = (standing: Standing): Standing => ({ ...standing, balance: { ...standing.balance, usedTokens } });
-  if (call.standing) call.standing = charged(call.standing);
+/** Keeps a settlement's result for the refusals that do not ask the key. */
+export function noteUsedTokens(account: Account, usedTokens: number): void {
   const { verdict } = account;
-  if (verdict && !verdict.denial) account.verdict = { ...verdict, standing: charged(verdict.standing) };
+  if (verdict && !verdict.denial) account.verdict = { ...verdict, standing: withUsed(verdict.standing, usedTokens) };
+}
+
+/** Puts the latest that the isolate has heard, which is after this call's settlement, in the call's own headers. */
+export function showUsedTokens(call: Call, { verdict }: Account): void {
+  if (!call.standing || !verdict || verdict.denial) return;
+  call.standing = withUsed(call.standing, verdict.standing.balance.usedTokens);
+}
+
+function withUsed(standing: Standing, usedTokens: number): Standing {
+  return { ...standing, balance: { ...standing.balance, usedTokens } };
 }
 
 function recentStanding(account: Account): Standing | undefined {

@@ -5,7 +5,7 @@ import type { Gate } from "./gate.ts";
 import { type Place, takePlace } from "./place.ts";
 import { discard, relay, type Tap } from "./relay.ts";
 import { relaySocket } from "./relay-socket.ts";
-import { isEventStream, uncompressed, withBody } from "./reply-body.ts";
+import { isEncoded, isEventStream, uncompressed, withBody } from "./reply-body.ts";
 
 /** A dead client can take two writes to show, and the first may come after two of these. That stays under 20 s. */
 const KEEP_ALIVE_EVERY_MS = 5 * SECOND_MS;
@@ -42,7 +42,7 @@ async function holdWhileOpen(response: Response, slot: Place): Promise<Response>
     return plain;
   }
   const end = (): Promise<undefined> => slot.release().then(() => undefined);
-  const takesComments = isEventStream(plain) && (plain.headers.get("content-encoding") ?? "identity") === "identity";
+  const takesComments = isEventStream(plain) && !isEncoded(plain.headers);
   return withBody(plain, relay(plain.body, slot.departure, takesComments ? { ...keepAlive(), end } : { end }));
 }
 

@@ -8,7 +8,7 @@ import type { Departure } from "./departure.ts";
 import type { Gate } from "./gate.ts";
 import { KeptLease, LONGEST_GRACE_MS } from "./kept-lease.ts";
 import { takePlace } from "./place.ts";
-import { collectReply, uncompressed, withBody } from "./reply-body.ts";
+import { collectReply, isEncoded, uncompressed, withBody } from "./reply-body.ts";
 import { readBody } from "./request-body.ts";
 import { countEventTypes, endpointIdIn } from "./webhook-bodies.ts";
 
@@ -36,7 +36,7 @@ async function checkEventTypes(call: Call, { terms }: Caller): Promise<Problem |
   const { policy, reporter } = call.gate;
   const { headers } = call.request;
   const isEnforced = capMode(policy, "webhooks", terms) === "enforce";
-  if ((headers.get("content-encoding") ?? "identity") !== "identity") {
+  if (isEncoded(headers)) {
     return isEnforced ? unreadableBody("The event types in a compressed body cannot be counted.") : undefined;
   }
   const body = await readBody(call);
@@ -85,12 +85,7 @@ async function remove(call: Call, caller: Caller, next: Handler): Promise<Respon
   const response = await next(call, caller);
   const id = response.ok ? lastSegment(call.target.path) : undefined;
   const { organization } = call.gate.links;
-  const removedAtMs = Date.now();
-  await lease.finish(
-    id === undefined
-      ? undefined
-      : (runtime) => organization.call(runtime, caller.org, (stub) => stub.removeEndpoint(id, removedAtMs)),
-  );
+  await lease.finish(id === undefined ? undefined : organization.errand(caller.org, "removeEndpoint", id, Date.now()));
   return response;
 }
 

@@ -1,5 +1,6 @@
 import type { ObjectBinding, ObjectClasses, Runtime } from "./bindings.ts";
 import { Breaker } from "./breaker.ts";
+import type { Errand } from "./outbox.ts";
 
 type Remote<Methods> = {
   [Name in keyof Methods]: Methods[Name] extends (...values: infer Values) => infer Result
@@ -27,5 +28,15 @@ export class Link<Binding extends ObjectBinding> {
     const namespace = runtime.env[this.#binding] as unknown as { getByName(name: string): Stub<Binding> };
     // A stub dies with its object, so each call gets a new one.
     return this.#breaker.call(runtime, name, () => invoke(namespace.getByName(name)));
+  }
+
+  /** A call to be made later. Made here, it holds on to its arguments alone, and not to the request and its bodies. */
+  errand<Method extends keyof Stub<Binding>>(
+    name: string,
+    method: Method,
+    ...values: Stub<Binding>[Method] extends (...values: infer Values) => unknown ? Values : never
+  ): Errand {
+    return (runtime) =>
+      this.call(runtime, name, (stub) => (stub[method] as (...values: unknown[]) => Promise<unknown>)(...values));
   }
 }

@@ -29,7 +29,7 @@ export interface Target {
 export const METHOD_OVERRIDE_HEADERS = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 const PLAIN_PATH = /^(?:\/[a-z0-9_-]+)+$/;
-const FORMAT_SUFFIX = /(?<=[^/])\.(?:json|xml|html?|csv|txt|js|ya?ml)$/;
+const FORMAT_SUFFIX = /(?<=[^/])\.[^/.]+$/;
 const DOT_SEGMENT_OR_NUL = /(?:^|[/\\])\s*\.\.?\s*(?:[/\\;?#]|$)|\0/;
 const SEGMENT_PADDING = /^\s+|(?<![.\s])[.\s]+$/g;
 

@@ -77,7 +77,9 @@ test("npm start prints commands that work, and Ctrl-C ends everything", async ()
   expect(await (await fetch(`${url}/openapi.json`)).json()).toHaveProperty(["paths", "/v1/events", "get"]);
   expect.soft((await fetch(/Console +(\S+)/.exec(run.output)[1])).headers.get("content-type")).toContain("text/html");
   const [, adminToken] = /Admin token +(\S+)/.exec(run.output);
-  expect(await readFile(join(project, ".dev.vars"), "utf8")).toBe(`# mine\r\nOTHER=kept\nADMIN_TOKEN=${adminToken}\n`);
+  expect(await readFile(join(project, ".dev.vars"), "utf8")).toBe(
+    `# mine\r\nOTHER=kept\r\nADMIN_TOKEN=${adminToken}\r\n`,
+  );
 
   run.pressCtrlC();
   await run.closed;

@@ -199,14 +199,25 @@ describe("a large body", () => {
     expect(await outcome(response)).toBe("413 request_too_large");
   });
 
+  const stall = (key, bytes) => key.fetch("/v1/webhooks", post(new ReadableStream(), { "content-length": bytes }));
+
   it("gets a 503 while others fill the isolate's allowance, which stalled uploads give back", async () => {
     const gateway = openGateway({ webhooks: {} }, { origin });
-    const key = await gateway.createKey();
-    const stalling = () => key.fetch("/v1/webhooks", post(new ReadableStream(), { "content-length": 16 * MIB }));
-    const { result } = await waitOut(gateway, atOnce(8, stalling));
+    const keys = await atOnce(8, () => gateway.createKey());
+    const { result } = await waitOut(gateway, Promise.all(keys.map((key) => stall(key, 16 * MIB))));
     const outcomes = await Promise.all(result.map(outcome));
-    expect(outcomes).toEqual([...Array(2).fill("400 unreadable_body"), ...Array(6).fill("503 busy")]);
-    expect(result[7].headers.get("retry-after")).toMatch(/^[1-9]$/);
-    expect(await outcome(key.fetch("/v1/webhooks", post(streamOf(16 * MIB))))).toBe("200");
+    expect(outcomes.sort()).toEqual([...Array(2).fill("400 unreadable_body"), ...Array(6).fill("503 busy")]);
+    expect(result.find(({ status }) => status === 503).headers.get("retry-after")).toMatch(/^[1-9]$/);
+    expect(await outcome(keys[0].fetch("/v1/webhooks", post(streamOf(16 * MIB))))).toBe("200");
+  });
+
+  it("leaves room for other callers, however many uploads one of them stalls", async () => {
+    const gateway = openGateway({ webhooks: {} }, { origin });
+    const [hog, other] = await atOnce(2, () => gateway.createKey());
+    await hog.fetch("/");
+    const stalled = atOnce(40, () => stall(hog, MIB));
+    expect(await outcome(other.fetch("/v1/webhooks", post(streamOf(4 * MIB))))).toBe("200");
+    const { result } = await waitOut(gateway, stalled);
+    expect(result.filter(({ status }) => status === 503)).toHaveLength(16);
   });
 });

@@ -343,3 +343,21 @@ describe("GET /v1/health", () => {
     if (policy.health) expect(await (await key.get(policy.health)).json()).toMatchObject({ status: "ok" });
   });
 });
+
+describe("a call cannot dodge its meter", () => {
+  const policy = { budget: { routes: [{ route: "POST /v1/chat", api: "openai-chat" }, "POST /v1/query"] } };
+
+  it.each(["/v1/chat.x", "/v1/chat;%2Fembeddings", "/v1/chat.x:embedContent"])("as %s", async (path) => {
+    const key = await openKey({ policy, tokenBudget: HOLD - 1 });
+    expect(await outcome(key.fetch(path, { json: CHAT }))).toBe("429 budget_exhausted");
+  });
+
+  it.each([
+    ["/v1/chat", {}, "400 unreadable_body"],
+    ["/v1/query", { "content-encoding": "gzip" }, "400 unreadable_body"],
+    ["/v1/query", {}, "200"],
+  ])("with a body that is not JSON, to %s with %j", async (path, headers, expected) => {
+    const key = await openKey({ policy });
+    expect(await outcome(key.fetch(path, { method: "POST", headers, body: "not JSON" }))).toBe(expected);
+  });
+});

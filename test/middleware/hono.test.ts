@@ -259,3 +259,10 @@ describe("set-up", () => {
     });
   });
 });
+
+it("lets no preflight carry a body to a handler", async () => {
+  const app = openApp({ auth: () => null }, async (c) => c.text(`[${await c.req.text()}]`));
+  const headers = { origin: "https://app.example", "access-control-request-method": "POST" };
+  const response = await app.fetch("/", { method: "OPTIONS", headers, body: "a call" });
+  expect(await response.text()).toBe("[]");
+});

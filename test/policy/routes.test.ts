@@ -65,6 +65,7 @@ describe("other spellings of a route", () => {
     "POST /v1\\search",
     "POST /v1;a=b/search;c",
     "POST /v1/search.json",
+    "POST /v1/search.x:y",
     "POST /v1/search.",
     "POST /v1/search%20",
     "POST /v1/search%3Fq",
