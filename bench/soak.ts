@@ -8,7 +8,7 @@ import { measureScaling } from "./soak/scaling.ts";
 
 const USAGE = `Usage: npm run soak -- [--seconds 600] [--keys 10000] [--kills 4] [--rate 100]
 
-  --rate  Client actions a second. Local workerd needs about 100 file descriptors for each.`;
+  --rate  Client actions a second. Allow local workerd 200 file descriptors for each.`;
 
 const OPTIONS = {
   seconds: { type: "string", default: "600" },

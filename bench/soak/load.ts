@@ -68,7 +68,7 @@ export async function applyLoad(deployment: Deployment, { seconds, perSecond, ki
   const report = [
     section(
       "Mixed traffic",
-      `${seconds} s on ${figure(deployment.customers.length)} keys, with ${kills} kills.`,
+      `${figure((performance.now() - startedMs) / 1000)} s on ${figure(deployment.customers.length)} keys, with ${kills} kills.`,
       outcomeRows,
     ),
     section("The gateway's heap over time", "Buffers are included. The objects have another isolate.", heapRows),
