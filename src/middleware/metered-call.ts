@@ -16,12 +16,17 @@ import { KeptLease } from "./kept-lease.ts";
 import { type ExpectedReply, meterReply, type ReplyEnd } from "./metered-reply.ts";
 import { isEncoded } from "./reply-body.ts";
 import { readPlan } from "./request-body.ts";
-import { noteUsedTokens, showUsedTokens } from "./standing.ts";
+import { noteUsedTokens, withUsed } from "./standing.ts";
 
 /** How long a call's usage may still arrive after its client has left. */
 const USAGE_GRACE_MS = 2 * SECOND_MS;
 
 export type Settlements = Batcher<"HEADGATE_KEY", Settlement, number>;
+
+/** The cycle's total, once the key has charged this call. */
+interface Receipt {
+  usedTokens?: number;
+}
 
 /** A call that spends the budget, from its estimate to its settlement. */
 export class MeteredCall {
@@ -33,6 +38,7 @@ export class MeteredCall {
   readonly #writesCap: boolean;
   readonly #hold: KeptLease;
   readonly #startedAtMs = Date.now();
+  readonly #receipt: Receipt = {};
   #isHoldConfirmed = false;
   #settledTokens: number | undefined;
 
@@ -129,18 +135,23 @@ export class MeteredCall {
     if (settledTokens !== undefined && tokens !== settledTokens) {
       await this.#send(new KeptLease(this.#call, "budget", 0), tokens - settledTokens, false);
     }
-    showUsedTokens(this.#call, this.#caller.account);
+    const { standing } = this.#call;
+    const { usedTokens } = this.#receipt;
+    if (standing && usedTokens !== undefined) this.#call.standing = withUsed(standing, usedTokens);
   }
 
   #send(lease: KeptLease, tokens: number, isConfirmed: boolean): Promise<void> {
     const settlement = { holdId: lease.id, tokens, unconfirmedAtMs: isConfirmed ? undefined : this.#startedAtMs };
-    return lease.finish(settling(this.#settlements, this.#caller.account, settlement));
+    return lease.finish(settling(this.#settlements, this.#caller.account, settlement, this.#receipt));
   }
 }
 
 /** Outside the class, so that an errand which waits out an outage does not hold on to its request. */
-function settling(settlements: Settlements, account: Account, settlement: Settlement): Errand {
-  return async (runtime) => noteUsedTokens(account, await settlements.submit(runtime, account.id, settlement));
+function settling(settlements: Settlements, account: Account, settlement: Settlement, receipt: Receipt): Errand {
+  return async (runtime) => {
+    receipt.usedTokens = await settlements.submit(runtime, account.id, settlement);
+    noteUsedTokens(account, receipt.usedTokens);
+  };
 }
 
 /** Whether forwarding a body that cannot be read would let a call escape its cap, or the report of its usage. */

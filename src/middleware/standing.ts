@@ -47,13 +47,7 @@ export function noteUsedTokens(account: Account, usedTokens: number): void {
   if (verdict && !verdict.denial) account.verdict = { ...verdict, standing: withUsed(verdict.standing, usedTokens) };
 }
 
-/** Puts the latest that the isolate has heard, which is after this call's settlement, in the call's own headers. */
-export function showUsedTokens(call: Call, { verdict }: Account): void {
-  if (!call.standing || !verdict || verdict.denial) return;
-  call.standing = withUsed(call.standing, verdict.standing.balance.usedTokens);
-}
-
-function withUsed(standing: Standing, usedTokens: number): Standing {
+export function withUsed(standing: Standing, usedTokens: number): Standing {
   return { ...standing, balance: { ...standing.balance, usedTokens } };
 }
 
