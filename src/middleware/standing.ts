@@ -8,7 +8,7 @@ import {
   writeBudgetHeaders,
   writeHourlyHeaders,
 } from "../wire/limit-headers.ts";
-import type { Call, Handler } from "./call.ts";
+import type { Handler } from "./call.ts";
 import type { Quota } from "./context.ts";
 import { type Account, isFresh } from "./directory.ts";
 import type { Gate } from "./gate.ts";
