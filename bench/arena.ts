@@ -5,6 +5,9 @@ import { profile } from "./profile.ts";
 
 export const CONNECTIONS = 64;
 
+/** V8 takes some ten thousand requests to optimize a subject fully. */
+const OPTIMIZING_MS = 5000;
+
 export interface Settings {
   loads: Load[];
   turnMs: number;
@@ -74,7 +77,10 @@ export class Arena implements AsyncDisposable {
   async measure<Name extends string>(
     subjects: Record<Name, Subject>,
   ): Promise<Record<"busy" | "lone", Record<Name, Result>>> {
-    for (const subject of Object.values<Subject>(subjects)) await this.warmUp(subject, CONNECTIONS);
+    for (const subject of Object.values<Subject>(subjects)) {
+      await this.warmUp(subject, CONNECTIONS);
+      await this.drive(subject, CONNECTIONS, OPTIMIZING_MS);
+    }
     const busy = await this.compare(subjects, CONNECTIONS);
     return { busy, lone: await this.compare(subjects, 1, this.#settings.turnMs / 4) };
   }

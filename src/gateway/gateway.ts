@@ -4,7 +4,7 @@ import { createPipeline } from "../middleware/pipeline.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/schema.ts";
 import { parseTarget } from "../policy/target.ts";
-import { exposedHeaders } from "../wire/limit-headers.ts";
+import { ALLOW_ORIGIN_HEADER, EXPOSE_HEADERS_HEADER, exposedHeaders } from "../wire/limit-headers.ts";
 import { log } from "../wire/log.ts";
 import { newRequestId, problemResponse } from "../wire/problem.ts";
 import { internalError } from "../wire/problems.ts";
@@ -30,8 +30,8 @@ export function createGateway(policy: Policy): Hono {
       log("error", { event: "internal_error", requestId, error: error.stack ?? String(error) });
       const response = problemResponse(internalError, compiled.settings, requestId);
       if (!isAdminPath(parseTarget(c.req.method, c.req.url))) {
-        response.headers.set("Access-Control-Allow-Origin", "*");
-        response.headers.set("Access-Control-Expose-Headers", exposedHeaders(compiled.settings.brand));
+        response.headers.set(ALLOW_ORIGIN_HEADER, "*");
+        response.headers.set(EXPOSE_HEADERS_HEADER, exposedHeaders(compiled.settings.brand));
       }
       return response;
     });

@@ -26,12 +26,15 @@ export class AddressThrottle {
     this.#breaker = new Breaker(policy.settings.outage.deadlineMs);
   }
 
-  async check(call: Call): Promise<Problem | undefined> {
+  /** `undefined` at once, if there is nothing to ask. */
+  check(call: Call): Promise<Problem | undefined> | undefined {
     const limiter = call.env.HEADGATE_ADDRESS_THROTTLE;
     if (!limiter) return this.#warnOnce();
     const key = this.#networkOf(call);
-    if (key === undefined) return undefined;
+    return key === undefined ? undefined : this.#ask(call, limiter, key);
+  }
 
+  async #ask(call: Call, limiter: RateLimit, key: string): Promise<Problem | undefined> {
     const outcome = await this.#breaker.call(call, "", () => limiter.limit({ key })).catch(asFailure);
     if (outcome instanceof ObjectFailure) {
       call.gate.reporter.failed(call, "address", "open", outcome);

@@ -34,7 +34,7 @@ export class Buckets {
   readonly #standIns = new QuickLRU<string, BucketState>({ maxSize: REMEMBERED_BUCKETS });
 
   constructor(links: Links) {
-    this.#draws = new Batcher(links.bucket, (bucket, draws) => bucket.take(draws));
+    this.#draws = new Batcher(links.bucket, (bucket, draws) => bucket.take(draws).then(JSON.parse));
   }
 
   /** A refusal that needs no call: others can only take from a bucket, so it cannot refill sooner than last heard. */

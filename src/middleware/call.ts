@@ -1,12 +1,13 @@
 import type { Context, Next } from "hono";
+import type { StatusCode } from "hono/utils/http-status";
 import type { Membership, Terms } from "../core/terms.ts";
 import type { CallPlan } from "../metering/call-plan.ts";
 import type { Bindings, Runtime } from "../objects/bindings.ts";
 import { type Execution, executionOf } from "../objects/execution.ts";
 import type { Standing } from "../objects/key.ts";
 import type { Target } from "../policy/target.ts";
-import type { HeaderChanges } from "../wire/limit-headers.ts";
-import { newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
+import { ALLOW_ORIGIN_HEADER, type HeaderChanges } from "../wire/limit-headers.ts";
+import { newRequestId, type Problem, problemHeaders, problemJson } from "../wire/problem.ts";
 import { BufferShare } from "./buffers.ts";
 import type { Quota } from "./context.ts";
 import { Departure } from "./departure.ts";
@@ -22,7 +23,7 @@ export interface Caller {
 }
 
 /** Takes a request the rest of the way. It does not throw, so a step that holds something always gets to free it. */
-export type Handler = (call: Call, caller: Caller) => Promise<Response>;
+export type Handler = (call: Call, caller: Caller) => Response | Promise<Response>;
 
 /** One control: it refuses a request, or passes it to `next`. */
 export type Step = (gate: Gate, next: Handler) => Handler;
@@ -106,13 +107,19 @@ export class Call implements Runtime {
     return this.buffers;
   }
 
+  dropBody(): void {
+    this.body = undefined;
+    this.plan = undefined;
+  }
+
   /** `limit` says which of a control's limits it was, where there are several. */
   refuse(problem: Problem, limit: string = problem.limitedBy): Response {
     const requestId = newRequestId();
     this.verdict = "refused";
     this.limit = limit;
     this.gate.reporter.refused(this, problem, requestId);
-    return this.own(problemResponse(problem, this.gate.policy.settings, requestId));
+    const json = problemJson(problem, this.gate.policy.settings, requestId);
+    return this.answerOpenly(json, problem.status, problemHeaders(problem, requestId));
   }
 
   /** For a refusal that comes to light before the request has been counted. */
@@ -120,10 +127,21 @@ export class Call implements Runtime {
     this.answer = () => this.refuse(problem);
   }
 
-  /** Marks a response as Headgate's own, which any page may read. */
-  own(response: Response): Response {
-    this.headers["Access-Control-Allow-Origin"] = "*";
-    this.headers["Access-Control-Allow-Credentials"] = null;
+  /** A response that no handler made, with the headers that outer middleware has set so far. */
+  newResponse(
+    body: string | Uint8Array<ArrayBuffer> | null,
+    status: number,
+    headers?: Record<string, string>,
+  ): Response {
+    // Once a handler has answered, the context's headers are those of its response.
+    if (this.context.finalized) return new Response(body, { status, headers });
+    return this.context.newResponse(body, status as StatusCode, headers);
+  }
+
+  /** Headgate's own answer, which any page may read unless the app has CORS rules of its own. */
+  answerOpenly(body: string | null, status: number, headers: Record<string, string>): Response {
+    const response = this.newResponse(body, status, headers);
+    if (!response.headers.has(ALLOW_ORIGIN_HEADER)) response.headers.set(ALLOW_ORIGIN_HEADER, "*");
     return response;
   }
 }

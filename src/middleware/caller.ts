@@ -40,13 +40,15 @@ export async function resolveCaller(
   if (verdict && verdict.validUntilMs <= Date.now()) return invalidApiKey("expired");
 
   const org = orgOf() ?? account.id;
-  await refreshOrg(call, org);
+  const refreshing = refreshOrg(call, org);
+  if (refreshing) await refreshing;
   const remembered = verdict?.profile.membership ?? {};
   const membership = updatedMembership(remembered, { org, tier: told?.tier, ofOrg: directory.orgTerms(org) });
   // The key keeps a copy, for isolates that cannot reach the organization.
   if (account.digest && !isSameOrgTerms(membership.ofOrg, remembered.ofOrg))
     call.waitUntil(lookUp(call, account, membership));
-  const terms = termsAt(policy.keyRules, { ...(verdict?.profile ?? NO_OVERRIDES), membership }, Date.now());
+  const { limits, temporary } = verdict?.profile ?? NO_OVERRIDES;
+  const terms = termsAt(policy.keyRules, { tier: verdict?.profile.tier, limits, temporary, membership }, Date.now());
   return { account, org, membership, terms };
 }
 
@@ -54,9 +56,9 @@ function lookUp(call: Call, account: Account, told: Membership | undefined): Pro
   return call.gate.directory.admit(call, account, told).then(() => undefined, asFailure);
 }
 
-async function refreshOrg(call: Call, org: string | undefined): Promise<void> {
+/** `undefined` at once, if the isolate's copy will do. */
+function refreshOrg(call: Call, org: string | undefined): Promise<void> | undefined {
   const { directory, reporter } = call.gate;
-  if (org === undefined || !directory.needsOrg(call, org, Date.now())) return;
-  const failure = await directory.refreshOrg(call, org);
-  if (failure) reporter.failed(call, "auth", "open", failure);
+  if (org === undefined || !directory.needsOrg(call, org, Date.now())) return undefined;
+  return directory.refreshOrg(call, org).then((failure) => failure && reporter.failed(call, "auth", "open", failure));
 }

@@ -24,19 +24,10 @@ export function headgate(policy: Policy): MiddlewareHandler<HeadgateEnv> {
   return async function headgate(c, next) {
     const response = await pipeline(c, next);
     if (c.finalized && c.res === response) return;
-    if (!c.finalized) addEarlierHeaders(response.headers, c.res.headers);
     // Or Hono would lay the old response's headers over these, those that a control removed included.
     c.res = undefined;
     c.res = response;
   };
-}
-
-/** For an answer that no handler made: what outer middleware has set so far. The app's CORS rules win over ours. */
-function addEarlierHeaders(headers: Headers, earlier: Headers): void {
-  for (const [name, value] of earlier) {
-    if (name === "set-cookie" || name === "access-control-expose-headers") headers.append(name, value);
-    else if (name.startsWith("access-control-") || !headers.has(name)) headers.set(name, value);
-  }
 }
 
 async function runHandlers(call: Call): Promise<Response> {

@@ -38,18 +38,27 @@ export function idempotency({ policy }: Gate, next: Handler): Handler {
   const settings = policy.settings.idempotency;
   if (!settings) return next;
 
-  return async (call, caller) => {
+  return (call, caller) => {
     const header = call.request.headers.get(IDEMPOTENCY_HEADERS.key);
     // Callers without a credential are told apart only by address, and must not read each other's replies.
     if (!header || !policy.routes.idempotent.match(call.target) || isAnonymousId(caller.account.id)) {
       return next(call, caller);
     }
-    const plan = await readPlan(call);
-    if (isProblem(plan)) call.refuseOnceCounted(plan);
-    if (isProblem(plan) || plan.isStreaming) return next(call, caller);
     // The standard sends the key in quotes, and most clients send it bare.
-    return runOnce(call, caller, sha256Hex(header.replace(/^"(.*)"$/, "$1")), settings, next);
+    return unlessStreaming(call, caller, sha256Hex(header.replace(/^"(.*)"$/, "$1")), settings, next);
   };
+}
+
+async function unlessStreaming(
+  call: Call,
+  caller: Caller,
+  key: string,
+  settings: IdempotencySettings,
+  next: Handler,
+): Promise<Response> {
+  const plan = await readPlan(call);
+  if (isProblem(plan)) call.refuseOnceCounted(plan);
+  return isProblem(plan) || plan.isStreaming ? next(call, caller) : runOnce(call, caller, key, settings, next);
 }
 
 async function runOnce(
@@ -76,7 +85,8 @@ async function runOnce(
   if (outcome.found !== "nothing") {
     void lease.finish();
     call.idempotent = "repeat";
-    call.answer = () => (outcome.found === "reply" ? replayed(outcome.reply) : call.refuse(REFUSALS[outcome.found]));
+    call.answer = () =>
+      outcome.found === "reply" ? replayed(call, outcome.reply) : call.refuse(REFUSALS[outcome.found]);
     return next(call, caller);
   }
 
@@ -127,8 +137,12 @@ async function capture(
   return { reply: { status: plain.status, headers: [...toClient.headers], body: collected.bytes }, toClient };
 }
 
-function replayed({ status, headers, body }: StoredReply): Response {
-  const response = new Response(BODYLESS_STATUSES.includes(status) ? null : body, { status, headers });
-  response.headers.set(IDEMPOTENCY_HEADERS.replayed, "true");
+function replayed(call: Call, { status, headers, body }: StoredReply): Response {
+  const bytes = BODYLESS_STATUSES.includes(status) ? null : (body as Uint8Array<ArrayBuffer>);
+  const response = call.newResponse(bytes, status, { [IDEMPOTENCY_HEADERS.replayed]: "true" });
+  // What outer middleware says of this request, such as its CORS headers, wins over what it said of the first.
+  for (const [name, value] of headers) {
+    if (name === "set-cookie" || !response.headers.has(name)) response.headers.append(name, value);
+  }
   return response;
 }

@@ -26,7 +26,6 @@ export async function reachOrigin(call: Call, forward: Forward): Promise<Respons
     call.thrown = { error };
     return new Response(null, { status: 500 });
   } finally {
-    call.body = undefined;
-    call.plan = undefined;
+    call.dropBody();
   }
 }

@@ -50,19 +50,23 @@ export function createPipeline(policy: CompiledPolicy, forward: Forward): Pipeli
   const exposed = exposedHeaders(policy.settings.brand);
   let checkedEnv: Bindings | undefined;
 
-  async function decide(call: Call): Promise<Response> {
+  function decide(call: Call): Response | Promise<Response> {
     if (call.env !== checkedEnv) {
       const advice = missingBindingsAdvice(call.env, needed);
       if (advice) return call.refuse(misconfigured(advice));
       checkedEnv = call.env;
     }
     gate.outbox.flush(call);
+    const throttling = gate.throttle.check(call);
+    return throttling
+      ? throttling.then((throttled) => (throttled ? call.refuse(throttled) : route(call)))
+      : route(call);
+  }
 
-    const throttled = await gate.throttle.check(call);
-    if (throttled) return call.refuse(throttled);
+  function route(call: Call): Response | Promise<Response> {
     if (call.target.isUnsafe) return call.refuse(invalidPath);
     const preflight = preflightTarget(call);
-    if (preflight && policy.routes.health.match(preflight)) return call.own(healthPreflight(call.request));
+    if (preflight && policy.routes.health.match(preflight)) return healthPreflight(call);
     return preflight || policy.routes.public.matchStrictly(call.target) ? toOrigin(call) : authenticated(call);
   }
 

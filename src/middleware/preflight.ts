@@ -14,11 +14,11 @@ export function mayHaveBody(call: Call): boolean {
 }
 
 /** The origin does not know the health route, so it cannot answer for it. */
-export function healthPreflight(request: Request): Response {
+export function healthPreflight(call: Call): Response {
   const headers = {
     "Access-Control-Allow-Methods": "GET",
-    "Access-Control-Allow-Headers": request.headers.get("access-control-request-headers") ?? "",
+    "Access-Control-Allow-Headers": call.request.headers.get("access-control-request-headers") ?? "",
     "Access-Control-Max-Age": "7200",
   };
-  return new Response(null, { status: 204, headers });
+  return call.answerOpenly(null, 204, headers);
 }

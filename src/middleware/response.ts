@@ -1,3 +1,4 @@
+import { EXPOSE_HEADERS_HEADER } from "../wire/limit-headers.ts";
 import type { Call } from "./call.ts";
 import { relay } from "./relay.ts";
 
@@ -18,7 +19,7 @@ export function finishResponse(call: Call, response: Response, exposedHeaders: s
 
 function withExposed(response: Response, exposedHeaders: string): Response {
   try {
-    response.headers.append("Access-Control-Expose-Headers", exposedHeaders);
+    response.headers.append(EXPOSE_HEADERS_HEADER, exposedHeaders);
     return response;
   } catch {
     // The headers of a fetched response or a redirect are immutable, and nothing but trying reveals that.
@@ -29,6 +30,8 @@ function withExposed(response: Response, exposedHeaders: string): Response {
 function releasingBuffers(call: Call, response: Response): Response {
   const { buffers } = call;
   if (!buffers) return response;
+  // A refused request can outlive its response by half a minute, and its body must not.
+  call.dropBody();
   if (!response.body || call.bufferedReplyBytes <= SMALL_REPLY_BYTES) {
     buffers.release();
     return response;

@@ -20,15 +20,16 @@ export function webhookCap({ policy }: Gate, next: Handler): Handler {
   if (!policy.settings.webhooks) return next;
   const routes = policy.routes.webhooks;
 
-  return async (call, caller) => {
+  return (call, caller) => {
     const { target } = call;
     // An odd spelling may delete nothing and still get a 2xx, so it frees nothing.
     if (routes.delete.matchAsSpelled(target)) return remove(call, caller, next);
     const isCreate = routes.create.match(target) !== undefined;
     if (!isCreate && !routes.update.match(target)) return next(call, caller);
-    const refusal = await checkEventTypes(call, caller);
-    if (refusal) return call.refuse(refusal);
-    return isCreate ? create(call, caller, next) : next(call, caller);
+    return checkEventTypes(call, caller).then((refusal) => {
+      if (refusal) return call.refuse(refusal);
+      return isCreate ? create(call, caller, next) : next(call, caller);
+    });
   };
 }
 

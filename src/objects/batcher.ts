@@ -15,7 +15,7 @@ interface Waiter<Item, Result> {
 }
 
 interface Lane<Item, Result> {
-  readonly waiting: Set<Waiter<Item, Result>>;
+  waiting: Waiter<Item, Result>[];
   /** The sender has taken its last batch, so the next request to arrive takes over. */
   isClosed: boolean;
   activeAtMs: number;
@@ -43,7 +43,7 @@ export class Batcher<Binding extends ObjectBinding, Item, Result> {
     const waiter = { item, resolve, reject };
     const current = this.#liveLane(name);
     const lane = current && !current.isClosed ? current : this.#openLane(name);
-    lane.waiting.add(waiter);
+    lane.waiting.push(waiter);
     if (lane !== current) {
       lane.drained = this.#drain(runtime, name, lane, current?.drained);
       runtime.waitUntil(lane.drained);
@@ -52,7 +52,7 @@ export class Batcher<Binding extends ObjectBinding, Item, Result> {
 
     // The deadline includes the wait. Its timer also tells the runtime that this request is not hung.
     return withDeadline(promise, this.#link.deadlineMs, () => {
-      lane.waiting.delete(waiter);
+      lane.waiting = lane.waiting.filter((other) => other !== waiter);
       return new ObjectFailure("The object is too slow for the requests that wait for it.", true);
     });
   }
@@ -64,7 +64,7 @@ export class Batcher<Binding extends ObjectBinding, Item, Result> {
   }
 
   #openLane(name: string): Lane<Item, Result> {
-    const lane = { waiting: new Set<Waiter<Item, Result>>(), isClosed: false, activeAtMs: Date.now() };
+    const lane = { waiting: [], isClosed: false, activeAtMs: Date.now() };
     this.#lanes.set(name, lane);
     return lane;
   }
@@ -72,10 +72,10 @@ export class Batcher<Binding extends ObjectBinding, Item, Result> {
   async #drain(runtime: Runtime, name: string, lane: Lane<Item, Result>, previous?: Promise<void>): Promise<void> {
     const openedAtMs = lane.activeAtMs;
     if (previous) await previous;
-    for (let calls = 1; lane.waiting.size > 0; calls++) {
-      const batch = [...lane.waiting];
+    for (let calls = 1; lane.waiting.length > 0; calls++) {
+      const batch = lane.waiting;
       const items = batch.map((waiter) => waiter.item);
-      lane.waiting.clear();
+      lane.waiting = [];
       lane.activeAtMs = Date.now();
       lane.isClosed = calls >= CALLS_PER_SENDER || !isWithin(openedAtMs, SENDING_MS, lane.activeAtMs);
       try {

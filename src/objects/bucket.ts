@@ -45,7 +45,8 @@ export class Bucket extends DurableObject<Bindings> {
     this.#isSaved = row !== undefined;
   }
 
-  take(draws: readonly Draw[]): DrawResult[] {
+  /** Returns a `DrawResult` for each draw, as JSON: the runtime hands back text sooner than it does objects. */
+  take(draws: readonly Draw[]): string {
     const nowMs = Date.now();
     const before = this.#bucket;
     const results = draws.map((draw) => this.#draw(draw, nowMs));
@@ -55,7 +56,7 @@ export class Bucket extends DurableObject<Bindings> {
       // A row with old numbers must go even if the bucket is full: after a restart it would refill at the old rate.
       if (msUntilFull(after, nowMs) > UNSAVED_REFILL_MS || (hasNewNumbers && this.#isSaved)) this.#save(after, nowMs);
     }
-    return results;
+    return JSON.stringify(results);
   }
 
   /** The level under `limit`, and the wait until it is full, without taking anything. */

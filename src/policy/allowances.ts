@@ -16,13 +16,17 @@ export interface FamilyMatch {
 
 /** The family that serves a request, or `undefined` when buckets are off. */
 export function familyOf(policy: CompiledPolicy, target: Target): FamilyMatch | undefined {
-  const matches = perMethod(target).flatMap((variant) => {
-    const entry = policy.routes.families.match(variant);
-    const family = policy.families.get(entry?.value.family ?? DEFAULT_FAMILY);
-    return family ? [{ family, cost: entry?.value.cost ?? 1, route: entry?.route }] : [];
-  });
+  if (target.readings.length === 1) return matchFamily(policy, target);
   // Nobody knows whether the origin honours a method override, so the tighter of the families serves it.
-  return matches.sort(byTightness)[0];
+  return perMethod(target)
+    .flatMap((variant) => matchFamily(policy, variant) ?? [])
+    .sort(byTightness)[0];
+}
+
+function matchFamily({ routes, families }: CompiledPolicy, target: Target): FamilyMatch | undefined {
+  const entry = routes.families.match(target);
+  const family = families.get(entry?.value.family ?? DEFAULT_FAMILY);
+  return family && { family, cost: entry?.value.cost ?? 1, route: entry?.route };
 }
 
 function byTightness(a: FamilyMatch, b: FamilyMatch): number {

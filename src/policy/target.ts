@@ -66,7 +66,6 @@ export function parseTarget(requestMethod: string, url: string): Target {
 
 /** The target once for each method that it may be read as, its own first. */
 export function perMethod(target: Target): Target[] {
-  if (target.readings.length === 1) return [target];
   const methods = new Set(target.readings.map((reading) => reading.method));
   return [...methods].map((method) => ({
     ...target,

@@ -3,6 +3,9 @@ export const MAX_CREDENTIAL_CHARS = 8192;
 export type Presented =
   { readonly kind: "none" | "ambiguous" | "oversized" } | { readonly kind: "one"; readonly credential: string };
 
+/** As nearly every request spells it. */
+const USUAL_BEARER = /^Bearer [^\s,]+$/;
+
 /** `Digest a=1, b=2` and the like, in which commas and spaces are part of one credential. */
 const PARAMETER_LIST = /^([^\s,]+)\s+([\w-]+\s*=\s*[^\s=,].*)$/;
 
@@ -32,6 +35,7 @@ export function isPresentable(credential: string): boolean {
 }
 
 function inAuthorization(value: string, isAnyScheme: boolean): string[] {
+  if (USUAL_BEARER.test(value)) return [value.slice("Bearer ".length)];
   const [, listScheme, parameters] = (isAnyScheme && PARAMETER_LIST.exec(value)) || [];
   if (listScheme && parameters && !isBearer(listScheme)) {
     return [`${listScheme.toLowerCase()} ${parameters.replace(/\s+/g, "")}`];

@@ -16,6 +16,8 @@ export const HOURLY_HEADERS = {
 export const RETRY_HEADERS = { after: "Retry-After", shouldRetry: "x-should-retry" } as const;
 export const IDEMPOTENCY_HEADERS = { key: "Idempotency-Key", replayed: "Idempotent-Replayed" } as const;
 export const REQUEST_ID_HEADER = "X-Request-Id";
+export const ALLOW_ORIGIN_HEADER = "Access-Control-Allow-Origin";
+export const EXPOSE_HEADERS_HEADER = "Access-Control-Expose-Headers";
 
 export interface BudgetHeaderNames {
   readonly used: string;

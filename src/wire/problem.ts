@@ -43,13 +43,13 @@ export function newRequestId(): string {
 }
 
 export function problemResponse(problem: Problem, links: ProblemLinks, requestId: string): Response {
-  const body = JSON.stringify(problemBody(problem, links, requestId));
-  return new Response(body, { status: problem.status, headers: problemHeaders(problem, requestId) });
+  const headers = problemHeaders(problem, requestId);
+  return new Response(problemJson(problem, links, requestId), { status: problem.status, headers });
 }
 
-function problemBody(problem: Problem, links: ProblemLinks, requestId: string): Record<string, unknown> {
+export function problemJson(problem: Problem, links: ProblemLinks, requestId: string): string {
   const { status, code, title, detail } = problem;
-  return {
+  return JSON.stringify({
     type: `${links.errorsUrl.replace(/\/$/, "")}/${code}`,
     title,
     status,
@@ -66,10 +66,10 @@ function problemBody(problem: Problem, links: ProblemLinks, requestId: string): 
       type: ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error"),
       code,
     },
-  };
+  });
 }
 
-function problemHeaders(problem: Problem, requestId: string): Record<string, string> {
+export function problemHeaders(problem: Problem, requestId: string): Record<string, string> {
   const headers: Record<string, string> = {
     "Content-Type": "application/problem+json",
     [REQUEST_ID_HEADER]: requestId,
