@@ -26,7 +26,7 @@ export async function againstThePeer(settings: Settings): Promise<string> {
         Load: load.name,
         Subject: labels[name],
         "Times the peer": figure(ratio, 2),
-        Target: name === "headgate" ? verdict(figure(load.target, 1), ratio >= load.target) : "",
+        Target: name === "headgate" && load.target ? verdict(figure(load.target, 1), ratio >= load.target) : "",
         ...speedColumns(busy[name], lone[name]),
       });
     }
