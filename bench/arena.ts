@@ -23,6 +23,8 @@ export interface Subject {
 export interface Result {
   /** The median over the turns. */
   perSecond: number;
+  /** Of each turn, in order. */
+  rates: number[];
   slowestPerSecond: number;
   fastestPerSecond: number;
   medianMs: number;
@@ -96,6 +98,14 @@ export class Arena implements AsyncDisposable {
   }
 }
 
+/** How many times as fast: the median over neighbouring turns, since a shared machine's speed drifts within seconds. */
+export function speedRatio(subject: Result, base: Result): number {
+  return quantile(
+    subject.rates.map((rate, turn) => rate / (base.rates[turn] ?? Number.NaN)),
+    0.5,
+  );
+}
+
 function quantile(values: number[], fraction: number): number {
   const sorted = Float64Array.from(values).sort();
   return sorted[Math.round((sorted.length - 1) * fraction)] ?? Number.NaN;
@@ -106,6 +116,7 @@ function summarize(turns: Turn[]): Result {
   const latenciesMs = turns.flatMap((turn) => turn.latenciesMs);
   return {
     perSecond: quantile(rates, 0.5),
+    rates,
     slowestPerSecond: Math.min(...rates),
     fastestPerSecond: Math.max(...rates),
     medianMs: quantile(latenciesMs, 0.5),

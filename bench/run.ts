@@ -28,7 +28,7 @@ const { sections, loads, seconds, turns, profile } = new Command("npm run bench 
     ),
   )
   .option("--seconds <number>", "the length of a turn", positive, 2)
-  .option("--turns <number>", "turns for each subject", (text) => Math.ceil(positive(text)), 5)
+  .option("--turns <number>", "turns for each subject", (text) => Math.ceil(positive(text)), 9)
   .option("--profile", "also print Headgate's top functions; the open inspector may slow the run", false)
   .parse()
   .opts<{ sections: (keyof typeof SECTIONS)[]; loads: string[]; seconds: number; turns: number; profile: boolean }>();

@@ -1,4 +1,4 @@
-import { Arena, CONNECTIONS, type Settings } from "../arena.ts";
+import { Arena, CONNECTIONS, type Settings, speedRatio } from "../arena.ts";
 import { figure, section, speedColumns, verdict } from "../report.ts";
 import { bareApp, EVERY_CONTROL, gatewayWorker, managedTraffic, unlimited, worker } from "../subjects.ts";
 
@@ -16,7 +16,7 @@ export async function everyControl(settings: Settings): Promise<string> {
 
   const labels = { headgate: "**Headgate**", bare: "one empty call, then one call with a confirmed row" };
   const rows = (["headgate", "bare"] as const).map((name) => {
-    const ratio = busy.bare.perSecond / busy[name].perSecond;
+    const ratio = speedRatio(busy.bare, busy[name]);
     return {
       Subject: labels[name],
       "Time ratio": figure(ratio, 2),

@@ -1,4 +1,4 @@
-import { Arena, CONNECTIONS, type Settings } from "../arena.ts";
+import { Arena, CONNECTIONS, type Settings, speedRatio } from "../arena.ts";
 import { figure, section, speedColumns, verdict } from "../report.ts";
 import { bareApp, headgateApp, loadTraffic, peerApp, takeHeadStart, unlimited, worker } from "../subjects.ts";
 
@@ -21,7 +21,7 @@ export async function againstThePeer(settings: Settings): Promise<string> {
 
     const labels = { headgate: "**Headgate**", peer: "peer", ceiling: `ceiling: ${load.ceiling}` };
     for (const name of ["headgate", "peer", "ceiling"] as const) {
-      const ratio = busy[name].perSecond / busy.peer.perSecond;
+      const ratio = speedRatio(busy[name], busy.peer);
       rows.push({
         Load: load.name,
         Subject: labels[name],
