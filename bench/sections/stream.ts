@@ -1,4 +1,4 @@
-import { Arena, type Settings, type Subject } from "../arena.ts";
+import { Arena, type Settings, type Subject, speedRatio } from "../arena.ts";
 import { CHAT_EVENTS, TOKENS_PER_STREAM } from "../chat-stream.ts";
 import { figure, section } from "../report.ts";
 import { adminOf, gatewayWorker } from "../subjects.ts";
@@ -45,12 +45,12 @@ export async function meteredStream(settings: Settings): Promise<string> {
   if (charged !== reported) throw new Error(`The origin reported ${reported} tokens, but ${charged} were charged.`);
   await arena.profileIfAsked("metered stream", subjects.metered, CONNECTIONS);
 
-  const rows = Object.entries(results).map(([name, { perSecond }]) => ({
+  const rows = Object.entries(results).map(([name, result]) => ({
     Stream: name,
-    "Time ratio": figure(results.unmetered.perSecond / perSecond, 2),
-    "Streams/s": figure(perSecond, 1),
-    "µs per event": figure(1e6 / perSecond / CHAT_EVENTS.length, 1),
-    "MB/s": figure((perSecond * STREAM_BYTES) / 1e6, 1),
+    "Time ratio": figure(speedRatio(results.unmetered, result), 2),
+    "Streams/s": figure(result.perSecond, 1),
+    "µs per event": figure(1e6 / result.perSecond / CHAT_EVENTS.length, 1),
+    "MB/s": figure((result.perSecond * STREAM_BYTES) / 1e6, 1),
   }));
   const note = `${CHAT_EVENTS.length} events, a chunk each, through the gateway on ${CONNECTIONS} connections. The time includes the origin's, a Worker in the same runtime.`;
   return section("A metered stream", note, rows);

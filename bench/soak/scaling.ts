@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { figure, section } from "../report.ts";
 import { addCustomers, type Customer, type Deployment } from "./deployment.ts";
 import { heapBytes, MEGABYTE } from "./gauges.ts";
@@ -5,6 +6,9 @@ import { paced } from "./pace.ts";
 
 const PROBE_KEYS = 100;
 const PROBE_ROUNDS = 10;
+
+/** Local workerd closes each idle object's database on the thread that serves requests, which is not Headgate's time. */
+const IDLE_OBJECTS_CLOSE_MS = 25_000;
 
 /** Measures the same requests when the isolate has served a tenth of the keys, and when it has served them all. */
 export async function measureScaling(deployment: Deployment, keys: number, perSecond: number): Promise<string> {
@@ -17,6 +21,7 @@ export async function measureScaling(deployment: Deployment, keys: number, perSe
       firstUsesMs.push(await timeRead(deployment, added[index])),
     );
 
+    await sleep(IDLE_OBJECTS_CLOSE_MS);
     const probed = customers.slice(0, Math.min(PROBE_KEYS, Math.ceil(keys / 10)));
     // Once unmeasured, to wake these keys' objects and to warm the compiler.
     await probe(deployment, probed);
