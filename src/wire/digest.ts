@@ -1,5 +1,5 @@
 import { sha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex, randomBytes } from "@noble/hashes/utils.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
 
 const utf8 = new TextEncoder();
 
@@ -9,5 +9,5 @@ export function sha256Hex(text: string): string {
 }
 
 export function randomHex(bytes: number): string {
-  return bytesToHex(randomBytes(bytes));
+  return bytesToHex(crypto.getRandomValues(new Uint8Array(bytes)));
 }
