@@ -99,6 +99,11 @@ export function indexEntry(id: string, key: { readonly name: string; readonly or
   return { id, name: key.name, org: key.org ?? undefined, pk: partitionKey(id) };
 }
 
+/** An imported key stays listed under its own organization, though in passthrough it counts as one by itself. */
+export function indexEntryOfView(id: string, { record, org }: KeyView, newName?: string): IndexedKey {
+  return indexEntry(id, { name: newName ?? record?.name ?? "", org: record?.org ?? org });
+}
+
 function statusOf(record: KeyRecord | undefined, nowMs: number): KeySummary["status"] {
   if (record?.revokedAtMs !== undefined) return "revoked";
   return record?.expiresAtMs !== undefined && record.expiresAtMs <= nowMs ? "expired" : "active";

@@ -9,7 +9,7 @@ import { sha256Hex } from "../wire/digest.ts";
 import type { Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
 import { changeFaults, changeOf } from "./key-changes.ts";
-import { detailOf, findKey, indexEntry, summaryOf, viewKey } from "./key-views.ts";
+import { detailOf, findKey, indexEntry, indexEntryOfView, summaryOf, viewKey } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
 import { pageOf, pageQuery } from "./paging.ts";
 import { conflict, invalidInput, keyNotFound } from "./problems.ts";
@@ -79,15 +79,14 @@ export const updateKey = defineOperation({
   input: keyPatch,
   output: keyDetail,
   run: (admin, patch, id) =>
-    withKey(admin, id, async ({ record, org, ofOrg }) => {
+    withKey(admin, id, async (view) => {
+      const { record, ofOrg } = view;
       const change = changeOf(patch);
       const faults = [...changeFaults(admin.policy, change, Date.now())];
       if (faults.length > 0) return invalidInput(faults);
       if (record?.revokedAtMs !== undefined) return keyRevoked;
       const terms = await admin.key(id, (key) => key.change(admin.policy.keyRules, change, ofOrg));
-      await admin.audit("key.update", id, patch, [
-        indexEntry(id, { name: patch.name ?? record?.name ?? "", org: record?.org ?? org }),
-      ]);
+      await admin.audit("key.update", id, patch, [indexEntryOfView(id, view, patch.name)]);
       if (patch.families || patch.tier !== undefined || patch.until === null) await renumberBuckets(admin, id, terms);
       return currentDetail(admin, id);
     }),
@@ -104,9 +103,7 @@ export const revokeKey = defineOperation({
     const view = await findKey(admin, id);
     if (!view) return keyNotFound;
     await admin.key(id, (key) => key.revoke());
-    await admin.audit("key.revoke", id, {}, [
-      indexEntry(id, { name: view.record?.name ?? "", org: view.record?.org ?? view.org }),
-    ]);
+    await admin.audit("key.revoke", id, {}, [indexEntryOfView(id, view)]);
     return currentDetail(admin, id);
   },
 });
