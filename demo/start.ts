@@ -44,17 +44,29 @@ async function issueDemoKey(url: string, adminToken: string): Promise<string> {
   return key;
 }
 
-function welcome(url: string, adminToken: string, key: string): string {
-  const auth = `-H 'Authorization: Bearer ${key}'`;
+function welcome(url: string, adminToken: string, key: string | undefined): string {
   return `
 Headgate is running at ${url}, in front of a demo API whose model is a stand-in.
 
   Console      ${url}${ADMIN_PATH}/
   Admin token  ${adminToken}
-  Demo key     ${key}
+  Demo key     ${key ?? "none, because DATA_DIR is set"}
   Routes       ${url}/openapi.json
 
-Make a request:
+${key ? thingsToTry(url, key) : howToRestore(url, adminToken)}
+
+Press Ctrl-C to stop.
+`;
+}
+
+function howToRestore(url: string, adminToken: string): string {
+  return `While it is empty, it takes a backup, on the console's Backup page or with:
+  HEADGATE_URL=${url} HEADGATE_ADMIN_TOKEN='${adminToken.replaceAll("'", "'\\''")}' npx node src/cli/main.ts restore backup.jsonl`;
+}
+
+function thingsToTry(url: string, key: string): string {
+  const auth = `-H 'Authorization: Bearer ${key}'`;
+  return `Make a request:
   curl ${auth} -i ${url}/v1/me
 
 Run into a 429 (the shipped policy allows 10 exports at once):
@@ -67,8 +79,7 @@ Paste that reply's X-${policy.brand ?? "Headgate"}-Receipt line, or a 429's body
 
 An SDK of OpenAI, Anthropic or Google needs only the demo key and this address (with /v1 for OpenAI's).
 
-Press Ctrl-C to stop.
-`;
+To restore a backup, start an empty gateway instead: DATA_DIR=.wrangler/restored npm start`;
 }
 
 // Until wrangler runs there is nothing to wait for.
@@ -79,8 +90,10 @@ try {
   const port = chosenPort();
   const url = `http://${HOST}:${port}`;
   const adminToken = ensureAdminToken(".");
-  stop = await startWranglerDev(port, await serveDemoApi());
-  console.log(welcome(url, adminToken, await issueDemoKey(url, adminToken)));
+  const dataDir = process.env.DATA_DIR;
+  stop = await startWranglerDev(port, await serveDemoApi(), dataDir);
+  // Only an empty deployment takes a backup, and a restored one must not gain a key at each start.
+  console.log(welcome(url, adminToken, dataDir ? undefined : await issueDemoKey(url, adminToken)));
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;

@@ -17,7 +17,7 @@ const OFFLINE = {
 };
 
 /** Runs the gateway, and resolves once it listens with a function that stops it. This process ends when wrangler does. */
-export async function startWranglerDev(port: number, originUrl: string): Promise<() => void> {
+export async function startWranglerDev(port: number, originUrl: string, dataDir?: string): Promise<() => void> {
   await requireFreePort(port);
   const flags = [
     `--ip=${HOST}`,
@@ -25,6 +25,7 @@ export async function startWranglerDev(port: number, originUrl: string): Promise
     "--inspector-port=0",
     "--show-interactive-dev-session=false",
     `--var=ORIGIN_URL:${originUrl}`,
+    ...(dataDir ? [`--persist-to=${dataDir}`] : []),
   ];
   const wrangler = spawn(process.execPath, [WRANGLER, "dev", ...flags], {
     env: { ...process.env, ...OFFLINE },

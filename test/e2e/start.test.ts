@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
+import { cliFor } from "../cli/run.ts";
 import { adminClient } from "./harness/admin.ts";
 import { ROOT } from "./harness/bundle.ts";
 import { serveNode } from "./harness/index.ts";
@@ -22,11 +23,11 @@ beforeEach(async () => {
 });
 afterEach(() => rm(project, { recursive: true, force: true }));
 
-function npmStart(port) {
+function npmStart(port, env = {}) {
   // In a process group of its own, which is what a terminal sends Ctrl-C to.
   const child = spawn("npm", ["start"], {
     cwd: project,
-    env: { ...process.env, PORT: port, npm_config_update_notifier: "false" },
+    env: { ...process.env, ...env, PORT: port, npm_config_update_notifier: "false" },
     detached: true,
   });
   let running = true;
@@ -58,9 +59,9 @@ async function editPolicy(from, to) {
   await writeFile(file, (await readFile(file, "utf8")).replace(from, to));
 }
 
-async function startDemo() {
+async function startDemo(env = {}) {
   const port = await freePort();
-  const run = npmStart(port);
+  const run = npmStart(port, env);
   await expect.poll(() => run.output, { timeout: 90_000 }).toContain("Press Ctrl-C");
   const curl = async (path) => {
     const line = run.output.match(/^ *curl -H '.*/gm).find((printed) => printed.includes(path));
@@ -99,6 +100,26 @@ test("npm start works with passthrough auth, and keeps the admin token that it f
   expect(run.output).toContain(adminToken);
   expect(await curl("/v1/me")).toMatch(/^HTTP\/1.1 200/);
   expect(await curl("/v1/exports")).toContain("HTTP/1.1 429");
+});
+
+test("npm start tells how to restore a backup, which is still there at the next start", async () => {
+  const demo = await startDemo();
+  const [adminToken, key, dataDir] = [/Admin token +(\S+)/, /Demo key +(\S+)/, /DATA_DIR=(\S+) npm start/].map(
+    (line) => line.exec(demo.run.output)[1],
+  );
+  await cliFor(() => ({ url: demo.url, adminToken })).json(["export", join(project, "backup.jsonl")]);
+  demo.run.pressCtrlC();
+  await demo.run.closed;
+
+  const empty = await startDemo({ DATA_DIR: dataDir });
+  const [restore] = /HEADGATE_URL=.* backup.jsonl/.exec(empty.run.output);
+  expect((await promisify(exec)(restore, { cwd: project })).stdout).toContain("Restored");
+  empty.run.pressCtrlC();
+  await empty.run.closed;
+
+  const { url } = await startDemo({ DATA_DIR: dataDir });
+  expect((await adminClient(url, adminToken).admin("GET", "/keys")).keys).toMatchObject([{ name: "Demo key" }]);
+  expect((await fetch(`${url}/v1/me`, { headers: { authorization: `Bearer ${key}` } })).status).toBe(200);
 });
 
 test("npm start says so when its port is busy", async () => {
