@@ -90,11 +90,12 @@ export function createConsole(services: AdminServices): Hono {
       return page(request);
     };
 
+  // It asks for no form secret, which a tab from before the latest sign-in lacks. A forged sign-out gains nothing.
   const signOut: Handler = async (c) => {
-    const [signedIn, sent] = [await readSession(c, services), await sentForm(c)];
+    const signedIn = await readSession(c, services);
     if (isProblem(signedIn)) return refuse(c, signedIn);
-    if (!signedIn || !sent) return c.redirect(PATHS.overview, 303);
-    const problem = isOfSession(sent, signedIn.session) ? await endSession(c, services, signedIn.session) : foreignForm;
+    if (!signedIn || c.req.method !== "POST") return c.redirect(PATHS.overview, 303);
+    const problem = await endSession(c, services, signedIn.session);
     return problem ? refuse(c, problem) : c.redirect(PATHS.signIn, 303);
   };
 
@@ -150,13 +151,10 @@ async function sentForm(c: Context): Promise<Form | undefined> {
   return new Form(Object.fromEntries(fields));
 }
 
-function isOfSession(sent: Form, { formSecret }: Session): boolean {
-  return sha256Hex(sent.text("formSecret") ?? "") === sha256Hex(formSecret);
-}
-
 /** A form without this session's secret is most often from a tab that was open before the latest sign-in. */
-function inputOf(sent: Form, session: Session): PageInput {
-  return isOfSession(sent, session) ? { sent } : { draft: sent.refused(unsavedForm) };
+function inputOf(sent: Form, { formSecret }: Session): PageInput {
+  const isOfSession = sha256Hex(sent.text("formSecret") ?? "") === sha256Hex(formSecret);
+  return isOfSession ? { sent } : { draft: sent.refused(unsavedForm) };
 }
 
 function signInPath(c: Context): string {

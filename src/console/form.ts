@@ -58,6 +58,8 @@ export class Form {
     if (!fault) return undefined;
     if (fault.field !== name)
       return `has an entry, number ${Number(/\d+/.exec(fault.field)) + 1}, that ${fault.message}`;
+    if (fault.message.startsWith("must be a") && parseAmount(this.text(name) ?? "") === "ambiguous")
+      return "has punctuation that may mark thousands or decimals. Write digits alone, or put a $ before dollars";
     // The API's words for these speak of JSON.
     const [start, words] = named(SETTINGS, name.replace(/\..*/, ""))?.formFault ?? [];
     if (start && fault.message.startsWith(start)) return words;

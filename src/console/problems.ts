@@ -8,7 +8,7 @@ export const foreignForm = adminProblem(
   403,
   "foreign_form",
   "Form refused",
-  "This form did not come from the console, or is from before your latest sign-in. Nothing was changed.",
+  "This form did not come from the console. Nothing was changed.",
   "Open the page again, and send the form from there.",
 );
 

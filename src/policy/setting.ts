@@ -3,6 +3,7 @@ import type { SlotKind } from "../core/controls.ts";
 import type { Limit } from "../core/limit.ts";
 import { allowanceText, countedAmount, type StatedLimit } from "../core/limit-text.ts";
 import type { Rules } from "../core/terms.ts";
+import { parseItems } from "../core/typed-list.ts";
 import type { Family } from "./families.ts";
 import type { Fault } from "./faults.ts";
 
@@ -93,11 +94,11 @@ export function listText(items: readonly string[] | null): string {
   return items === null ? "any" : items.join(", ") || "none";
 }
 
-/** Reads what `listText` writes, with commas or spaces between the items. */
+/** Reads what `listText` writes, and any list that is pasted. */
 export function parseList(typed: string): string[] | null {
   const word = typed.trim().toLowerCase();
   if (word === "any") return null;
-  return word === "none" ? [] : typed.split(/[\s,;]+/).filter(Boolean);
+  return word === "none" ? [] : parseItems(typed);
 }
 
 /** As `$50.00 a month`. */

@@ -101,6 +101,7 @@ describe("keys", () => {
     [2, "must be a duration", "keys rotate key_1 --grace 60"],
     [2, '".." is not a name', "keys revoke .."],
     [2, "or --none", "orgs set-webhooks acme"],
+    [2, "does not look like an id", "orgs set-webhooks acme https://hooks.example/in"],
     [2, "--days must be a whole number from 1 to 30", "observed --days 31"],
     [2, "--from must not be after", "usage --from 2027-02-01 --to 2027-01-01"],
   ])("exits with %i and says %j", async (status, message, command) => {
@@ -186,7 +187,7 @@ it("changes an organization and its webhook ids, and says who did in the audit l
   const org = "Müller & Söhne/EU?";
   const env = { HEADGATE_ACTOR: "Zoë" };
   await json(["orgs", "update", org, "--tier", "pro", "--reset-day", "15", "--max-streams", "9"], { env });
-  await json(["orgs", "set-webhooks", org, "wh_1", "wh_2"], { env });
+  await json(["orgs", "set-webhooks", org, "wh_1,", "wh_2,wh_1"], { env });
   expect((await run(["orgs", "show", org])).stdout).toMatch(
     /Tier +pro\nReset day +15\nOpen streams +0 \/ 9 .*\nWebhooks +2 \/ 20\n +wh_1\n +wh_2/,
   );

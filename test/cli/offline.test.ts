@@ -137,6 +137,11 @@ describe("check --openapi", () => {
 });
 
 describe("explain", () => {
+  it("takes an address with its host and no scheme", async () => {
+    const { stdout } = await headgate(["explain", "GET", "acme.example/v1/events", "--json"]);
+    expect(JSON.parse(stdout).cap).toMatchObject({ name: "streams" });
+  });
+
   it("gives the most specific family, and a tier's numbers", async () => {
     expect((await headgate(["explain", "get", "/v1/exports/7/download"])).stdout).toMatch(
       /Family +exports, .*\nBucket +burst 10, 30 a minute/,

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { amount } from "../../src/cli/input/amount.ts";
 import { readCount } from "../../src/cli/input/count.ts";
 import { provenOrder, readTime } from "../../src/cli/input/time.ts";
 import { csv } from "../../src/cli/output/csv.ts";
@@ -24,6 +25,28 @@ describe("a count", () => {
     expect(readCount(text)).toBe(5_000_000);
   });
 
+  it.each([
+    ["7.5M", 7_500_000],
+    ["1.5k", 1500],
+    ["1.1 K", 1100],
+    ["1.125M", 1_125_000],
+    ["1,250.5k", 1_250_500],
+    ["0.5b", 500_000_000],
+  ])("reads %s as a count and as an amount", (text, value) => {
+    expect([readCount(text), amount(text)]).toEqual([value, value]);
+  });
+
+  it("reads a sheet's own decimal mark", () => {
+    expect([readCount("7,5M", ","), readCount("1.500,00", ","), readCount("100.00", ",")]).toEqual([7.5e6, 1500, 100]);
+  });
+
+  it("reads three decimals of a dollar only with its sign or its unit", () => {
+    expect(["$1.125", "1.125usd", "US$ 1.125", "1.1250"].map(amount)).toEqual(Array(4).fill(1.125));
+    expect(["$1,125", "$1.125k", "$1,125.00"].map(amount)).toEqual(Array(3).fill(1125));
+    expect(() => amount("1.125")).toThrow("or 1.125usd for dollars");
+    for (const text of ["$1,12", "$0.0000001", "$"]) expect(() => amount(text)).toThrow("must be a number");
+  });
+
   it("reads one mark as thousands only where it is not the decimal mark", () => {
     expect([readCount("1,000", "."), readCount("1.000", ","), readCount("1.00"), readCount("0.000")]).toEqual([
       1000, 1000, 1, 0,
@@ -32,7 +55,7 @@ describe("a count", () => {
     expect(() => readCount("1,500", ",")).toThrow("may mark thousands or decimals");
   });
 
-  it.each(["", "1.5", "-1", "12,34", "1,000,00", "1,000.000,000", "0x10", "NaN", "about 5", "1.5M"])(
+  it.each(["", "1.5", "-1", "12,34", "1,000,00", "1,000.000,000", "0x10", "NaN", "about 5", "1.2345k", "k", "."])(
     "refuses %j",
     (text) => {
       expect(() => readCount(text)).toThrow("must be a whole number");

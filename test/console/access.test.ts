@@ -196,3 +196,14 @@ describe("everything under /_headgate", () => {
     }
   });
 });
+
+test("signing out works from a tab that is older than the latest sign-in, but not from another site", async () => {
+  const { open, post, signIn } = await signedInConsole();
+  const { fields } = await open("/_headgate/");
+  await signIn();
+  expect((await post("/_headgate/sign-out", fields, { origin: "https://elsewhere.example" })).status).toBe(403);
+  expect((await open("/_headgate/")).path).toBe("/_headgate/");
+  await post("/_headgate/sign-out", fields);
+  expect((await open("/_headgate/")).path).toBe("/_headgate/sign-in");
+  expect((await post("/_headgate/sign-out", fields)).path).toBe("/_headgate/sign-in");
+});

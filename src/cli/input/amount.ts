@@ -3,7 +3,7 @@ import { parseAmount } from "../../core/typed-count.ts";
 import { BadValue } from "./bad-value.ts";
 
 /** A shell reads `$50` as its variable `$5` and a 0. Nobody else starts an amount as these do, and 0 cuts a customer off. */
-const SHELL_REMAINS = /^(?:[.,]\d|0\d|0(?:[.,]0*)?[km]?$|0,)/i;
+const SHELL_REMAINS = /^(?:[.,]\d|0\d|0(?:[.,]0*)?[kmb]?$|0,)/i;
 
 const TYPED_UNITS = Object.values(MEASURES).map(({ words }) => words.typedUnit);
 
@@ -15,11 +15,11 @@ export function amount(text: string): number {
       `is ${text}, which is what a shell leaves of an unquoted amount such as $50 or $1.50. Leave out the $; for zero, write ${zeros}`,
     );
   }
-  const value = parseAmount(text.replace(new RegExp(` ?(?:${TYPED_UNITS.join("|")})$`, "i"), ""));
+  const value = parseAmount(text.replace(new RegExp(` ?(?!usd)(?:${TYPED_UNITS.join("|")})$`, "i"), ""));
   if (value === "ambiguous")
     throw new BadValue(
-      `is ${text}, where the punctuation may mark thousands or decimals; write digits alone, or add a 0 to the decimals`,
+      `is ${text}, where the punctuation may mark thousands or decimals; write digits alone, or ${text}usd for dollars`,
     );
-  if (value === "invalid") throw new BadValue("must be a number, such as 5000, 5k or 12.50");
+  if (value === "invalid") throw new BadValue("must be a number, such as 5000, 1.5k or 12.50");
   return value;
 }

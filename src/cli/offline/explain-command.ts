@@ -3,6 +3,7 @@ import { isAdminPath } from "../../admin/mount.ts";
 import { outputHoldText } from "../../admin/output-hold.ts";
 import { limitLabel, ruleText } from "../../admin/summaries.ts";
 import { counted, thousands } from "../../core/text.ts";
+import { parseRequest } from "../../core/typed-request.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import type { Settings } from "../../policy/schema.ts";
 import { listText } from "../../policy/setting.ts";
@@ -42,11 +43,12 @@ async function explainRequest(
   path: string,
   options: ConfigOption & JsonOption & { readonly tier?: string },
 ): Promise<void> {
-  if (!/^[a-z]+$/i.test(method) || !/^(?:\/|https?:\/\/)/.test(path)) {
+  const request = parseRequest(`${method} ${path}`);
+  if (!request || !path.includes("/")) {
     throw new CliError("Give a method and then a path, as in: headgate explain GET /v1/items", "usage");
   }
   const policy = await loadPolicy(options.config, options.tier);
-  const target = parseTarget(method, path);
+  const target = parseTarget(method, request.path);
   if (target.isUnsafe) {
     throw new CliError(`This request gets ${invalidPath.status} ${invalidPath.code}. ${invalidPath.detail}`);
   }

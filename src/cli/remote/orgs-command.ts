@@ -9,6 +9,7 @@ import { countedLimits, isWorthShowing, ownTiersText } from "../../admin/summari
 import { isPrepaid, isQuota } from "../../core/limit.ts";
 import { ORG_STATES } from "../../core/states.ts";
 import { thousands } from "../../core/text.ts";
+import { doubtAboutIds, parseItems } from "../../core/typed-list.ts";
 import { CliError } from "../cli-error.ts";
 import { type JsonOption, subcommand } from "../input/options.ts";
 import { facts, table } from "../output/table.ts";
@@ -80,9 +81,12 @@ async function credit(org: string, options: CreditOptions): Promise<void> {
 
 async function setWebhooks(
   org: string,
-  ids: string[],
+  given: string[],
   options: JsonOption & { readonly none?: boolean },
 ): Promise<void> {
+  const typed = given.join("\n");
+  const [ids, doubt] = [parseItems(typed), doubtAboutIds(typed)];
+  if (doubt) throw new CliError(`The list ${doubt}.`, "usage");
   // A script's list that came out empty by mistake must not clear the count.
   if ((ids.length === 0) !== Boolean(options.none)) {
     throw new CliError("Give either the ids of all its endpoints, or --none.", "usage");

@@ -3,6 +3,7 @@ import { isAdminPath } from "../../admin/mount.ts";
 import { outputHoldText } from "../../admin/output-hold.ts";
 import { limitLabel, ruleText } from "../../admin/summaries.ts";
 import { counted, thousands } from "../../core/text.ts";
+import { parseRequest } from "../../core/typed-request.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import { listText } from "../../policy/setting.ts";
@@ -22,10 +23,10 @@ const ANSWERERS = {
 
 /** Shows which family and limits a method and path get. */
 export const RouteChecker: FC<{ policy: CompiledPolicy; form: Form }> = ({ policy, form }) => {
-  // People paste a whole request line, or leave out the first slash.
-  const [, typedMethod, path] = /^(?:([a-z]+)\s+)?(\S+)/i.exec(form.text("path") ?? "") ?? [];
-  const method = (typedMethod ?? form.text("method") ?? "GET").toUpperCase();
-  const target = path && parseTarget(method, /^(?:\/|\w+:\/\/)/.test(path) ? path : `/${path}`);
+  const typed = form.text("path");
+  const request = parseRequest(typed ?? "");
+  const method = request?.method ?? form.text("method")?.toUpperCase() ?? "GET";
+  const target = request && parseTarget(method, request.path);
   return (
     <Card title="Which limits does a request meet?">
       <form class="filters checker">
@@ -36,6 +37,7 @@ export const RouteChecker: FC<{ policy: CompiledPolicy; form: Form }> = ({ polic
           Check
         </button>
       </form>
+      {typed && !target && <Notice tone="bad">Give one path or one address, such as /v1/items.</Notice>}
       {target && <Answer policy={policy} target={target} method={method} tier={form.text("tier")} />}
     </Card>
   );
