@@ -23,7 +23,7 @@ export interface AdminServices {
 }
 
 export function createAdminServices(policy: CompiledPolicy): AdminServices {
-  const links = createLinks(OBJECT_DEADLINE_MS);
+  const links = createLinks(OBJECT_DEADLINE_MS, policy.settings.objects);
   return { policy, access: new Access(policy.settings, links), links };
 }
 

@@ -25,7 +25,7 @@ export interface Services {
 }
 
 export function createServices({ settings, rules }: CompiledPolicy): Services {
-  const links = createLinks(settings.outage.deadlineMs);
+  const links = createLinks(settings.outage.deadlineMs, settings.objects);
   return {
     links,
     outbox: new Outbox(),

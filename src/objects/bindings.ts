@@ -44,6 +44,33 @@ const CLASS_NAMES: Readonly<Record<ObjectBinding, string>> = {
   HEADGATE_REPLAY: "Replay",
 };
 
+export interface Placement {
+  readonly jurisdiction?: string;
+  readonly locationHint?: DurableObjectLocationHint;
+}
+
+/** A namespace's objects in a jurisdiction. */
+export function within<Namespace extends NonNullable<Bindings[ObjectBinding]>>(
+  namespace: Namespace,
+  jurisdiction: string | undefined,
+): Namespace {
+  try {
+    return jurisdiction ? (namespace.jurisdiction(jurisdiction as DurableObjectJurisdiction) as Namespace) : namespace;
+  } catch (error) {
+    // The local runtime has one place for everything. Any other error must not let data out of the jurisdiction.
+    if (String(error).includes("not implemented in workerd")) return namespace;
+    throw error;
+  }
+}
+
+/** An object knows no policy, so it calls the others in its own jurisdiction. One that it makes is made near it. */
+export function bindingsBeside({ jurisdiction }: DurableObjectId, env: Bindings): Bindings {
+  if (!jurisdiction) return env;
+  const bindings = Object.keys(CLASS_NAMES) as ObjectBinding[];
+  const narrowed = bindings.map((binding) => [binding, env[binding] && within(env[binding], jurisdiction)]);
+  return { ...env, ...Object.fromEntries(narrowed) };
+}
+
 /** What to add to the project, if any of the `needed` bindings is missing. */
 export function missingBindingsAdvice(env: Bindings | undefined, needed: readonly ObjectBinding[]): string | undefined {
   const missing = needed.filter((binding) => typeof env?.[binding]?.getByName !== "function");

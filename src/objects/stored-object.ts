@@ -1,5 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
-import type { Bindings } from "./bindings.ts";
+import { type Bindings, bindingsBeside } from "./bindings.ts";
 
 /** For `sweep`: something stays stored, and none of it will expire. */
 export const NEVER = Number.POSITIVE_INFINITY;
@@ -13,7 +13,7 @@ export abstract class StoredObject<State> extends DurableObject<Bindings> {
   #alarmAtMs = NEVER;
 
   constructor(ctx: DurableObjectState, env: Bindings) {
-    super(ctx, env);
+    super(ctx, bindingsBeside(ctx.id, env));
     void ctx.blockConcurrencyWhile(async () => {
       this.#alarmAtMs = (await ctx.storage.getAlarm()) ?? NEVER;
     });

@@ -227,6 +227,18 @@ export const policySchema = z.strictObject({
   idempotency: z.optional(idempotency),
   tiers: z._default(z.record(shortName, tier), {}),
   origins: z.optional(z.array(origin)),
+  /** Where the Durable Objects live. */
+  objects: z.prefault(
+    z.strictObject({
+      /** Keeps them within it. Objects of another jurisdiction, or of none, are other objects. */
+      jurisdiction: z.optional(oneOf(["eu", "us", "fedramp", "fedramp-high"])),
+      /** Where new ones are made. Left out, each is made near its first caller. */
+      locationHint: z.optional(
+        oneOf(["wnam", "enam", "sam", "weur", "eeur", "apac", "apac-ne", "apac-se", "oc", "afr", "me"]),
+      ),
+    }),
+    {},
+  ),
   outage: z.prefault(
     z.strictObject({
       /** How long a request waits for an object. */

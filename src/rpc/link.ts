@@ -1,4 +1,4 @@
-import type { ObjectBinding, ObjectClasses, Runtime } from "../objects/bindings.ts";
+import { type ObjectBinding, type ObjectClasses, type Placement, type Runtime, within } from "../objects/bindings.ts";
 import { Breaker } from "./breaker.ts";
 import { ObjectFailure } from "./failure.ts";
 import type { ObjectNotice } from "./outbox.ts";
@@ -16,11 +16,13 @@ export type Stub<Binding extends ObjectBinding> = Remote<ObjectClasses[Binding]>
 export class Link<Binding extends ObjectBinding> {
   readonly deadlineMs: number;
   readonly #binding: Binding;
+  readonly #placement: Placement;
   readonly #breaker: Breaker;
 
-  constructor(binding: Binding, deadlineMs: number) {
+  constructor(binding: Binding, deadlineMs: number, placement: Placement) {
     this.deadlineMs = deadlineMs;
     this.#binding = binding;
+    this.#placement = placement;
     this.#breaker = new Breaker(deadlineMs);
   }
 
@@ -54,6 +56,8 @@ export class Link<Binding extends ObjectBinding> {
 
   /** A stub dies with its object, so each call gets a new one. */
   #stub({ env }: Runtime, name: string): Stub<Binding> {
-    return (env[this.#binding] as unknown as { getByName(name: string): Stub<Binding> }).getByName(name);
+    const { jurisdiction, locationHint } = this.#placement;
+    const namespace = within(env[this.#binding] as NonNullable<Runtime["env"][ObjectBinding]>, jurisdiction);
+    return namespace.getByName(name, locationHint && { locationHint }) as unknown as Stub<Binding>;
   }
 }

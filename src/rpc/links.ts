@@ -1,5 +1,5 @@
 import type { Scope } from "../core/limit.ts";
-import type { Runtime } from "../objects/bindings.ts";
+import type { Placement, Runtime } from "../objects/bindings.ts";
 import { Link, type Stub } from "./link.ts";
 
 export interface Links {
@@ -10,13 +10,13 @@ export interface Links {
   readonly replay: Link<"HEADGATE_REPLAY">;
 }
 
-export function createLinks(deadlineMs: number): Links {
+export function createLinks(deadlineMs: number, placement: Placement): Links {
   return {
-    bucket: new Link("HEADGATE_BUCKET", deadlineMs),
-    key: new Link("HEADGATE_KEY", deadlineMs),
-    organization: new Link("HEADGATE_ORGANIZATION", deadlineMs),
-    registry: new Link("HEADGATE_REGISTRY", deadlineMs),
-    replay: new Link("HEADGATE_REPLAY", deadlineMs),
+    bucket: new Link("HEADGATE_BUCKET", deadlineMs, placement),
+    key: new Link("HEADGATE_KEY", deadlineMs, placement),
+    organization: new Link("HEADGATE_ORGANIZATION", deadlineMs, placement),
+    registry: new Link("HEADGATE_REGISTRY", deadlineMs, placement),
+    replay: new Link("HEADGATE_REPLAY", deadlineMs, placement),
   };
 }
 
