@@ -80,7 +80,7 @@ export class AddressThrottle {
     if (this.#hasWarned) return;
     this.#hasWarned = true;
     const detail =
-      'To turn it on, add to wrangler.toml: [[ratelimits]] name = "HEADGATE_ADDRESS_THROTTLE", namespace_id = "4201", simple = { limit = 3000, period = 10 }';
+      'To turn it on, add to wrangler.toml: [[ratelimits]] name = "HEADGATE_ADDRESS_THROTTLE", namespace_id = "<a number that no other Worker of yours has>", simple = { limit = 3000, period = 10 }';
     log("warn", { event: "address_throttle_off", detail });
   }
 }

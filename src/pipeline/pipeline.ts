@@ -4,9 +4,10 @@ import { RequestBody } from "../bodies/request-body.ts";
 import { discard } from "../bodies/source.ts";
 import { AddressThrottle, type EndLookUp } from "../identity/address-throttle.ts";
 import { Identifier } from "../identity/identify.ts";
-import { type Bindings, missingBindingsAdvice, type ObjectBinding } from "../objects/bindings.ts";
+import { type Bindings, missingBindingsAdvice } from "../objects/bindings.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { describeFault } from "../policy/faults.ts";
+import { neededBindings } from "../policy/needed-bindings.ts";
 import { observesAll } from "../policy/observing.ts";
 import { policyWarnings } from "../policy/warnings.ts";
 import { Incoming } from "../request/incoming.ts";
@@ -110,15 +111,4 @@ export class Pipeline {
 function endPassthroughLookUp(endLookUp: EndLookUp, originStatus: number | undefined): void {
   if (originStatus === 401) endLookUp("unknown");
   else endLookUp(originStatus !== undefined && originStatus < 400 ? "accepted" : "undecided");
-}
-
-function neededBindings({ settings, rules }: CompiledPolicy): ObjectBinding[] {
-  const { auth, families, streams, webhooks, idempotency } = settings;
-  const isNeeded = {
-    HEADGATE_BUCKET: families,
-    HEADGATE_KEY: auth === "managed" || rules.limits.length > 0,
-    HEADGATE_ORGANIZATION: streams || webhooks || rules.limits.some(({ scope }) => scope === "org"),
-    HEADGATE_REPLAY: idempotency,
-  };
-  return (Object.keys(isNeeded) as (keyof typeof isNeeded)[]).filter((binding) => isNeeded[binding]);
 }

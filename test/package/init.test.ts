@@ -38,10 +38,17 @@ test("an empty folder gets the shipped gateway's settings and a private admin to
   const { status, stdout } = project.init("--origin", `${ORIGIN}/`);
   const otherOutput = other.init().stdout;
 
-  const { durable_objects, migrations, ratelimits, compatibility_date } = readWranglerConfig({
+  const {
+    durable_objects,
+    migrations,
+    ratelimits: [throttle],
+    compatibility_date,
+  } = readWranglerConfig({
     config: join(ROOT, "wrangler.toml"),
   });
+  const ratelimits = [{ ...throttle, namespace_id: expect.stringMatching(/^[1-9]\d+$/) }];
   expect(status).toBe(0);
+  expect(project.wrangler().ratelimits).not.toEqual(other.wrangler().ratelimits);
   expect(project.wrangler()).toMatchObject({ durable_objects, migrations, ratelimits, compatibility_date });
   expect(project.wrangler().vars).toEqual({ ORIGIN_URL: ORIGIN });
   expect(otherOutput).toContain("Set ORIGIN_URL in wrangler.toml");
@@ -160,6 +167,7 @@ test.each([
   [["--origin", "api.example.com"], {}, "must start with https://"],
   [["--origin", "localhost:3000"], {}, "must start with https://"],
   [["--origin", "https://me:secret@api.example.com"], {}, "no user name"],
+  [["--env", "Staging 2"], {}, "lower-case letters"],
   [["--preset", "toString"], {}, "rest, metered, llm"],
   [[], { "package.json": '{ "name": "mine", }' }, "package.json is not valid JSON"],
   [[], { "package.json": '{ "scripts": [] }' }, "scripts must be an object"],

@@ -16,10 +16,8 @@ const importBatch = { ...importKeys, output: z.pick(importKeys.output, { results
 /** Sends one batch at a time: the gateway paces each, because the platform throttles new objects. */
 export async function upload(rows: readonly ReadyRow[], dryRun: boolean): Promise<RowResult[]> {
   const results: RowResult[] = [];
-  // The gateway makes two calls for a row with usage and one for the batch, which must fit the free plan's 1,000.
-  const batchRows = IMPORT_BATCH_ROWS - (rows.some(({ request }) => "usedTokens" in request) ? 1 : 0);
   while (results.length < rows.length) {
-    const batch = rows.slice(results.length, results.length + batchRows);
+    const batch = rows.slice(results.length, results.length + IMPORT_BATCH_ROWS);
     const input = { keys: batch.map(({ request }) => request), dryRun };
     const reply = await callAdmin(importBatch, { input }).catch((error) => {
       if (error instanceof CliError && results.length > 0) {

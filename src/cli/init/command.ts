@@ -11,11 +11,17 @@ export function addInitCommand(program: Command): void {
     .description("make this folder a deployable gateway, keeping every file that is already here")
     .option("--origin <url>", "the address of the API to protect", parseOrigin)
     .addOption(new Option("--preset <name>", "the starter policy").choices(Object.keys(PRESETS)).default("rest"))
+    .option("--env <name>", "add an environment, such as staging, to which --origin then applies", parseEnvironment)
     .action((options: InitOptions) => {
       const plan = planProject(process.cwd(), options);
       applyChanges(plan.changes);
       print(describePlan(plan));
     });
+}
+
+function parseEnvironment(name: string): string {
+  if (/^[a-z][a-z0-9-]{0,31}$/.test(name)) return name;
+  throw new InvalidArgumentError("It must be up to 32 lower-case letters, digits and hyphens, as in staging.");
 }
 
 function parseOrigin(text: string): string {

@@ -6,10 +6,14 @@ import { addLocalSecrets, ignoreLocalFiles } from "./local-secrets.ts";
 import { type ManifestPlan, planManifest } from "./manifest.ts";
 import { PRESETS, type Preset, type PresetName } from "./presets.ts";
 import {
+  addEnvironment,
+  environmentText,
   hasBindings,
+  isToml,
   WORKER_ENTRY,
   WORKER_FILE,
   type WorkerSettings,
+  WRANGLER_FILES,
   workerName,
   wranglerJson,
   wranglerToml,
@@ -18,6 +22,7 @@ import {
 export interface InitOptions {
   readonly origin?: string;
   readonly preset: PresetName;
+  readonly env?: string;
 }
 
 export interface Plan {
@@ -26,20 +31,19 @@ export interface Plan {
   readonly chores: readonly string[];
   readonly scripts: ManifestPlan["scripts"];
   readonly preset: Preset;
+  readonly env: string | undefined;
 }
 
 /** Works out what `folder` lacks to be a gateway. It only reads. */
-export function planProject(folder: string, { origin, preset }: InitOptions): Plan {
+export function planProject(folder: string, { origin, preset, env }: InitOptions): Plan {
   const read = (name: string): ProjectFile => readProjectFile(folder, name);
   const { originVariables, needsOrigin, secrets } = PRESETS[preset];
-  const settings: WorkerSettings = {
-    name: workerName(basename(folder)),
-    vars: origin ? Object.fromEntries(originVariables.map((name) => [name, origin])) : {},
-  };
-  // In wrangler's own order: it would not read a wrangler.toml beside one of these.
-  const wrangler = read(
-    ["wrangler.json", "wrangler.jsonc"].find((name) => existsSync(join(folder, name))) ?? "wrangler.toml",
-  );
+  const vars = origin ? Object.fromEntries(originVariables.map((name) => [name, origin])) : {};
+  const settings: WorkerSettings = { name: workerName(basename(folder)), vars: env ? {} : vars };
+  const wrangler = read(WRANGLER_FILES.find((name) => existsSync(join(folder, name))) ?? "wrangler.toml");
+  const wranglerText = wrangler.text ?? wranglerToml(settings);
+  const withEnvironment =
+    env && hasBindings(wranglerText) ? addEnvironment(wrangler, wranglerText, { name: env, vars }) : undefined;
   const [policy, entry, devVars] = [read("headgate.config.ts"), read(WORKER_FILE), read(".dev.vars")];
   const starter = readOwnFile(`examples/${preset}/headgate.config.ts`);
   const manifest = planManifest(read("package.json"), settings.name, wrangler.name);
@@ -47,9 +51,14 @@ export function planProject(folder: string, { origin, preset }: InitOptions): Pl
   function* chores(): Generator<string> {
     if (!manifest.dependsOnHeadgate) yield "Add Headgate to this project: npm install <its tarball or git URL>";
     yield* wranglerChores(wrangler, settings);
-    if (needsOrigin && !origin && !wrangler.text?.match(/^[^#]*?\bORIGIN(_URL)?\b/m)) {
+    if (env && !withEnvironment) {
+      const wanted = environmentText(wrangler.name, { name: env, vars });
+      yield `Merge what ${wrangler.name} lacks of these settings into its environment ${env}:\n\n${wanted}`;
+    }
+    if (needsOrigin && !settings.vars.ORIGIN_URL && !wrangler.text?.match(/^[^#]*?\bORIGIN(_URL)?\b/m)) {
       yield `Set ORIGIN_URL in ${wrangler.name} to the address of your API.`;
     }
+    if (needsOrigin && env && !origin) yield `Give the environment ${env} an ORIGIN_URL of its own.`;
     if (entry.text !== undefined && !entry.text.includes("headgate")) {
       yield `${entry.name} does not use Headgate. A gateway's entry is:\n\n${WORKER_ENTRY}`;
     }
@@ -63,7 +72,7 @@ export function planProject(folder: string, { origin, preset }: InitOptions): Pl
   }
 
   const changes = [
-    createIfMissing(wrangler, wranglerToml(settings)),
+    withEnvironment ?? createIfMissing(wrangler, wranglerText),
     createIfMissing(policy, starter),
     createIfMissing(entry, WORKER_ENTRY),
     manifest.change,
@@ -71,13 +80,13 @@ export function planProject(folder: string, { origin, preset }: InitOptions): Pl
     ignoreLocalFiles(read(".gitignore")),
     addLocalSecrets(devVars, secrets),
   ];
-  return { changes, chores: [...chores()], scripts: manifest.scripts, preset: PRESETS[preset] };
+  return { changes, chores: [...chores()], scripts: manifest.scripts, preset: PRESETS[preset], env };
 }
 
 function* wranglerChores({ name, text }: ProjectFile, settings: WorkerSettings): Generator<string> {
   if (text === undefined) return;
   if (!hasBindings(text)) {
-    const wanted = name.endsWith(".toml") ? wranglerToml(settings) : wranglerJson(settings);
+    const wanted = isToml(name) ? wranglerToml(settings) : wranglerJson(settings);
     yield `${name} lacks Headgate's bindings. Merge in these settings, or run init in an empty folder:\n\n${wanted}`;
     return;
   }

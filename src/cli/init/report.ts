@@ -5,11 +5,12 @@ import type { Plan } from "./plan.ts";
 const LOCAL_URL = "http://localhost:8787";
 
 /** What init did, and the commands to run next. */
-export function describePlan({ changes, chores, scripts, preset }: Plan): string[] {
+export function describePlan({ changes, chores, scripts, preset, env }: Plan): string[] {
+  const flag = env ? ` --env ${env}` : "";
   const sections = [
     changes.map(describeChange).join("\n"),
     ...chores.map((chore) => chore.trimEnd()),
-    commands("Run it here:", ["npm install", `npm run ${scripts.dev}`]),
+    commands("Run it here:", ["npm install", `npm run ${scripts.dev}${flag && ` --${flag}`}`]),
     commands("Then, in another terminal, issue a key and use it:", [
       `export HEADGATE_URL=${LOCAL_URL}`,
       "export HEADGATE_ADMIN_TOKEN=$(node --env-file=.dev.vars -p process.env.ADMIN_TOKEN)",
@@ -18,8 +19,8 @@ export function describePlan({ changes, chores, scripts, preset }: Plan): string
     ]),
     `The console is at ${LOCAL_URL}${ADMIN_PATH}/, and its token is in .dev.vars.`,
     commands("Deploy it, with an admin token of 32 or more random characters:", [
-      `npm run ${scripts.deploy}`,
-      ...["ADMIN_TOKEN", ...preset.secrets].map((secret) => `npx wrangler secret put ${secret}`),
+      `npm run ${scripts.deploy}${flag && ` --${flag}`}`,
+      ...["ADMIN_TOKEN", ...preset.secrets].map((secret) => `npx wrangler secret put ${secret}${flag}`),
     ]),
   ];
   return sections.join("\n\n").split("\n");

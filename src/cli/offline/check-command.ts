@@ -13,10 +13,12 @@ import { type ConfigOption, configOption, loadConfig } from "./load-policy.ts";
 import { type DocumentedOperation, readOperations } from "./openapi.ts";
 import { listAge, unpricedModels } from "./price-findings.ts";
 import { type UnmatchedRoute, unmatchedRoutes } from "./unmatched-routes.ts";
+import { findWranglerFile, workerFindings } from "./worker-findings.ts";
 
 interface CheckOptions extends ConfigOption, JsonOption {
   readonly openapi?: string;
   readonly basePath?: string;
+  readonly wrangler?: string;
   readonly strict?: boolean;
 }
 
@@ -33,9 +35,10 @@ interface Coverage {
 export function addCheckCommand(program: Command): void {
   program
     .command("check")
-    .description("validate the policy, and warn of what is probably not meant")
+    .description("validate the policy and wrangler's settings, and warn of what is probably not meant")
     .option("--openapi <file>", "list each operation's family, from an OpenAPI document in JSON or YAML")
     .option("--base-path <path>", "what comes before the document's paths (default: its servers' path)")
+    .option("--wrangler <file>", "wrangler's settings (default: those beside the policy, or in this folder)")
     .option("--strict", "fail on a warning, a route without an operation, or an operation without a family")
     .addOption(configOption())
     .addOption(jsonOption())
@@ -43,10 +46,11 @@ export function addCheckCommand(program: Command): void {
 }
 
 async function checkPolicy(options: CheckOptions): Promise<void> {
-  const { config, openapi, basePath } = options;
+  const { config, openapi, basePath, wrangler = findWranglerFile(config) } = options;
   if (basePath !== undefined && openapi === undefined) throw new CliError("--base-path needs --openapi.", "usage");
   const { policy, written } = await loadConfig(config);
   const warnings = [...policyWarnings(policy), ...unpricedModels(policy, Date.now())];
+  if (wrangler) warnings.push(...workerFindings(policy, wrangler));
   const priceList = listAge(policy, Date.now());
   const listed = openapi === undefined ? undefined : await readOperations(openapi, basePath);
   const operations = listed?.map((operation) => coverageOf(policy, operation));
