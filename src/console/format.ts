@@ -48,9 +48,7 @@ export function limitName(limit: string): string {
 
 /** What to show in the field of a limit's amount: nothing, for one that is not set. */
 export function amountValue(limit: LimitKind, stated: number | null | undefined): string {
-  if (typeof stated !== "number") return "";
-  // A third decimal alone would read as a mark for thousands.
-  return figureText(limit, stated).replace(/\.\d{3}$/, "$&0");
+  return typeof stated === "number" ? figureText(limit, stated) : "";
 }
 
 /** When more of a limit becomes available. */
