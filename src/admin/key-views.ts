@@ -1,4 +1,4 @@
-import { NO_OVERRIDES } from "../core/amounts.ts";
+import { NO_OVERRIDES, type Overrides } from "../core/amounts.ts";
 import { isBlocking, type Shortfalls } from "../core/blocking.ts";
 import { wholeRequests } from "../core/bucket.ts";
 import { graceEndsAtMs, type KeyRecord } from "../core/key-record.ts";
@@ -47,14 +47,21 @@ export async function viewKey(admin: Admin, id: string): Promise<KeyView | undef
   return { ...view, org: found.org, standings: [...view.standings, ...standings] };
 }
 
-/** What is enforced now, and what would be without a key's or an organization's own amounts. */
+/** What is enforced now, what would be without an account's own amounts, and what is once all temporary ones end. */
 export interface Resolved {
   readonly terms: Terms;
   readonly inherited: Terms;
+  readonly lasting: Terms;
 }
 
-export function keyTerms({ rules }: CompiledPolicy, { terms, orgRecord, atMs }: KeyView): Resolved {
-  return { terms, inherited: termsAt(rules, { ...NO_OVERRIDES, tier: terms.tier }, orgRecord, atMs) };
+export function keyTerms({ rules }: CompiledPolicy, { record, terms, orgRecord, atMs }: KeyView): Resolved {
+  const termsOf = (own: Overrides, timeMs: number): Terms =>
+    termsAt(rules, { ...own, tier: terms.tier }, orgRecord, timeMs);
+  return {
+    terms,
+    inherited: termsOf(NO_OVERRIDES, atMs),
+    lasting: termsOf(record ?? NO_OVERRIDES, Number.POSITIVE_INFINITY),
+  };
 }
 
 export function summaryOf(policy: CompiledPolicy, id: string, view: KeyView): KeySummary {
@@ -81,7 +88,7 @@ export function summaryOf(policy: CompiledPolicy, id: string, view: KeyView): Ke
     temporary,
     ...settingsInForce(policy, terms, "key"),
     quotas: quotaReports(standings),
-    limits: limitResources(keyTerms(policy, view), standings),
+    limits: limitResources(policy, keyTerms(policy, view), standings),
     ...stateFacts(statusOf(view), standings, view.shortfalls),
     hourly: hourly
       ? {
@@ -122,25 +129,32 @@ export function stateFacts(
   status: State,
   standings: readonly Standing[],
   shortfalls: Shortfalls,
-): Pick<KeySummary, "state" | "blockedBy" | "nearLimits"> {
-  const blockedBy = standings.filter((standing) => isBlocking(standing, shortfalls)).map(({ name }) => name);
+): Pick<KeySummary, "state" | "blockedBy" | "partlyBlockedBy" | "nearLimits"> {
+  const blocking = standings.filter((standing) => isBlocking(standing, shortfalls));
+  const blockedBy = blocking.flatMap(({ name, isPartial }) => (isPartial ? [] : name));
+  const partlyBlockedBy = blocking.flatMap(({ name, isPartial }) => (isPartial ? name : []));
   const nearLimits = standings.flatMap((standing) =>
     isNear(standing) && !blockedBy.includes(standing.name) ? standing.name : [],
   );
-  return { state: stateOf(status, blockedBy, nearLimits), blockedBy, nearLimits };
+  return { state: stateOf(status, blockedBy, nearLimits), blockedBy, partlyBlockedBy, nearLimits };
 }
 
 export function quotaReports(standings: readonly Standing[]): KeySummary["quotas"] {
   return Object.fromEntries(standings.filter(isQuota).map((standing) => [standing.name, quotaReport(standing)]));
 }
 
-export function limitResources({ terms, inherited }: Resolved, standings: readonly Standing[]): LimitResource[] {
+export function limitResources(
+  { settings }: CompiledPolicy,
+  { terms, inherited }: Resolved,
+  standings: readonly Standing[],
+): LimitResource[] {
   const usual = inherited.limits.map(statedLimit);
   return terms.limits.map((limit) => {
     const standing = named(standings, limit.name);
     return {
       ...statedLimit(limit),
       inherited: named(usual, limit.name)?.amount ?? null,
+      routes: limit.isPartial ? settings.quotas[limit.name]?.routes?.slice() : undefined,
       standing: standing ? quotaReport(standing) : null,
     };
   });

@@ -53,7 +53,8 @@ export const listOrgs = defineOperation({
     const page = await livePage(admin, "org", query, currentOrg);
     if (isProblem(page)) return page;
     const orgs = page.rows.map(({ id, live, figures }): OrgList["orgs"][number] => {
-      const { tier = null, suspended = null, state = null, blockedBy = [], nearLimits = [], limits = [] } = live ?? {};
+      const { tier = null, suspended = null, state = null, limits = [] } = live ?? {};
+      const { blockedBy = [], partlyBlockedBy = [], nearLimits = [] } = live ?? {};
       const thisMonth = statedFigures(figures);
       return {
         org: id,
@@ -62,6 +63,7 @@ export const listOrgs = defineOperation({
         suspended,
         state,
         blockedBy,
+        partlyBlockedBy,
         nearLimits,
         limits,
         thisMonth,

@@ -78,8 +78,12 @@ export async function currentOrg(admin: Admin, org: string): Promise<Organizatio
 }
 
 export function orgTerms({ rules }: CompiledPolicy, record: OrgRecord): Resolved {
-  const termsOf = (settings: OrgRecord): Terms => termsAt(rules, NO_OVERRIDES, settings, Date.now());
-  return { terms: termsOf(record), inherited: termsOf({ ...record, ...NO_OVERRIDES }) };
+  const termsOf = (settings: OrgRecord, timeMs = Date.now()): Terms => termsAt(rules, NO_OVERRIDES, settings, timeMs);
+  return {
+    terms: termsOf(record),
+    inherited: termsOf({ ...record, ...NO_OVERRIDES }),
+    lasting: termsOf(record, Number.POSITIVE_INFINITY),
+  };
 }
 
 async function ownTiersIn(admin: Admin, org: string, orgTier: string | null): Promise<OwnTiers> {
@@ -104,7 +108,8 @@ export async function orgResourceOf(
 ): Promise<OrganizationResource> {
   const { policy } = admin;
   const { record, openStreams } = view;
-  const { terms, inherited } = orgTerms(policy, record);
+  const resolved = orgTerms(policy, record);
+  const { terms } = resolved;
   const shared = terms.limits.filter(({ scope }) => scope === "org");
   const { overrides, temporary } = statedOverrides(policy, record, Date.now());
   const isGuess =
@@ -128,7 +133,7 @@ export async function orgResourceOf(
     revision: record.revision,
     ...settingsInForce(policy, terms, "org"),
     quotas: quotaReports(standings),
-    limits: limitResources({ terms, inherited }, standings),
+    limits: limitResources(policy, resolved, standings),
     openStreams,
     webhookIds: [...view.webhookIds],
   };

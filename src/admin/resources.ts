@@ -43,6 +43,7 @@ export const limitResource = z.object({
   mode,
   amount: z.nullable(count).check(z.describe("In force now, without credits; null is no limit")),
   inherited: z.nullable(count).check(z.describe("What would hold without an amount of its own")),
+  routes: z.optional(z.array(text)).check(z.describe("Set if it covers only these")),
   standing: z.nullable(quotaReport).check(z.describe("null if it is counted elsewhere, such as for each end user")),
 });
 
@@ -54,7 +55,8 @@ const stateFacts = {
   blockedBy: z
     .array(text)
     .check(z.describe("The limits that have no room, or less than a call that they refused in the last hour needed")),
-  nearLimits: z.array(text).check(z.describe("The other limits of which 80% is used")),
+  partlyBlockedBy: z.array(text).check(z.describe("The same, for limits that refuse only their own routes")),
+  nearLimits: z.array(text).check(z.describe("The limits of which 80% is used, but for those in blockedBy")),
 };
 
 const thisMonth = z.object(figures).check(z.describe("Its use in this calendar month, at most 5 minutes behind"));

@@ -1,13 +1,13 @@
 import type { Amounts } from "../core/amounts.ts";
 import { FIGURES, type Figure } from "../core/figures.ts";
-import { isQuota, type Limit } from "../core/limit.ts";
+import { isMetered, isQuota, type Limit } from "../core/limit.ts";
 import { amountText, countedAmount, SCOPE_NOUNS, type StatedLimit, statedAmount } from "../core/limit-text.ts";
 import { counted } from "../core/text.ts";
 import { type LimitKind, statedAllowance } from "../policy/setting.ts";
 import { LEVELLED_SETTINGS, type Levelled, settingOfLimit } from "../policy/setting-table.ts";
 import { fieldsOf } from "./changes.ts";
 import type { AuditEntryResource, ObservedReport } from "./reports.ts";
-import type { LimitResource, OwnTiers } from "./resources.ts";
+import type { KeySummary, LimitResource, OwnTiers } from "./resources.ts";
 
 /** What the console and the CLI both make of the admin API's answers. */
 
@@ -34,6 +34,23 @@ export function limitNoun({ name }: Pick<Limit, "name">): string {
 /** For a heading or a label. A quota's name keeps its case. */
 export function limitLabel({ name }: Pick<Limit, "name">): string {
   return settingOfLimit(name)?.label ?? `Quota ${name}`;
+}
+
+/** As `exports quota refuses POST /v1/exports`, for each limit that refuses only its own routes. */
+export function partlyBlockedPhrases({
+  limits,
+  partlyBlockedBy,
+}: Pick<KeySummary, "limits" | "partlyBlockedBy">): string[] {
+  const blocking = limits.filter(({ name }) => partlyBlockedBy.includes(name));
+  return blocking.map((limit) => `${limitNoun(limit)} refuses ${limit.routes?.join(", ")}`);
+}
+
+/** The limits that it is near, and that refuse nothing yet. */
+export function nearOnly({
+  nearLimits,
+  partlyBlockedBy,
+}: Pick<KeySummary, "nearLimits" | "partlyBlockedBy">): string[] {
+  return nearLimits.filter((name) => !partlyBlockedBy.includes(name));
 }
 
 /** The field of a patch that sets its amount. */
@@ -85,6 +102,12 @@ export function useText(figure: Figure, value: number): string {
 export function ruleText(limit: StatedLimit): string {
   const clock = limit.window === "clock-hour" ? ", by the clock," : "";
   return `${statedAllowance(limit, limit.amount)}${clock} for each ${SCOPE_NOUNS[limit.scope]}`;
+}
+
+/** The same, of a limit that a request meets. */
+export function metRuleText(limit: StatedLimit, isMeteredCall: boolean): string {
+  const isFree = isMetered(limit) && !isMeteredCall;
+  return ruleText(limit) + (isFree ? "; this request uses none, but is refused once it is spent" : "");
 }
 
 /** A phrase for each value that `amounts` sets. Dollars are as the admin API states them. */

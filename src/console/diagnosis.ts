@@ -99,19 +99,35 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
   // No model is named, so a measure that goes by prices has no usual hold.
   const [, perOutputToken = 0] = meteringOf(measure)?.rates(undefined) ?? [];
   const usualHold = perOutputToken * unknownModelCap(policy.settings.budget ?? {});
-  const isBlocking = key.blockedBy.includes(limit.name);
+  const isBlocking = [...key.blockedBy, ...key.partlyBlockedBy].includes(limit.name);
   const isTight = isBlocking || remaining <= usualHold;
 
+  const where = limit.routes ? ` to ${limit.routes.join(", ")}` : "";
+  const meteredCall = `metered call${where}`;
+  // A spent budget refuses every route.
+  const which = isQuota(limit) && isMetered(limit) ? meteredCall : `request${where}`;
+  const others = limit.routes ? " Other routes are not affected." : "";
+
+  if (amount === 0 && limit.routes && !isPrepaid(limit)) {
+    // That is the plan, and must not lead before a limit that has run out.
+    const closed = reached(
+      mode,
+      `The ${noun} is 0`,
+      "It closes its routes.",
+      `Every ${which} ${refusal}.${others}`,
+      [],
+    );
+    return { ...closed, tone: "info" };
+  }
   if (used >= amount) {
     const isShort = windowNamed(window ?? undefined)?.kind === "recent";
-    const which = isQuota(limit) ? "Every request that it counts" : "Every request";
-    const effect = `${which} ${refusal}${isShort && resetsAt ? ` for the next ${timeLeft(resetsAt)}` : ""}.`;
+    const effect = `Every ${which} ${refusal}${isShort && resetsAt ? ` for the next ${timeLeft(resetsAt)}` : ""}.${others}`;
     const title = `The ${noun} is ${isMetered(limit) ? "spent" : "reached"}`;
     return reached(mode, title, isShort ? use : facts, effect, isShort && scope === "key" ? ["reset"] : []);
   }
   if (held > 0 && isTight) {
     const holding = `${use} Calls in flight hold ${text(held)}, which leaves ${text(remaining)}.`;
-    const effect = `A metered call that needs more waits for them, and ${refusal} if they do not end in time.`;
+    const effect = `A ${meteredCall} that needs more waits for them, and ${refusal} if they do not end in time.`;
     return reached(
       mode,
       `Calls in flight hold the rest of the ${noun}`,
@@ -124,7 +140,7 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
     const title = isBlocking
       ? `The ${noun} has too little left for this key's calls`
       : `Only small calls still fit the ${noun}`;
-    const detail = `${facts} A metered call ${refusal} if its prompt and a short answer need more than the ${text(remaining)} left.`;
+    const detail = `${facts} A ${meteredCall} ${refusal} if its prompt and a short answer need more than the ${text(remaining)} left.`;
     return { tone: isBlocking ? "bad" : "warn", title, detail, remedies: [] };
   }
   if (used * 100 < amount * WARNING_PERCENT) return undefined;

@@ -32,7 +32,7 @@ export interface Tally {
   readonly peak: number;
   /** For a family, the least `burst` that would have refused nothing at the present `perMinute`. */
   readonly peakBurst: number;
-  /** The room under the limit that the latest refused request needed. */
+  /** The room under the limit that the largest of the refused requests needed. */
   readonly neededRoom?: number;
   /** For real refusals: since 1970. */
   readonly minute?: number;

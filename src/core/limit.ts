@@ -28,6 +28,8 @@ export interface Limit {
   readonly countsRefused: boolean;
   /** Tokens that were read from a cache do not count. */
   readonly omitsCacheReads?: boolean;
+  /** Its routes leave out some requests that it could count, so it never blocks a whole key. */
+  readonly isPartial?: boolean;
   readonly alertPercents: readonly number[];
 }
 

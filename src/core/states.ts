@@ -24,7 +24,8 @@ export function lastingLead(state: Lead["state"], fromMs = 0): Lead {
 /** A balance is measured from its last top-up, since a lasting customer has used nearly all that it ever paid. */
 export function isNear(standing: Standing): boolean {
   const from = standing.credits?.usedAtTopUp ?? 0;
-  return canRefuse(standing) && (standing.used - from) * 100 >= ((standing.amount ?? 0) - from) * WARNING_PERCENT;
+  const amount = standing.amount ?? 0;
+  return canRefuse(standing) && amount > 0 && (standing.used - from) * 100 >= (amount - from) * WARNING_PERCENT;
 }
 
 /** `status` is what an operator or the calendar has decided, whatever the limits say. */

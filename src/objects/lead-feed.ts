@@ -140,7 +140,8 @@ export class LeadFeed implements Debt {
     let { near, blocked } = least;
     for (const standing of standings) {
       if (isNear(standing)) near = Math.max(near, easesByMs(standing));
-      if (isBlocking(standing, this.shortfalls)) blocked = Math.max(blocked, easesByMs(standing));
+      if (!standing.isPartial && isBlocking(standing, this.shortfalls))
+        blocked = Math.max(blocked, easesByMs(standing));
     }
     if (most) [near, blocked] = [Math.min(near, most.near), Math.min(blocked, most.blocked)];
     const known = this.#row.untilMs;

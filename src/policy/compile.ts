@@ -41,11 +41,15 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
   if (shapeFaults) throw new PolicyError(shapeFaults);
 
   const families = compileFamilies(settings);
-  const limits = compileLimits(settings);
+  const routeFaults: Fault[] = [];
+  const routes = compileRoutes(settings, routeFaults);
+  const limits = compileLimits(settings, routes);
   const rules = { limits, tiers: compileTiers(settings, limits) };
-  const faults = [...inconsistencies(settings, families, rules)];
-  const routes = compileRoutes(settings, faults);
-  faults.push(...quotaSettingFaults(settings, routes));
+  const faults = [
+    ...inconsistencies(settings, families, rules),
+    ...routeFaults,
+    ...quotaSettingFaults(settings, routes),
+  ];
   const exemptRanges = compileRanges(settings.address.exempt, faults);
   if (faults.length > 0) throw new PolicyError(faults);
 

@@ -20,7 +20,7 @@ export const NEEDS_METERED_ROUTES =
 type StatedAmounts = Readonly<Record<string, number | null>>;
 
 /** `hourly`, `budget` and `quotas` as one list of limits. */
-export function compileLimits({ hourly, budget, quotas, mode }: Settings): Limit[] {
+export function compileLimits({ hourly, budget, quotas, mode }: Settings, routes: Routes): Limit[] {
   const usual = { scope: "key", resetDay: DEFAULT_RESET_DAY, countsRefused: false, alertPercents: [] } as const;
   const limits: Limit[] = [];
   if (hourly) {
@@ -58,10 +58,16 @@ export function compileLimits({ hourly, budget, quotas, mode }: Settings): Limit
       amount: stated && countedAmount(measure, stated),
       mode: quota.mode ?? mode,
       ...(quota.cacheReads === false && { omitsCacheReads: true }),
+      ...(quota.routes && isPartial(name, measure, routes) && { isPartial: true }),
       alertPercents: windowNamed(quota.every)?.kind === "daily" ? quota.alertPercents : [],
     });
   }
   return limits;
+}
+
+function isPartial(name: string, measure: Measure, { metered, quotas }: Routes): boolean {
+  const countable = isMetered({ measure }) ? metered.entries.map(({ route }) => route) : ["ALL /*"];
+  return countable.flatMap(samplesOf).some((sample) => !quotas[name]?.match(sample));
 }
 
 /** Turns each quota's amount with `countedAmount` or `statedAmount`. */

@@ -94,6 +94,8 @@ function merged(before: Tally | undefined, tally: Tally): Tally {
   return {
     ...tally,
     count: before.count + tally.count,
+    // A repeat may be refused unread, and then its size is not known.
+    neededRoom: Math.max(before.neededRoom ?? 1, tally.neededRoom ?? 1),
     peak: Math.max(before.peak, tally.peak),
     peakBurst: Math.max(before.peakBurst, tally.peakBurst),
   };

@@ -33,6 +33,7 @@ export function costAboveBurst(family: string, cost: number, burst: number): Pro
     detail: `This request counts as ${thousands(cost)}, and ${family} operations allow ${thousands(burst)} at once.`,
     suggestedAction: "Split it into smaller requests.",
     limitedBy: "family",
+    neededRoom: cost,
   };
 }
 

@@ -63,7 +63,7 @@ function keyFacts(key: KeySummary): string[] {
         ? `works until ${minute(key.graceEndsAt)}; end it now with: headgate keys end-grace ${key.id}`
         : undefined,
     ],
-    ...limitFacts(key, "key", shown, key.blockedBy),
+    ...limitFacts(key, "key", shown),
   ]);
 }
 

@@ -49,9 +49,9 @@ export function limitFacts(
   resource: KeySummary | OrganizationResource,
   place: "key" | "org",
   shown: readonly LimitResource[],
-  blockedBy: readonly string[] = [],
 ): Fact[] {
   const { limits, overrides, temporary } = resource;
+  const blockedBy = [...resource.blockedBy, ...resource.partlyBlockedBy];
   return [
     ...shown.map(
       (limit): Fact => [shortLabel(limit), stateText(limit, blockedBy.includes(limit.name)) + modeNote(limit.mode)],
@@ -75,6 +75,7 @@ function stateText(limit: LimitResource, isBlocking: boolean): string {
     idleCredit
       ? `${shareText(counted)}, as the plan has no limit here`
       : `${figureText(limit, used)} / ${statedAllowance(limit, amount)}${shareNote(counted)}`,
+    limit.routes && `only for ${limit.routes.join(", ")}`,
     limit.scope === "org" && "shared",
     held > 0 && `${figureText(limit, held)} held`,
     isSpent ? (isMetered(limit) || isPrepaid(limit) ? "SPENT" : "REACHED") : isBlocking && "TOO LITTLE LEFT",

@@ -1,8 +1,8 @@
 import { Option } from "commander";
 import type { KeyList, KeySummary } from "../../admin/resources.ts";
-import { useText } from "../../admin/summaries.ts";
+import { nearOnly, partlyBlockedPhrases, useText } from "../../admin/summaries.ts";
 import { type Figure, USAGE_SORTS } from "../../core/figures.ts";
-import type { State } from "../../core/states.ts";
+import { isListedAs, type State } from "../../core/states.ts";
 
 /** What the lists of keys and of organizations share. */
 
@@ -29,11 +29,12 @@ export function sortColumn<Row extends Pick<KeyList["keys"][number], "thisMonth"
   };
 }
 
-export function stateText({
-  state,
-  blockedBy,
-  nearLimits,
-}: Pick<KeySummary, "state" | "blockedBy" | "nearLimits">): string {
+export function stateText(
+  subject: Pick<KeySummary, "state" | "blockedBy" | "partlyBlockedBy" | "nearLimits" | "limits">,
+): string {
+  const { state, blockedBy } = subject;
   if (state === "blocked") return `blocked by ${blockedBy.join(", ")}`;
-  return state === "near" ? `active, near ${nearLimits.join(", ")}` : state;
+  if (!isListedAs("active", state)) return state;
+  const near = nearOnly(subject);
+  return [near.length > 0 ? `active, near ${near.join(", ")}` : "active", ...partlyBlockedPhrases(subject)].join("; ");
 }

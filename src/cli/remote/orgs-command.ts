@@ -99,7 +99,7 @@ function describeOrg(org: OrganizationResource): string[] {
     cap === null ? undefined : `${thousands(used)} / ${thousands(cap)}${own === undefined ? "" : " (its own cap)"}`;
   return facts([
     ["Organization", org.org],
-    ["Status", org.state === "active" ? undefined : stateText(org)],
+    ["Status", stateText(org) === "active" ? undefined : stateText(org)],
     ["Tier", org.tier],
     ["Reset day", org.resetDay],
     ...limitFacts(

@@ -68,6 +68,7 @@ const LimitCard: FC<LimitCardProps> = ({ limit, holds, children }) => {
         )}
         {hasMark && <span class="mark">{WARNING_PERCENT}% mark</span>}
         <span>{resetText(limit)}</span>
+        {limit.routes && <span>Only for {limit.routes.join(", ")}</span>}
       </p>
     </Card>
   );

@@ -29,12 +29,12 @@ export const OrgTiles: FC<{ orgs: readonly string[] }> = ({ orgs }) => (
   </ul>
 );
 
-type PageLinkProps = PropsWithChildren<{ to: PageRoute; of: string; limit?: string; class?: string }>;
+type PageLinkProps = PropsWithChildren<{ to: PageRoute; of: string; limit?: string; needed?: number; class?: string }>;
 
 /** Leads to a page about a key or an organization, for those who may open it. */
-export const PageLink: FC<PageLinkProps> = ({ to, of: subject, limit, class: className, children }) => (
+export const PageLink: FC<PageLinkProps> = ({ to, of: subject, limit, needed, class: className, children }) => (
   <IfAllowed to={to.operation}>
-    <a class={className} href={withQuery(pathTo(to.path, subject), { limit })}>
+    <a class={className} href={withQuery(pathTo(to.path, subject), { limit, needed: needed?.toString() })}>
       {children}
     </a>
   </IfAllowed>

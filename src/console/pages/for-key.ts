@@ -11,9 +11,13 @@ import type { ManagedAccount } from "./managed-account.ts";
 /** `showKey` with the terms behind its answer, so that no page works out an amount. */
 const resolveKey = defineOperation({
   ...showKey,
-  output: z.custom<KeyDetail & Resolved>(),
+  output: z.custom<KeyDetail & Resolved & Pick<ManagedAccount, "shortfalls">>(),
   run: (admin, _input, id) =>
-    withKey(admin, id, async (view) => ({ ...(await detailOf(admin, id, view)), ...keyTerms(admin.policy, view) })),
+    withKey(admin, id, async (view) => ({
+      ...(await detailOf(admin, id, view)),
+      ...keyTerms(admin.policy, view),
+      shortfalls: view.shortfalls,
+    })),
 });
 
 /** A page about a key, at `subpath` under the key's own. */

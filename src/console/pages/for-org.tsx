@@ -17,10 +17,14 @@ import { NearNames } from "./orgs.tsx";
 /** `showOrg` with the terms behind its answer, so that no page works out an amount. */
 const resolveOrg = defineOperation({
   ...showOrg,
-  output: z.custom<OrganizationResource & Resolved>(),
+  output: z.custom<OrganizationResource & Resolved & Pick<ManagedAccount, "shortfalls">>(),
   async run(admin, _input, org) {
     const view = await admin.org(org, (stub) => stub.inspect());
-    return { ...(await orgResourceOf(admin, org, view)), ...orgTerms(admin.policy, view.record) };
+    return {
+      ...(await orgResourceOf(admin, org, view)),
+      ...orgTerms(admin.policy, view.record),
+      shortfalls: view.shortfalls,
+    };
   },
 });
 

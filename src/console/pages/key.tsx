@@ -31,6 +31,7 @@ import { creditPage } from "./balances.tsx";
 import { editKeyPage } from "./edit-key.tsx";
 import { keyRoute } from "./for-key.ts";
 import { rotatePage } from "./issue-key.tsx";
+import type { ManagedAccount } from "./managed-account.ts";
 import { movePage } from "./move-key.tsx";
 import { raisePage } from "./raise.tsx";
 import { receiptsPage } from "./receipts.tsx";
@@ -164,7 +165,7 @@ export const KEY_PAGES: readonly PageRoute[] = [
   ...[raisePage, endRaisePage, creditPage, suspendPage, liftPage, receiptsPage].map(({ key }) => key),
 ];
 
-const Diagnosis: FC<{ of: KeyDetail; findings: readonly Finding[] }> = ({ of: key, findings }) => (
+const Diagnosis: FC<{ of: KeyDetail & ManagedAccount; findings: readonly Finding[] }> = ({ of: key, findings }) => (
   <section class="findings" aria-label="Diagnosis">
     {findings.map(({ tone, title, detail, remedies, limit, isShared }, index) => (
       <div class={`finding ${tone}`}>
@@ -189,13 +190,15 @@ function offers({ remedies, limit }: Finding, remedy: Remedy, wantedLimit: strin
   return remedies.includes(remedy) && (!(remedy === "raise" || remedy === "credit") || limit === wantedLimit);
 }
 
-type RemedyLinkProps = Pick<Finding, "limit" | "isShared"> & { of: KeyDetail; remedy: Remedy };
+type RemedyLinkProps = Pick<Finding, "limit" | "isShared"> & { of: KeyDetail & ManagedAccount; remedy: Remedy };
 
-const RemedyLink: FC<RemedyLinkProps> = ({ of: { id, org }, remedy, limit, isShared }) => {
+const RemedyLink: FC<RemedyLinkProps> = ({ of: { id, org, shortfalls }, remedy, limit, isShared }) => {
   const { label, ...pages } = REMEDIES[remedy];
   const [page, subject] = isShared && pages.org ? [pages.org, org ?? id] : [pages.key, id];
+  // Only the key knows how large its refused call was.
+  const needed = page === raisePage.org && limit ? shortfalls[limit]?.neededRoom : undefined;
   return page ? (
-    <PageLink class="button" to={page} of={subject} limit={pages.org && limit}>
+    <PageLink class="button" to={page} of={subject} limit={pages.org && limit} needed={needed}>
       {label}
     </PageLink>
   ) : (

@@ -1,6 +1,7 @@
 import type { Resolved } from "../../admin/key-views.ts";
 import { invalidInput } from "../../admin/problems.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
+import type { Shortfalls } from "../../core/blocking.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { editForm, type Form, refusedIfOutOfDate } from "../form.ts";
 import type { Page, PageRequest } from "../page-request.tsx";
@@ -12,6 +13,7 @@ export interface ManagedAccount<Changed = object>
   extends Owner,
     Resolved,
     Pick<KeyDetail, "org" | "limits" | "temporary"> {
+  readonly shortfalls: Shortfalls;
   /** Its name, and its page. */
   readonly back: readonly [label: string, href: string];
   /** Fails if anything has changed since this request read it. */

@@ -98,7 +98,11 @@ const AtLimitCard: FC<Overview> = ({ atLimit, hasMoreAtLimit }) => {
               ),
             },
             { label: "Status", cell: ({ state }) => <Status of={{ state }} /> },
-            { label: "Limit", cell: ({ limit }) => limit && limitLabel(limit) },
+            {
+              label: "Limit",
+              cell: ({ limit }) =>
+                limit && limitLabel(limit) + (limit.routes ? `, only for ${limit.routes.join(", ")}` : ""),
+            },
             { label: "Used", cell: ({ limit }) => <LimitUse of={limit} /> },
             { label: "Outlook", cell: ({ limit }) => limit && resetText(limit) },
           ]}

@@ -4,6 +4,8 @@ import { invalidInput } from "../../admin/problems.ts";
 import { keyPatch } from "../../admin/requests.ts";
 import type { LimitResource } from "../../admin/resources.ts";
 import { tallyNameOf } from "../../core/limit.ts";
+import { statedAmount } from "../../core/limit-text.ts";
+import type { Terms } from "../../core/terms.ts";
 import { DAY_MS, HOUR_MS, isoTime } from "../../core/time.ts";
 import { windowNamed } from "../../core/windows.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
@@ -28,9 +30,9 @@ const RAISE_SPANS = [
 const REST_OF_CYCLE = "cycle";
 const PROPOSED_FACTOR = 2;
 
-/** With `?limit=`, that limit comes first, with numbers proposed. */
+/** With `?limit=`, that limit comes first, with numbers proposed. `needed` is the room that a refused call lacked. */
 export const raisePage = accountRoutes("/raise", async (request, account) => {
-  const fields = raisableFields(request.policy, account);
+  const fields = raisableFields(request.policy, account.scope, account.terms);
   const chosen = fields.map(({ limit }) => limit?.name).find((name) => name && name === request.query.text("limit"));
   const cycleEnd = cycleEndOf(account, chosen);
   const result = request.sent && (await raise(request.sent, account, fields, cycleEnd));
@@ -39,7 +41,8 @@ export const raisePage = accountRoutes("/raise", async (request, account) => {
   const { first = [], rest = [] } = Object.groupBy(fields, ({ limit }) =>
     chosen && limit?.name === chosen ? "first" : "rest",
   );
-  const proposals = first.map((field) => [field.name, proposal(request.policy, account, field)]);
+  const neededRoom = request.query.count("needed") || account.shortfalls[chosen ?? ""]?.neededRoom || 0;
+  const proposals = first.map((field) => [field.name, proposal(request.policy, account, field, neededRoom)]);
   const form = request.form(result, new Form(Object.fromEntries(proposals)));
 
   const spans = RAISE_SPANS.map(([spanMs, label]): [string, string] => [String(spanMs), label]);
@@ -51,9 +54,7 @@ export const raisePage = accountRoutes("/raise", async (request, account) => {
       title,
       form,
       back: account.back,
-      about: chosen
-        ? `It is now ${presentText(account, first)}, and goes back to that by itself.`
-        : "Fill in only what should change. The numbers in grey hold now, and come back by themselves.",
+      about: aboutText(request.policy, account, fields, chosen),
       submit: "Raise the limits",
     },
     <>
@@ -81,7 +82,7 @@ const LimitInputs: FC<{ form: Form; fields: readonly SettingField[] }> = (props)
 );
 
 /** Numbers and choices, with what is enforced now in grey. An organization has no buckets of its own to raise. */
-function raisableFields(policy: CompiledPolicy, { scope, terms }: ManagedAccount): SettingField[] {
+function raisableFields(policy: CompiledPolicy, scope: ManagedAccount["scope"], terms: Terms): SettingField[] {
   return scope === "key"
     ? settingFields(policy, "keyPatch", terms).filter(({ limit, setting }) => limit || setting.kind === "choice")
     : settingFields(policy, "orgPatch", terms).filter(({ setting }) => setting.kind === "quotas");
@@ -99,21 +100,56 @@ function limitOf({ limits }: ManagedAccount, field: SettingField | undefined): L
   return limits.find((limit) => tallyNameOf(limit) === field?.limit?.name);
 }
 
-/** `fields` are those of one limit, or the two of a bucket. */
-function presentText(account: ManagedAccount, [first, second]: readonly SettingField[]): string {
+/** What holds now, and what a raise goes back to. That is not an earlier raise, which ends too or is replaced. */
+function aboutText(
+  policy: CompiledPolicy,
+  account: ManagedAccount,
+  fields: readonly SettingField[],
+  chosen: string | undefined,
+): string {
+  const lastingFields = raisableFields(policy, account.scope, account.lasting);
+  const now = (name: string): string => allowanceIn(account, fields, name);
+  const lasting = (name: string): string => allowanceIn(account, lastingFields, name);
+  if (chosen) {
+    return now(chosen) === lasting(chosen)
+      ? `It is now ${now(chosen)}, and goes back to that by itself.`
+      : `It is now ${now(chosen)}, by a temporary limit. Once that and this have ended, it goes back to ${lasting(chosen)}.`;
+  }
+  const temporary = [...new Set(fields.flatMap(({ limit }) => limit?.name ?? []))]
+    .filter((name) => now(name) !== lasting(name))
+    .map((name) => `the ${limitName(name)} goes back to ${lasting(name)}`);
+  const outlook =
+    temporary.length > 0
+      ? `. When all temporary limits have ended, ${temporary.join("; ")}`
+      : ", and come back by themselves";
+  return `Fill in only what should change. The numbers in grey hold now${outlook}.`;
+}
+
+/** A limit has one of the `fields`, and a bucket two. */
+function allowanceIn(account: ManagedAccount, fields: readonly SettingField[], name: string): string {
+  const [first, second] = fields.filter(({ limit }) => limit?.name === name);
   const limit = limitOf(account, first);
   return limit
-    ? statedAllowance(limit, limit.amount)
+    ? statedAllowance(limit, first?.limit?.amount ?? null)
     : `a burst of ${first?.placeholder}, then ${second?.placeholder} a minute`;
 }
 
-/** A caller can be past its limit, and a proposal must leave it room. Empty where that is nothing, or more than is allowed. */
-function proposal(policy: CompiledPolicy, account: ManagedAccount, field: SettingField): string {
+/** Leaves room beyond what is used, and for the call that was refused. Empty where there is no limit, or it is not allowed. */
+function proposal(policy: CompiledPolicy, account: ManagedAccount, field: SettingField, neededRoom: number): string {
   const now = field.limit?.amount ?? null;
-  const proposed = now === null ? 0 : PROPOSED_FACTOR * Math.max(now, limitOf(account, field)?.standing?.used ?? 0);
-  const text = proposed > 0 ? field.text(proposed) : "";
+  if (now === null) return "";
+  const { measure = "requests", standing } = limitOf(account, field) ?? {};
+  const taken = Math.max(now, (standing?.used ?? 0) + (standing?.held ?? 0));
+  const fitting = taken + statedAmount(measure, PROPOSED_FACTOR * neededRoom);
+  const text = field.text(fitting > PROPOSED_FACTOR * taken ? roundedUp(fitting) : PROPOSED_FACTOR * taken || 1);
   const { value: patch } = check(keyPatch, editsIn(new Form({ [field.name]: text }), [field]));
   return patch && [...changeFaults(policy, patch, account.scope, Date.now())].length === 0 ? text : "";
+}
+
+function roundedUp(amount: number): number {
+  return Number(
+    amount.toLocaleString("en-US", { maximumSignificantDigits: 2, roundingMode: "ceil", useGrouping: false }),
+  );
 }
 
 function loweringFaults(form: Form, fields: readonly SettingField[]): Fault[] {
