@@ -40,7 +40,7 @@ export interface Explanation {
     readonly limitTokens: number | null;
     readonly mode: Mode;
   };
-  /** The hourly limit, the budget and the quotas that count it. */
+  /** The hourly limit, the budget and the quotas that count it or can refuse it. */
   readonly limits: readonly StatedLimit[];
   /** What the policy says of the route, if it is metered. */
   readonly metered?: MeteredRoute;
@@ -81,7 +81,7 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
         limitTokens: budget.amount,
         mode: budget.mode,
       },
-    limits: limits.filter(({ name }) => name !== BUDGET || metered).map(statedLimit),
+    limits: limits.filter(({ amount }) => amount !== null || metered).map(statedLimit),
     metered,
     models: metered && allowedModels(policy, terms),
     cap: slot && { name: slot, perOrg: slotsPerOrg(policy, slot, terms), mode: slotMode(policy, slot, terms) },

@@ -154,6 +154,13 @@ describe("explain", () => {
     });
   });
 
+  it("lists the budget for a route that it does not meter, unless it only records", async () => {
+    const explained = async (tokens) =>
+      (await inProject(configOf({ budget: { tokens } }), "explain GET /v1/me")).stdout;
+    expect(await explained(1000)).toMatch(/Token budget +1,000 tokens a month .* is refused once it is spent/);
+    expect(await explained(null)).not.toContain("budget");
+  });
+
   it.each([
     ["/v1/items GET", "a method and then a path"],
     ["GET /v1/../admin", "400 invalid_path"],

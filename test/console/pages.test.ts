@@ -82,3 +82,14 @@ test("the audit log says who changed what, for one subject or all", async () => 
 test("with nothing observed, the report says how to start", async () => {
   expect((await (await signedInConsole()).open("/_headgate/observed")).text).toContain('set mode: "observe"');
 });
+
+test("the route checker lists the budget for a route that it does not meter, since it can refuse it", async () => {
+  const { open, createKey } = await signedInConsole();
+  expect((await (await createKey({ tokenBudget: 0 })).fetch("/v1/me")).status).toBe(429);
+  const answerFor = async (path) =>
+    /Request GET.*?Answered by/.exec((await open(`/_headgate/policy?path=${path}`)).text)[0];
+  expect(await answerFor("/v1/me")).toContain(
+    "Token budget 1,000,000 tokens a month for each key; this request uses none, but is refused once it is spent",
+  );
+  expect(await answerFor("/openapi.json")).not.toContain("budget");
+});

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { isAdminPath } from "../../admin/mount.ts";
 import { outputHoldText } from "../../admin/output-hold.ts";
-import { limitLabel, ruleText } from "../../admin/summaries.ts";
+import { limitLabel, metRuleText } from "../../admin/summaries.ts";
 import { counted, thousands } from "../../core/text.ts";
 import { parseRequest } from "../../core/typed-request.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
@@ -75,7 +75,9 @@ function describe(explanation: Explanation, path: string, settings: Settings): s
         `burst ${thousands(family.burst)}, ${thousands(family.perMinute)} a minute${isPublic ? " for each address" : ""}${modeNote(family.mode)}`,
     ],
     ["Cost", family && costText(family.cost)],
-    ...limits.map((limit) => [limitLabel(limit), ruleText(limit) + modeNote(limit.mode)] as const),
+    ...limits.map(
+      (limit) => [limitLabel(limit), metRuleText(limit, metered !== undefined) + modeNote(limit.mode)] as const,
+    ),
     ["Read as", metered?.api],
     ["Models", models && listText(models)],
     ["Output held", metered && outputHoldText(metered, path)],

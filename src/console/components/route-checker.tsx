@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import { isAdminPath } from "../../admin/mount.ts";
 import { outputHoldText } from "../../admin/output-hold.ts";
-import { limitLabel, ruleText } from "../../admin/summaries.ts";
+import { limitLabel, metRuleText } from "../../admin/summaries.ts";
 import { counted, thousands } from "../../core/text.ts";
 import { parseRequest } from "../../core/typed-request.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
@@ -87,7 +87,7 @@ const Limits: FC<Explanation & { method: string; path: string }> = (props) => {
           limits.map((limit) => [
             limitLabel(limit),
             <>
-              {ruleText(limit)} <ModeBadge mode={limit.mode} />
+              {metRuleText(limit, metered !== undefined)} <ModeBadge mode={limit.mode} />
             </>,
           ]),
         ),
