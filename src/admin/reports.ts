@@ -6,6 +6,7 @@ import { MAX_NAME_CHARS } from "../core/names.ts";
 import { OBSERVED_DAYS } from "../core/retention.ts";
 import { isoTime } from "../core/time.ts";
 import { matching } from "../policy/fields.ts";
+import { auditPhrases } from "./audit-phrases.ts";
 import { defineOperation } from "./operation.ts";
 import { DEFAULT_PAGE_ROWS } from "./paging.ts";
 import { pageSize, queryNumber, textLine } from "./requests.ts";
@@ -30,7 +31,8 @@ const auditEntry = z.object({
   details: z.record(z.string(), z.unknown()).check(z.describe("What was asked for")),
   changes: z
     .record(z.string(), z.object({ from: z.unknown(), to: z.unknown() }))
-    .check(z.describe("Each field that changed; null is not set")),
+    .check(z.describe('Each field that changed; null is not set, and "unlimited" is no limit')),
+  phrases: z.array(z.string()).check(z.describe("The same in words, for people")),
 });
 
 const auditList = z.object({ entries: z.array(auditEntry), nextCursor: z.nullable(z.string()) });
@@ -71,14 +73,17 @@ export const listAudit = defineOperation({
     const beforeSeq = Number(cursor ?? Number.MAX_SAFE_INTEGER);
     // One row too many tells whether there is another page.
     const rows = await admin.registry((registry) => registry.audit(subject, beforeSeq, limit + 1));
-    const entries = rows.slice(0, limit).map(({ atMs, actor, action, subject, details, changes }) => ({
-      at: isoTime(atMs),
-      actor,
-      action,
-      subject,
-      details: JSON.parse(details),
-      changes: JSON.parse(changes),
-    }));
+    const entries = rows.slice(0, limit).map(({ atMs, actor, action, subject, details, changes }) => {
+      const entry = {
+        at: isoTime(atMs),
+        actor,
+        action,
+        subject,
+        details: JSON.parse(details),
+        changes: JSON.parse(changes),
+      };
+      return { ...entry, phrases: auditPhrases(entry, admin.policy.rules.limits) };
+    });
     return { entries, nextCursor: rows.length > limit ? String(rows[limit - 1]?.seq) : null };
   },
 });

@@ -5,8 +5,7 @@ import { amountText, countedAmount, SCOPE_NOUNS, type StatedLimit, statedAmount 
 import { counted } from "../core/text.ts";
 import { type LimitKind, statedAllowance } from "../policy/setting.ts";
 import { LEVELLED_SETTINGS, type Levelled, settingOfLimit } from "../policy/setting-table.ts";
-import { fieldsOf } from "./changes.ts";
-import type { AuditEntryResource, ObservedReport } from "./reports.ts";
+import type { ObservedReport } from "./reports.ts";
 import type { KeySummary, LimitResource, OwnTiers } from "./resources.ts";
 
 /** What the console and the CLI both make of the admin API's answers. */
@@ -124,24 +123,6 @@ export function listsIn(
 ): [setting: Levelled, items: readonly string[] | null][] {
   const lists = LEVELLED_SETTINGS.filter(({ kind, schemas }) => kind === "list" && schemas[place]);
   return lists.map((setting) => [setting, resource[setting.name] as readonly string[] | null]);
-}
-
-/** A phrase for each field that changed. An entry that changed none, such as a reset, says what was asked for. */
-export function auditPhrases({ action, changes, details }: AuditEntryResource): string[] {
-  const changed = Object.entries(changes).map(([field, { from, to }]) =>
-    action.endsWith(".create") ? `${field}: ${valueText(to)}` : `${field}: ${valueText(from)} → ${valueText(to)}`,
-  );
-  return changed.length > 0 ? changed : fieldsOf(details).map(([field, value]) => `${field}: ${valueText(value)}`);
-}
-
-function valueText(value: unknown): string {
-  if (value === null) return "none";
-  if (Array.isArray(value)) return value.map(valueText).join("; ") || "none";
-  if (typeof value === "number") return value.toLocaleString("en-US", { maximumFractionDigits: 6 });
-  if (typeof value !== "object") return String(value);
-  return fieldsOf(value)
-    .map(([field, inner]) => `${field} ${valueText(inner)}`)
-    .join(", ");
 }
 
 /** What to say after an organization's tier has changed, above the list of those keys. */

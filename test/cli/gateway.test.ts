@@ -203,7 +203,7 @@ it("adds an admin, holds them to their role, logs their changes by name, and rem
   const env = { HEADGATE_ADMIN_TOKEN: token, HEADGATE_ACTOR: "Somebody else" };
   const { id } = await stage.createKey({ hourlyLimit: 10 });
   await json(["keys", "update", id, "--hourly-limit", "5k"], { env });
-  expect((await run(["audit", id])).stdout).toMatch(/ Dana +key\.update +key_\w+ +hourlyLimit: 10 → 5,000\n/);
+  expect((await run(["audit", id])).stdout).toMatch(/ Dana +key\.update +key_\w+ +Hourly limit: 10 → 5,000\n/);
   expect((await run(["audit", id, "--csv"])).stdout).toContain('""hourlyLimit"":{""from"":10,""to"":5000}');
   expect(await run(["admins", "list"], { env })).toMatchObject({ status: 3, stderr: expect.stringContaining("owner") });
 

@@ -75,7 +75,7 @@ test("an owner adds an admin once, whose changes bear their name, and removing t
   await zoe.signIn(token);
   const { id } = await zoe.createKey({ hourlyLimit: 10 });
   const saved = await (await zoe.open(`/_headgate/keys/${id}/edit`)).submit({ hourlyLimit: "2,000" });
-  expect(saved.text).toContain(`hourlyLimit: 10 → 2,000 ${typed.name}`);
+  expect(saved.text).toContain(`Hourly limit: 10 → 2,000 ${typed.name}`);
 
   const list = await (await owner.open(`/_headgate/admins/${added[0].id}/remove`)).submit();
   expect(list.text).toContain("The admin is removed.");

@@ -74,7 +74,9 @@ test("the audit log says who changed what, for one subject or all", async () => 
   const [key, other] = [await createKey(), await createKey()];
   await (await open(`/_headgate/keys/${key.id}/edit`)).submit({ "families.reads.burst": "2000" });
   const { text } = await open(`/_headgate/audit?subject=${key.id}`);
-  expect(text).toContain(`Changed the key ${key.id} families.reads.burst: none → 2,000 console 9 Jan 2041, 08:30 UTC`);
+  expect(text).toContain(
+    `Changed the key ${key.id} Bucket reads, burst: not set → 2,000 console 9 Jan 2041, 08:30 UTC`,
+  );
   expect(text).not.toContain(other.id);
   expect((await open("/_headgate/audit")).text).toContain(other.id);
 });

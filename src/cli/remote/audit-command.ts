@@ -1,6 +1,5 @@
 import { type Command, Option } from "commander";
 import { type AuditEntryResource, listAudit } from "../../admin/reports.ts";
-import { auditPhrases } from "../../admin/summaries.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { csvOption, type JsonOption, jsonOption, positiveCount, valueOption } from "../input/options.ts";
 import { csv } from "../output/csv.ts";
@@ -45,7 +44,7 @@ async function showAudit(named: string | undefined, options: AuditOptions): Prom
 }
 
 function tableRow(entry: AuditEntryResource): Cell[] {
-  return [minute(entry.at), entry.actor, entry.action, entry.subject || null, auditPhrases(entry).join(", ") || null];
+  return [minute(entry.at), entry.actor, entry.action, entry.subject || null, entry.phrases.join("; ") || null];
 }
 
 function csvRow({ at, actor, action, subject, details, changes }: AuditEntryResource): Cell[] {

@@ -1,7 +1,6 @@
 import type { FC } from "hono/jsx";
 import { OPERATIONS } from "../../admin/api.ts";
 import type { AuditEntryResource } from "../../admin/reports.ts";
-import { auditPhrases } from "../../admin/summaries.ts";
 import { keyPath, orgPath } from "../paths.ts";
 import { Codes, Time } from "./blocks.tsx";
 import { Table } from "./table.tsx";
@@ -20,7 +19,7 @@ export const AuditTable: FC<{ entries: readonly Entry[]; hasSubject?: boolean }>
     columns={[
       { label: "Change", cell: ({ action }) => <span class="name">{ACTIONS[action] ?? action}</span> },
       hasSubject && { label: "Subject", cell: (entry) => <Subject {...entry} /> },
-      { label: "Details", cell: (entry) => <Codes items={auditPhrases(entry)} /> },
+      { label: "Details", cell: ({ phrases }) => <Codes items={phrases} /> },
       { label: "By", cell: ({ actor }) => <bdi>{actor}</bdi> },
       { label: "When", cell: ({ at }) => <Time at={at} /> },
     ]}

@@ -1,0 +1,88 @@
+import type { Amounts } from "../core/amounts.ts";
+import { type Limit, named } from "../core/limit.ts";
+import { snakeCase, thousands } from "../core/text.ts";
+import { SETTINGS, type SettingRow } from "../policy/setting-table.ts";
+import { type Changes, fieldsOf, UNLIMITED } from "./changes.ts";
+import { figureText, limitLabel, limitPhrases } from "./summaries.ts";
+
+/** A setting has its label in the table of settings, and any other field that is not here is spelled out. */
+const LABELS: Readonly<Record<string, string>> = {
+  org: "Organization",
+  expiresAt: "Expiry",
+  graceEndsAt: "End of the old secret",
+  graceSeconds: "Seconds left to the old secret",
+  temporary: "Temporary limits",
+  webhookIds: "Webhook endpoints",
+  count: "Endpoints",
+  quota: "Limit",
+  usd: "Dollars",
+  buckets: "Buckets refilled",
+  window: "Short limits restarted",
+  holds: "Holds dropped",
+  sha256: "Checksum",
+};
+
+const TIME_FIELD = /At$|^until$/;
+
+interface Entry {
+  readonly action: string;
+  readonly details: Readonly<Record<string, unknown>>;
+  readonly changes: Changes;
+}
+
+/** A phrase for each field that changed. An entry that changed none, such as a reset, says what was asked for. */
+export function auditPhrases({ action, changes, details }: Entry, limits: readonly Limit[]): string[] {
+  const asked = new Map(fieldsOf(details));
+  const text = (field: string, value: unknown): string => {
+    const quota = named(limits, field === "amount" ? String(details.quota) : field.replace(/^quotas\./, ""));
+    const isAmount = field === "amount" || field.startsWith("quotas.");
+    const measure = field === "usd" ? field : isAmount && quota?.measure;
+    return measure && typeof value === "number" ? figureText({ measure }, value) : valueText(field, value, limits);
+  };
+  /** What was asked tells whether a number is now inherited, and what `null` meant to an earlier release. */
+  const outcome = (field: string, value: unknown): string => {
+    const inherit = settingOf(field)?.inherit;
+    if (inherit === undefined || !asked.has(field)) return text(field, value);
+    if (asked.get(field) !== inherit) return text(field, value ?? UNLIMITED);
+    return value === null || value === inherit ? "not set" : `not set (${text(field, value)})`;
+  };
+
+  if (Object.keys(changes).length === 0)
+    return [...asked].map(([field, value]) => `${labelOf(field)}: ${outcome(field, value)}`);
+  return Object.entries(changes).flatMap(([field, { from, to }]) => {
+    if (action.endsWith(".create"))
+      return field === "status" || to === false ? [] : `${labelOf(field)}: ${text(field, to)}`;
+    return `${labelOf(field)}: ${text(field, from)}${action.endsWith(".remove") ? "" : ` → ${outcome(field, to)}`}`;
+  });
+}
+
+function settingOf(field: string): SettingRow | undefined {
+  return named(SETTINGS, field.replace(/\..*/s, ""));
+}
+
+function labelOf(field: string): string {
+  const [setting, [head = "", name, ...parts]] = [settingOf(field), field.split(".")];
+  if (setting?.kind === "quotas" && name) return limitLabel({ name });
+  const label = setting?.label ?? LABELS[head] ?? spelledOut(head).replace(/^./, (first) => first.toUpperCase());
+  return [name ? `${label} ${name}` : label, ...parts.map(spelledOut)].join(", ");
+}
+
+function spelledOut(name: string): string {
+  return snakeCase(name).replaceAll("_", " ");
+}
+
+function valueText(field: string, value: unknown, limits: readonly Limit[]): string {
+  const setting = settingOf(field);
+  if (value === null) return "not set";
+  if (value === UNLIMITED && setting) return setting.kind === "list" ? "any" : "no limit";
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "number") return thousands(value);
+  if (!Array.isArray(value)) return TIME_FIELD.test(field) ? timeText(String(value)) : String(value);
+  if (field !== "temporary") return value.join(", ") || "an empty list";
+  const raises: (Amounts & { until: string })[] = value;
+  return raises.map((raise) => `${limitPhrases(raise, limits).join(", ")} until ${timeText(raise.until)}`).join("; ");
+}
+
+function timeText(time: string): string {
+  return `${new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" })} UTC`;
+}
