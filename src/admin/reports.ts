@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { dayOf } from "../core/cycle.ts";
 import { isQuota, tallyNameOf } from "../core/limit.ts";
 import { statedAmount } from "../core/limit-text.ts";
-import { MAX_NAME_CHARS } from "../core/names.ts";
+import { BY_ADDRESS, MAX_NAME_CHARS } from "../core/names.ts";
 import { OBSERVED_DAYS } from "../core/retention.ts";
 import { isoTime } from "../core/time.ts";
 import { matching } from "../policy/fields.ts";
@@ -42,7 +42,9 @@ const observedReport = z.object({
   isTruncated: z.boolean(),
   callers: z.array(
     z.object({
-      keyId: z.string(),
+      keyId: z
+        .string()
+        .check(z.describe(`${BY_ADDRESS}, with an empty org, for all who are known only by their address`)),
       name: z.nullable(z.string()),
       org: z.string(),
       limit: z.string().check(z.describe("A control, family:<name>, quota:<name> or webhooks:eventTypes")),

@@ -1,5 +1,5 @@
 import { type BucketState, msUntilHolds } from "../core/bucket.ts";
-import type { Allowance, Control, Mode, SlotKind, Tally } from "../core/controls.ts";
+import type { Allowance, Control, Mode, SlotKind } from "../core/controls.ts";
 import { dayOf } from "../core/cycle.ts";
 import { type Demand, neededBurst } from "../core/demand.ts";
 import type { Estimate } from "../core/estimate.ts";
@@ -9,6 +9,7 @@ import { leastWanted } from "../core/shares.ts";
 import { retryAfterSeconds } from "../core/time.ts";
 import type { LimitVerdict } from "../objects/ledger/messages.ts";
 import type { SlotAnswer } from "../objects/organization.ts";
+import type { Observed } from "../request/journal.ts";
 import {
   bucketEmpty,
   costAboveBurst,
@@ -153,7 +154,7 @@ function wordingOf(verdict: Verdict, estimate: Estimate | undefined, nowMs: numb
 }
 
 /** For a limit in observe mode that would have refused: the least that it would have had to be. */
-export function observationOf(verdict: Verdict): { control: Control; tally: Partial<Tally> } {
+export function observationOf(verdict: Verdict): { control: Control; tally: Observed } {
   const limit = verdict.name;
   if (verdict.kind === "slot") return { control: verdict.slot, tally: { limit, peak: verdict.count + 1 } };
   if (verdict.kind === "bucket") {
@@ -166,7 +167,8 @@ export function observationOf(verdict: Verdict): { control: Control; tally: Part
   const { standing, estimate } = verdict;
   // The standing already has the request itself, but not what a metered call holds.
   const ownAmount = isMetered(standing) ? leastWanted(standing, estimate) : 0;
-  return { control: controlOf(standing), tally: { limit, peak: standing.used + standing.held + ownAmount } };
+  const peak = standing.used + standing.held + ownAmount;
+  return { control: controlOf(standing), tally: { limit, peak, isByAddress: standing.scope === "address" } };
 }
 
 function clearsAtMs(verdict: Verdict): number {

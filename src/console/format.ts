@@ -5,6 +5,7 @@ import { slides, windowNamed } from "../core/windows.ts";
 import type { LimitKind } from "../policy/setting.ts";
 
 const LIMIT_NAMES: ReadonlyMap<string, string> = new Map([
+  ["address", "address throttle"],
   ["models", "list of models"],
   ["streams", "stream cap"],
   ["webhooks", "webhook cap"],

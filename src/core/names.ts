@@ -11,6 +11,9 @@ export const ERASED_ORG = "(erased)";
 /** Stands for the organizations of one caller's day that are too many to keep apart. */
 export const OTHER_ORGS = "(other)";
 
+/** Stands in observe mode's counts for all who are known only by their address. It has no organization. */
+export const BY_ADDRESS = "(by address)";
+
 /** An organization of such a name would be missing from invoices or backups. */
 export function isReservedOrg(name: string): boolean {
   return name === ERASED_ORG || name === OTHER_ORGS;

@@ -6,7 +6,7 @@ import { newTraceableId } from "../wire/ids.ts";
 import type { LogLine } from "../wire/log.ts";
 import type { Problem } from "../wire/problem.ts";
 import type { Reporter } from "./reporter.ts";
-import type { Tallied } from "./tallies.ts";
+import { ADDRESSES, type Tallied } from "./tallies.ts";
 
 const LOGGED_PATH_CHARS = 256;
 
@@ -15,6 +15,8 @@ const INDEX_BYTES = 96;
 
 /** The limits whose refusals are added to a key's daily usage. */
 const TALLIED: readonly Control[] = ["family", "hourly", "budget", "quota", "models", "streams", "webhooks"];
+
+export type Observed = Partial<Tally> & { readonly isByAddress?: boolean };
 
 /** Tells the operator what happened to one request: by log line, by data point, and in its key's usage. Only written to. */
 export class Journal {
@@ -53,12 +55,13 @@ export class Journal {
     return requestId;
   }
 
-  /** A limit in observe mode would have refused. */
-  observed(control: Control, { limit = control, peak = 0, peakBurst = 0 }: Partial<Tally>): void {
+  /** A limit in observe mode would have refused. One that `isByAddress` has its say whether or not the key is any good. */
+  observed(control: Control, { limit = control, peak = 0, peakBurst = 0, isByAddress }: Observed): void {
     this.#verdict = "observed";
     this.#limit = limit;
     this.note("info", { event: "observed", control, limit });
-    this.#tally({ limit, isObserved: true, count: 1, peak, peakBurst });
+    const known = isByAddress && !this.#caller?.account.isUsageKept ? undefined : this.#caller;
+    this.#tally({ limit, isObserved: true, count: 1, peak, peakBurst }, known ?? ADDRESSES);
   }
 
   /** The request was admitted without its key's ledger, which would have counted it. */
@@ -101,7 +104,7 @@ export class Journal {
     }
   }
 
-  #tally(tally: Tally): void {
-    if (this.#caller) this.#reporter.tallies.add(this.#runtime, this.#caller, tally);
+  #tally(tally: Tally, caller = this.#caller): void {
+    if (caller) this.#reporter.tallies.add(this.#runtime, caller, tally);
   }
 }

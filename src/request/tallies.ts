@@ -1,14 +1,17 @@
 import QuickLRU from "quick-lru";
 import type { Tally } from "../core/controls.ts";
 import { dayOf } from "../core/cycle.ts";
-import { REGISTRY_NAME } from "../core/names.ts";
+import { BY_ADDRESS, REGISTRY_NAME } from "../core/names.ts";
 import { UNACCEPTED_KEEP_MS } from "../core/retention.ts";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "../objects/bindings.ts";
 import type { Links } from "../rpc/links.ts";
 import { pause } from "../wire/deadline.ts";
 
-/** Refusals are sent once they pause, and all counts at the latest while the request that sends them still lives. */
+/**
+ * Refusals are sent once they pause, and all counts at the latest while the request that sends them still lives.
+ * The first refusals of a run do not wait for a pause, since someone may be asking why already.
+ */
 const QUIET_MS = SECOND_MS;
 const LONGEST_PAUSES = 25;
 const SENDER_LIFE_MS = 30 * SECOND_MS;
@@ -21,18 +24,24 @@ export interface Tallied {
   readonly account: { readonly id: string; readonly isUsageKept: boolean };
 }
 
+/** There can be any number of addresses, so they are counted as one caller. */
+export const ADDRESSES: Tallied = { org: "", account: { id: BY_ADDRESS, isUsageKept: true } };
+
 interface Pending {
   readonly sinceMs: number;
   readonly org: string;
   readonly tallies: Map<string, Tally>;
   requests: number;
   isQuiet: boolean;
+  hasRefusals: boolean;
 }
 
 /** Adds up in the isolate what no ledger counts, so that a flood costs one call and not one each. Best effort. */
 export class Tallies {
   readonly #links: Links;
   readonly #pending = new QuickLRU<string, Pending>({ maxSize: CALLERS });
+  /** The callers whose refusals were sent lately. */
+  readonly #told = new QuickLRU<string, true>({ maxSize: CALLERS, maxAge: SENDER_LIFE_MS });
 
   constructor(links: Links) {
     this.#links = links;
@@ -42,6 +51,7 @@ export class Tallies {
     const pending = this.#pendingOf(runtime, caller);
     if (!pending) return;
     pending.isQuiet = pending.tallies.size === 0;
+    pending.hasRefusals ||= !tally.isObserved;
     const name = `${tally.limit} ${tally.isObserved} ${tally.minute} ${tally.allowance?.amount}`;
     pending.tallies.set(name, merged(pending.tallies.get(name), tally));
   }
@@ -59,7 +69,7 @@ export class Tallies {
     if (open?.org === org && isWithin(open.sinceMs, SENDER_LIFE_MS, nowMs) && dayOf(open.sinceMs) === dayOf(nowMs)) {
       return open;
     }
-    const pending = { sinceMs: nowMs, org, tallies: new Map(), requests: 0, isQuiet: false };
+    const pending = { sinceMs: nowMs, org, tallies: new Map(), requests: 0, isQuiet: false, hasRefusals: false };
     this.#pending.set(account.id, pending);
     runtime.waitUntil(this.#send(runtime, caller, pending));
     return pending;
@@ -69,18 +79,20 @@ export class Tallies {
     const { id } = account;
     for (let pauses = 1; pauses <= LONGEST_PAUSES; pauses++) {
       await pause(QUIET_MS);
-      if (pending.isQuiet) break;
+      if (pending.isQuiet || (pending.hasRefusals && !this.#told.has(id))) break;
       pending.isQuiet = pending.tallies.size > 0;
     }
     if (this.#pending.peek(id) === pending) this.#pending.delete(id);
+    if (pending.hasRefusals) this.#told.set(id, true);
 
     const tallies = [...pending.tallies.values()];
     const batch = { day: dayOf(pending.sinceMs), org, requests: pending.requests, tallies };
     const observed = tallies.filter((tally) => tally.isObserved);
     await Promise.allSettled([
-      this.#links.key.call(runtime, id, (key) =>
-        key.tally(batch, account.isUsageKept ? undefined : UNACCEPTED_KEEP_MS),
-      ),
+      account !== ADDRESSES.account &&
+        this.#links.key.call(runtime, id, (key) =>
+          key.tally(batch, account.isUsageKept ? undefined : UNACCEPTED_KEEP_MS),
+        ),
       observed.length > 0 &&
         account.isUsageKept &&
         runtime.env.HEADGATE_REGISTRY &&

@@ -1,8 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { jump, useStoppedClock } from "../support/clock.ts";
-import { captureLogs } from "../support/gateway.ts";
+import { captureLogs, openGateway } from "../support/gateway.ts";
 import { CHAT, DAY, HOLD, KEY_POLICY, openKey, SECOND, spending, statusesOf } from "../support/keys.ts";
-import { outcome } from "../support/traffic.ts";
+import { uniqueAddress } from "../support/quotas.ts";
+import { outcome, pass } from "../support/traffic.ts";
 
 useStoppedClock();
 
@@ -104,4 +105,61 @@ it("GET /observed adds up the days asked for, seven by default", async () => {
   const counts = [];
   for (const query of ["?days=1", "", "?days=30"]) counts.push((await observedOf(key, query))[0].count);
   expect(counts).toEqual([4, 6, 7]);
+});
+
+describe("a quota for each address or end user", () => {
+  const attempts = (per, more) => ({
+    mode: "observe",
+    quotas: { tries: { per, requests: 5, every: "hour" } },
+    ...more,
+  });
+
+  /** The tests share one Registry, so each has a day of its own. */
+  let days = 100;
+  async function observedAfter(policy, origin, send) {
+    jump(++days * DAY);
+    const gateway = openGateway(policy, { origin });
+    const headers = { "cf-connecting-ip": uniqueAddress(), "x-headgate-user": "ann" };
+    await statusesOf(20, await send(gateway, headers));
+    await pass(gateway, 3 * SECOND);
+    return { ...gateway, callers: (await gateway.admin("GET", "/observed?days=1")).body.callers };
+  }
+  const listed = { limit: "quota:tries", count: 15, peak: 20 };
+
+  it.each(["address", "user"])("is listed under the key that called (%s)", async (per) => {
+    const { callers } = await observedAfter(attempts(per), undefined, async ({ createKey }, headers) => {
+      const key = await createKey({ name: "Caller" });
+      return () => key.fetch("/v1/items", { headers });
+    });
+    expect(callers).toMatchObject([{ name: "Caller", ...listed }]);
+  });
+
+  it("is listed for a public route, with its bucket, and makes no key and no organization", async () => {
+    const more = { public: ["POST /login"], families: { login: { burst: 18, perMinute: 1, routes: ["POST /login"] } } };
+    const { callers, admin, objects } = await observedAfter(
+      attempts("address", more),
+      undefined,
+      ({ fetch }, headers) =>
+        () =>
+          fetch("/login", { json: {}, headers }),
+    );
+    const caller = { keyId: "(by address)", org: "" };
+    expect(callers).toMatchObject([
+      { ...caller, ...listed },
+      { ...caller, limit: "family:login", count: 2, peakBurst: 20 },
+    ]);
+    expect(objects.calls.filter(({ method }) => method === "tally")).toEqual([]);
+    expect((await admin("GET", "/orgs?limit=100")).body.orgs.map(({ org }) => org)).not.toContain("");
+  });
+
+  it("is listed in passthrough for guesses that the origin turns down", async () => {
+    const { callers } = await observedAfter(
+      attempts("address", { auth: "passthrough" }),
+      () => new Response(null, { status: 401 }),
+      ({ clientFor }, headers) =>
+        () =>
+          clientFor(crypto.randomUUID()).fetch("/v1/items", { headers }),
+    );
+    expect(callers.filter(({ limit }) => limit === listed.limit)).toMatchObject([{ keyId: "(by address)", ...listed }]);
+  });
 });
