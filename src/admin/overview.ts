@@ -5,7 +5,7 @@ import type { Admin } from "./admin.ts";
 import { liveKey } from "./lists.ts";
 import { defineOperation } from "./operation.ts";
 import { currentOrg } from "./orgs.ts";
-import { nothing } from "./requests.ts";
+import { usageQuery } from "./requests.ts";
 import { type KeySummary, limitResource } from "./resources.ts";
 import { countedLimits, shareOf } from "./summaries.ts";
 import { rankUsage } from "./usage-ranking.ts";
@@ -42,13 +42,13 @@ type Pressed = Pick<KeySummary, "state" | "limits" | "blockedBy" | "nearLimits">
 export const showOverview = defineOperation({
   method: "GET",
   path: "/overview",
-  summary: "This month's heaviest organizations, keys and models, and who is at or near a limit now",
+  summary: "The heaviest organizations, keys and models, by default of this month, and who is at or near a limit now",
   role: "viewer",
-  input: nothing,
+  input: usageQuery,
   output: overview,
-  async run(admin) {
+  async run(admin, period) {
     const rank = (by: "org" | "key" | "model"): ReturnType<typeof rankUsage.run> =>
-      rankUsage.run(admin, { by, limit: HEAVIEST_ROWS }, "");
+      rankUsage.run(admin, { ...period, by, limit: HEAVIEST_ROWS }, "");
     const [orgs, keys, models, ofOrgs, ofKeys] = await Promise.all([
       rank("org"),
       rank("key"),

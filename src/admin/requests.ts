@@ -97,6 +97,7 @@ export const rankingQuery = z
   .strictObject({
     ...period,
     by: z.optional(oneOf(["org", "key", "model"])),
+    org: z.optional(org).check(z.describe("Only what was used for this organization")),
     sort: z
       .optional(oneOf([...USAGE_SORTS, "name"]))
       .check(z.describe("By default the first of usd, tokens and requests that the policy counts")),

@@ -13,7 +13,7 @@ import { defineOperation } from "./operation.ts";
 import { badCursor, cursorOf, DEFAULT_PAGE_ROWS, positionIn } from "./paging.ts";
 import { invalidInput } from "./problems.ts";
 import { rankingQuery } from "./requests.ts";
-import { daysOf } from "./usage.ts";
+import { daysOf, orgDays } from "./usage.ts";
 import { type ModelRow, type UsageRanking, usageRanking } from "./usage-resources.ts";
 import { dayResource, figureIn, isCounted, modelRows, statedFigures } from "./usage-views.ts";
 
@@ -25,7 +25,8 @@ const position = z.tuple([z.number(), z.string(), z.string()]);
 export const rankUsage = defineOperation({
   method: "GET",
   path: "/usage",
-  summary: "The whole deployment's usage by organization, key or model, ranked; at most 5 minutes behind",
+  summary:
+    "The deployment's or one organization's usage by organization, key or model, ranked; at most 5 minutes behind",
   role: "viewer",
   input: rankingQuery,
   output: usageRanking,
@@ -33,6 +34,7 @@ export const rankUsage = defineOperation({
     const nowMs = Date.now();
     const {
       by = "org",
+      org,
       to = dateOf(dayOf(nowMs)),
       from = to.replace(/\d\d$/, "01"),
       limit = DEFAULT_PAGE_ROWS,
@@ -46,11 +48,13 @@ export const rankUsage = defineOperation({
     }
 
     const [fromDay, toDay] = daysOf({ from, to });
-    const { days, isComplete } = await admin.registry((registry) => registry.usageDays(undefined, fromDay, toDay));
+    const { days, isComplete } = await (org === undefined
+      ? admin.registry((registry) => registry.usageDays(undefined, fromDay, toDay))
+      : orgDays(admin, org, [fromDay, toDay]));
     const found =
       by === "model"
         ? rankModels(modelRows(days.map(dayResource)), sort, after)
-        : await rankCallers(admin, { scope: by, fromDay, toDay, sort, after, limit: limit + 1 });
+        : await rankCallers(admin, { scope: by, org, fromDay, toDay, sort, after, limit: limit + 1 });
     if (isProblem(found)) return found;
     const page = found.slice(0, limit);
     const [last] = page.at(-1) ?? [];

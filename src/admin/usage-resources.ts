@@ -76,4 +76,5 @@ export const collectedUsage = z.object({
 export type DayResource = z.output<typeof dayUsage>;
 export type ModelRow = z.output<typeof modelRow>;
 export type KeyUsage = z.output<typeof keyUsage>;
+export type OrgUsage = z.output<typeof orgUsage>;
 export type UsageRanking = z.output<typeof usageRanking>;

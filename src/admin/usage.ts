@@ -1,13 +1,15 @@
 import { dateOf, dayOf } from "../core/cycle.ts";
+import type { DayUsage } from "../core/day-usage.ts";
 import { REPORT_LAG_MS } from "../core/retention.ts";
 import { isoTime } from "../core/time.ts";
+import type { SeriesEntry } from "../objects/series.ts";
 import { asFailure } from "../rpc/failure.ts";
 import type { Admin } from "./admin.ts";
 import { withKey } from "./keys.ts";
 import { defineOperation } from "./operation.ts";
 import { usageCollection, usageQuery } from "./requests.ts";
 import { daysFromKeys } from "./usage-from-keys.ts";
-import { collectedUsage, deploymentUsage, keyUsage, orgUsage } from "./usage-resources.ts";
+import { collectedUsage, deploymentUsage, keyUsage, type OrgUsage, orgUsage } from "./usage-resources.ts";
 import { dayResource } from "./usage-views.ts";
 
 /** Each is one object call, and a request on the free plan may make 1,000. */
@@ -40,30 +42,8 @@ export const showOrgUsage = defineOperation({
   input: usageQuery,
   output: orgUsage,
   async run(admin, period, org) {
-    const askedAtMs = Date.now();
-    const [fromDay, toDay] = daysOf(period);
-    const senders = await admin.registry((registry) => registry.usageSenders(org, "", ASKED_KEYS));
-    // A caller that something else authenticates, and that has no organization, is one by itself.
-    const self = admin.policy.settings.auth === "managed" ? [] : [org];
-    const isLongPast = toDay < senders.horizonDay;
-    const asked = isLongPast ? [] : [...new Set([...self, ...senders.ids])];
-    const failed = await askToSend(admin, asked);
-    const { days, isComplete, horizonDay } = await admin.registry((registry) =>
-      registry.usageDays(org, fromDay, toDay),
-    );
-    const earlier =
-      fromDay < horizonDay
-        ? await daysFromKeys(admin, org, [fromDay, Math.min(toDay, horizonDay - 1)], KEY_CALLS - asked.length)
-        : [];
-    const isExact = earlier !== undefined && (isLongPast ? isComplete : failed === 0 && senders.left === 0);
-    return {
-      org,
-      isExact,
-      asOf: isoTime(isExact ? askedAtMs : askedAtMs - REPORT_LAG_MS),
-      isComplete: isExact || (isComplete && earlier !== undefined),
-      ...(!earlier && { missingBefore: dateOf(horizonDay) }),
-      days: [...(earlier ?? []), ...days].map(dayResource),
-    };
+    const usage = await orgDays(admin, org, daysOf(period));
+    return { org, ...usage, days: usage.days.map(dayResource) };
   },
 });
 
@@ -94,6 +74,34 @@ export const collectUsage = defineOperation({
     return { asked: ids.length, failed: await askToSend(admin, ids), left, nextCursor };
   },
 });
+
+/** Up to the moment, as far as its keys can be asked. */
+export async function orgDays(
+  admin: Admin,
+  org: string,
+  [fromDay, toDay]: readonly [from: number, to: number],
+): Promise<Omit<OrgUsage, "org" | "days"> & { days: SeriesEntry<DayUsage>[] }> {
+  const askedAtMs = Date.now();
+  const senders = await admin.registry((registry) => registry.usageSenders(org, "", ASKED_KEYS));
+  // A caller that something else authenticates, and that has no organization, is one by itself.
+  const self = admin.policy.settings.auth === "managed" ? [] : [org];
+  const isLongPast = toDay < senders.horizonDay;
+  const asked = isLongPast ? [] : [...new Set([...self, ...senders.ids])];
+  const failed = await askToSend(admin, asked);
+  const { days, isComplete, horizonDay } = await admin.registry((registry) => registry.usageDays(org, fromDay, toDay));
+  const earlier =
+    fromDay < horizonDay
+      ? await daysFromKeys(admin, org, [fromDay, Math.min(toDay, horizonDay - 1)], KEY_CALLS - asked.length)
+      : [];
+  const isExact = earlier !== undefined && (isLongPast ? isComplete : failed === 0 && senders.left === 0);
+  return {
+    isExact,
+    asOf: isoTime(isExact ? askedAtMs : askedAtMs - REPORT_LAG_MS),
+    isComplete: isExact || (isComplete && earlier !== undefined),
+    ...(!earlier && { missingBefore: dateOf(horizonDay) }),
+    days: [...(earlier ?? []), ...days],
+  };
+}
 
 export function daysOf({ from, to }: { readonly from?: string; readonly to?: string }): [from: number, to: number] {
   return [from ? dayOf(Date.parse(from)) : 0, to ? dayOf(Date.parse(to)) : Number.MAX_SAFE_INTEGER];

@@ -141,6 +141,8 @@ button:hover, .button:hover { background: var(--sunken); text-decoration: none; 
 .filters { display: flex; flex-wrap: wrap; align-items: start; gap: 0.75rem; }
 .filters .field { flex: 1 1 8rem; }
 .filters .field:has([type=search], #path) { flex: 4 1 13rem; }
+/* A date that is any narrower loses its year or its picker. */
+.filters .field:has([type=date]) { flex-basis: 10.5rem; }
 .filters button { margin-top: 1.65rem; }
 .ranges { display: flex; padding: 2px; border-radius: 8px; background: var(--sunken); }
 .ranges a { padding: 0.2rem 0.7rem; border-radius: 6px; color: var(--muted); font-size: 0.8125rem; text-decoration: none; }
@@ -198,6 +200,7 @@ figure rect:hover { opacity: 0.7; }
   .field :is(input, select, textarea) { font-size: 1rem; }
   .filters .field:has([type=search]) { flex-basis: 100%; }
   dl > div { grid-template-columns: 1fr; }
+  .ranges a { padding-inline: 0.35rem; font-size: 0.75rem; }
   .buckets { column-gap: 0.6rem; }
   table:not(form *) {
     & thead { display: none; }

@@ -6,6 +6,8 @@ import { COLUMNS, firstKeptDay } from "./usage-tables.ts";
 
 export interface RankingQuery {
   readonly scope: "key" | "org";
+  /** Only what was used for this one. */
+  readonly org?: string;
   readonly fromDay: number;
   readonly toDay: number;
   /** The most first; or by organization and key, which is an order that new usage does not disturb. */
@@ -25,11 +27,13 @@ const FIGURE_COLUMNS = Object.values(COLUMNS);
 
 /** One calendar month is read from an index, a page at a time. Any other period adds up its months and odd days. */
 export function rankedRows(db: Database, query: RankingQuery, horizonDay: number, nowMs: number): Ranking {
-  const { scope, sort, after, limit } = query;
+  const { scope, org, sort, after, limit } = query;
   const { months, days } = piecesOf(query, nowMs);
   if (days.some((day) => day < horizonDay)) return { horizonDay };
+  // The plus has SQLite find one organization's rows by its name, and not among all of the period.
+  const whose = org === undefined ? `scope = '${scope}'` : `+scope = '${scope}' AND org = ?2`;
   const rowsIn = (table: string, period: string, wanted: readonly number[]): string =>
-    `SELECT org, key_id, ${FIGURE_COLUMNS} FROM ${table} WHERE scope = '${scope}' AND ${period} IN (${wanted})`;
+    `SELECT org, key_id, ${FIGURE_COLUMNS} FROM ${table} WHERE ${whose} AND ${period} IN (${wanted})`;
   const source =
     months.length === 1 && days.length === 0
       ? rowsIn("usage_months", "month", months)
@@ -42,9 +46,9 @@ export function rankedRows(db: Database, query: RankingQuery, horizonDay: number
   return db.rows<RankedRow>(
     `SELECT org, key_id AS keyId, (SELECT name FROM keys WHERE id = key_id) AS name,
          ${FIGURE_NAMES.map((figure) => `${COLUMNS[figure]} AS ${figure}`)}
-       FROM (${source}) ${after ? `WHERE (${order}) ${follows} (${order.map(() => "?")})` : ""}
-       ORDER BY ${order.map((column) => `${column} ${direction}`)} LIMIT ?`,
-    ...[...(after?.slice(-order.length) ?? []), limit],
+       FROM (${source}) ${after ? `WHERE (${order}) ${follows} (${order.map((_, index) => `?${index + 3}`)})` : ""}
+       ORDER BY ${order.map((column) => `${column} ${direction}`)} LIMIT ?1`,
+    ...(after ? [limit, org ?? null, ...after.slice(-order.length)] : org === undefined ? [limit] : [limit, org]),
   );
 }
 
