@@ -5,7 +5,7 @@ import { BucketEstimate, burstShown, type ExpectedDraw, type RoutePrice } from "
 import type { Route } from "./identify.ts";
 import { QuotaEstimate } from "./quota-estimate.ts";
 import { KnownRoutes, MAX_BUCKETS } from "./routes.ts";
-import { type ReplyReading, type Ticket, wasRefused } from "./ticket.ts";
+import { type ReplyReading, type Ticket, wasForbidden, wasRefused } from "./ticket.ts";
 
 const MAX_QUOTAS = 1000;
 /** How long a new route waits for limits that it may never meet: enough for a quota by the minute to come free. */
@@ -67,7 +67,7 @@ export class AllowanceEstimate {
   settle(ticket: Ticket, reply: ReplyReading | undefined, nowMs: number): QuotaEstimate[] {
     const price = reply && this.#recordBucket(ticket, reply, nowMs);
     for (const bucket of this.#buckets.values()) {
-      if (price) bucket.release(ticket);
+      if (price || wasForbidden(reply)) bucket.release(ticket);
       else bucket.debit(ticket, nowMs);
     }
     for (const reading of reply?.quotas ?? []) this.#count(ticket, this.#quota(reading, ticket.route));

@@ -2,7 +2,7 @@ import QuickLRU from "quick-lru";
 import type { QuotaReading } from "../wire/read-limit-headers.ts";
 import type { RoutePrice } from "./bucket-estimate.ts";
 import type { Route } from "./identify.ts";
-import { ARRIVAL_MS, PATIENCE_MS, type ReplyReading, type Ticket } from "./ticket.ts";
+import { ARRIVAL_MS, PATIENCE_MS, type ReplyReading, type Ticket, wasForbidden } from "./ticket.ts";
 
 const MAX_ROUTES = 256;
 export const MAX_BUCKETS = 16;
@@ -27,6 +27,8 @@ export interface Shape extends RouteLimits {
 export class KnownRoutes {
   readonly #routes = new QuickLRU<string, RouteLimits>({ maxSize: MAX_ROUTES });
   readonly #shapes = new QuickLRU<string, Shape>({ maxSize: MAX_ROUTES });
+  /** Calls to these need wait for nothing, until one is let in. */
+  readonly #forbidden = new QuickLRU<string, RouteLimits>({ maxSize: MAX_ROUTES });
   readonly #pathsByShape = new QuickLRU<string, Set<string>>({ maxSize: MAX_ROUTES });
   /** The probes that are under way. */
   readonly probes = new Set<Ticket>();
@@ -56,7 +58,7 @@ export class KnownRoutes {
   limitsOf(route: Route, queuedAtMs: number): RouteLimits | undefined {
     const shape = this.shapeOf(route);
     const isSpokenFor = shape && shape.answeredAtMs > queuedAtMs && this.isOneOfMany(route);
-    return this.#routes.get(route.name) ?? (isSpokenFor ? shape : undefined);
+    return this.#routes.get(route.name) ?? this.#forbidden.get(route.name) ?? (isSpokenFor ? shape : undefined);
   }
 
   /** How long a call with unknown limits must wait, at most, for what the probes under way will tell. */
@@ -79,6 +81,7 @@ export class KnownRoutes {
   settle(ticket: Ticket, reply: ReplyReading | undefined, price: RoutePrice | undefined, nowMs: number): void {
     const { name, shape } = ticket.route;
     this.probes.delete(ticket);
+    if (wasForbidden(reply)) return void this.#forbidden.set(name, { prices: [], quotas: [] });
     if (reply?.bucket || reply?.quotas.length) this.#hasNamedLimit = true;
     // A bare 5xx or 429 may come from something in front of the limiter, so it does not show that there is none.
     else if (!reply || reply.status >= 500 || reply.status === 429) return void this.#failures++;

@@ -21,3 +21,8 @@ export interface ReplyReading extends LimitReading {
 export function wasRefused({ status }: ReplyReading): boolean {
   return status === 429 || status === 402;
 }
+
+/** Turned away before any limit, as for a key's scopes or its address. It took nothing, and tells nothing of the limits. */
+export function wasForbidden(reply: ReplyReading | undefined): boolean {
+  return reply?.status === 403 && !reply.bucket && reply.quotas.length === 0;
+}
