@@ -6,7 +6,7 @@ import type { Policy } from "../policy/schema.ts";
 import { parseTarget } from "../policy/target.ts";
 import { ALLOW_ORIGIN_HEADER, EXPOSE_HEADERS_HEADER, exposedHeaders } from "../wire/limit-headers.ts";
 import { log } from "../wire/log.ts";
-import { newRequestId, problemResponse } from "../wire/problem.ts";
+import { customerJson, newRequestId, problemHeaders, problemJson, problemResponse } from "../wire/problem.ts";
 import { internalError } from "../wire/problems.ts";
 import { createAdminRoutes } from "./admin-routes.ts";
 import { proxy } from "./proxy.ts";
@@ -29,11 +29,13 @@ export function createGateway(policy: Policy): Hono {
     .onError((error, c) => {
       const requestId = newRequestId();
       log("error", { event: "internal_error", requestId, error: error.stack ?? String(error) });
-      const response = problemResponse(internalError, compiled.settings, requestId);
-      if (!isAdminPath(parseTarget(c.req.method, c.req.url))) {
-        response.headers.set(ALLOW_ORIGIN_HEADER, "*");
-        response.headers.set(EXPOSE_HEADERS_HEADER, exposedHeaders(compiled.settings.brand));
-      }
-      return response;
+      const { settings } = compiled;
+      if (isAdminPath(parseTarget(c.req.method, c.req.url))) return problemResponse(internalError, settings, requestId);
+      const json = customerJson(problemJson(internalError, settings, requestId), settings.onRefusal, (failure) =>
+        log("error", { event: "on_refusal_failed", requestId, error: failure }),
+      );
+      const cors = { [ALLOW_ORIGIN_HEADER]: "*", [EXPOSE_HEADERS_HEADER]: exposedHeaders(settings.brand) };
+      const headers = { ...problemHeaders(internalError, requestId), ...cors };
+      return new Response(json, { status: internalError.status, headers });
     });
 }

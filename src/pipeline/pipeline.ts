@@ -41,7 +41,7 @@ export class Pipeline {
     this.#policy = policy;
     this.#forward = forward;
     this.#services = createServices(policy);
-    this.#reporter = new Reporter(this.#services.links);
+    this.#reporter = new Reporter(this.#services.links, policy.routes);
     this.#throttle = new AddressThrottle(policy);
     this.#identifier = new Identifier(this.#services.directory, this.#throttle);
     this.#exposedHeaders = exposedHeaders(policy.settings.brand);

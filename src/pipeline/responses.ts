@@ -10,7 +10,7 @@ import {
   type HeaderChanges,
   IDEMPOTENCY_HEADERS,
 } from "../wire/limit-headers.ts";
-import { type Problem, problemHeaders, problemJson } from "../wire/problem.ts";
+import { customerJson, type Problem, problemHeaders, problemJson } from "../wire/problem.ts";
 
 const BODYLESS_STATUSES = [204, 205, 304];
 
@@ -39,7 +39,9 @@ export function refusalResponse(
   const api =
     metered?.api ?? (policy.settings.budget || policy.settings.origins ? apiImpliedBy(target.path) : undefined);
   const worded = apiNamed(api).reword?.(problem) ?? problem;
-  const json = problemJson(worded, policy.settings, requestId);
+  const json = customerJson(problemJson(worded, policy.settings, requestId), policy.settings.onRefusal, (error) =>
+    journal.note("error", { event: "on_refusal_failed", control: "gateway", requestId, error }),
+  );
   const draining = body.refuse();
   return ownResponse(
     incoming,

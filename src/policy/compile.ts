@@ -1,15 +1,13 @@
-import ipaddr from "ipaddr.js";
 import type { Rules } from "../core/terms.ts";
 import { Pricer } from "../pricing/pricer.ts";
 import { inconsistencies } from "./consistency.ts";
 import { compileFamilies, type Family } from "./families.ts";
 import { check, describeFault, type Fault } from "./faults.ts";
+import { type AddressRange, parseRanges } from "./fields.ts";
 import { compileLimits, quotaSettingFaults } from "./limits.ts";
 import { compileRoutes, type Routes } from "./routes.ts";
 import { credentialHeadersOf, policySchema, type Settings } from "./schema.ts";
 import { compileTiers } from "./tiers.ts";
-
-export type AddressRange = ReturnType<typeof ipaddr.parseCIDR>;
 
 /** A valid policy, in the form that requests are checked against. */
 export interface CompiledPolicy {
@@ -50,7 +48,6 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
     ...routeFaults,
     ...quotaSettingFaults(settings, routes),
   ];
-  const exemptRanges = compileRanges(settings.address.exempt, faults);
   if (faults.length > 0) throw new PolicyError(faults);
 
   return {
@@ -61,18 +58,6 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
     pricer: settings.prices && new Pricer(settings.prices),
     credentialHeaders: credentialHeadersOf(settings).map((name) => name.toLowerCase()),
     credentialParameters: [settings.credentialQuery ?? []].flat(),
-    exemptRanges,
+    exemptRanges: parseRanges(settings.address.exempt),
   };
-}
-
-function compileRanges(ranges: readonly string[], faults: Fault[]): AddressRange[] {
-  return ranges.flatMap((range, index) => {
-    const cidr = range.includes("/") ? range : `${range}/${range.includes(":") ? 128 : 32}`;
-    if (ipaddr.IPv4.isValidCIDRFourPartDecimal(cidr) || ipaddr.IPv6.isValidCIDR(cidr)) return [ipaddr.parseCIDR(cidr)];
-    faults.push({
-      field: `address.exempt[${index}]`,
-      message: 'must be an address or a range, such as "192.0.2.0/24"',
-    });
-    return [];
-  });
 }

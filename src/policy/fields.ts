@@ -1,3 +1,4 @@
+import ipaddr from "ipaddr.js";
 import * as z from "zod/mini";
 import { MODES } from "../core/controls.ts";
 import { MEASURE_NAMES, MEASURES, type Measure } from "../core/measures.ts";
@@ -55,3 +56,26 @@ export const quotaAmount = decimal(0, 10_000_000_000_000, "a number");
 export const modelName = matching(/^[^\s\p{C}]{1,256}$/u, "a model's name of up to 256 characters, with no spaces");
 
 export const modelList = z.array(modelName).check(z.maxLength(200, { error: "must have at most 200 models" }));
+
+/** The words that stand for a whole list, where one is typed, are no names. */
+export const scopeName = matching(
+  /^(?!(?:any|none|inherit)$)[A-Za-z][\w.:-]{0,63}$/,
+  'a name of up to 64 letters, digits, -, _, . and : that starts with a letter, and is not "any", "none" or "inherit"',
+);
+
+export type AddressRange = ReturnType<typeof ipaddr.parseCIDR>;
+
+/** An address alone is a range of one. */
+export function parseRange(text: string): AddressRange | undefined {
+  const cidr = text.includes("/") ? text : `${text}/${text.includes(":") ? 128 : 32}`;
+  const isValid = cidr.includes(":") ? ipaddr.IPv6.isValidCIDR(cidr) : ipaddr.IPv4.isValidCIDRFourPartDecimal(cidr);
+  return isValid ? ipaddr.parseCIDR(cidr) : undefined;
+}
+
+export function parseRanges(texts: readonly string[]): AddressRange[] {
+  return texts.map(parseRange).filter((range) => range !== undefined);
+}
+
+const rangeError = 'must be an address or a range, such as "192.0.2.0/24"';
+
+export const addressRange = z.string({ error: rangeError }).check(z.refine(parseRange, { error: rangeError }));

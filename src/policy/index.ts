@@ -1,7 +1,7 @@
 import type { Policy } from "./schema.ts";
 
 export { PolicyError } from "./compile.ts";
-export type { AuthLookup, CostFunction, Identity, Policy } from "./schema.ts";
+export type { AuthLookup, CostFunction, Identity, Policy, Refusal } from "./schema.ts";
 
 /**
  * Gives a policy its types. It is validated when `headgate()` or `createGateway()` receives it.

@@ -23,6 +23,7 @@ export interface MeteredRoute {
 export interface Routes {
   readonly families: RouteTable<FamilyRoute>;
   readonly public: RouteTable<true>;
+  readonly scopes: ReadonlyMap<string, RouteTable<true>>;
   readonly health: RouteTable<true>;
   readonly streams: RouteTable<true>;
   /** Apart, because one request can read as more than one of them. */
@@ -50,6 +51,9 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
       ),
     ),
     public: list("public", settings.public),
+    scopes: new Map(
+      Object.entries(settings.scopes ?? {}).map(([name, routes]) => [name, list(`scopes.${name}`, routes)]),
+    ),
     health: one("health", healthPath && `GET ${healthPath}`),
     streams: list("streams.routes", settings.streams?.routes),
     webhooks: {
@@ -80,6 +84,21 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
       faults,
     ),
   };
+}
+
+/** All the tables in `Routes`. */
+export function tablesIn(value: unknown): RouteTable<unknown>[] {
+  if (value instanceof RouteTable) return [value];
+  if (typeof value !== "object" || value === null) return [];
+  return (value instanceof Map ? [...value.values()] : Object.values(value)).flatMap(tablesIn);
+}
+
+/** Every route that the policy names, for whatever purpose. */
+export function allRoutes(routes: Routes): RouteTable<true> {
+  const entries = tablesIn(routes).flatMap(({ entries }) =>
+    entries.map((entry) => ({ ...entry, value: true as const })),
+  );
+  return new RouteTable(entries, []);
 }
 
 function entriesOf<Options extends { readonly route: string }, Value>(

@@ -5,6 +5,7 @@ import { DEFAULT_RECEIPT_DAYS } from "../core/receipt.ts";
 import { USAGE_DAYS } from "../core/retention.ts";
 import { LLM_APIS } from "../metering/apis/list.ts";
 import {
+  addressRange,
   burst,
   byMeasure,
   hourlyLimit,
@@ -15,6 +16,7 @@ import {
   modelName,
   oneOf,
   perMinute,
+  scopeName,
   shortName,
   slotCount,
   tokenCount,
@@ -41,6 +43,22 @@ export const HOURLY_WINDOWS = ["sliding", "fixed"] as const;
 
 /** `null` refuses the request with a 401; a throw, with a 503. */
 export type AuthLookup = (c: Context) => Identity | null | Promise<Identity | null>;
+
+/** The standard body of a refusal. Some have more members, such as `used` and `limit`. */
+export interface Refusal {
+  readonly status: number;
+  readonly code: string;
+  readonly title: string;
+  readonly detail: string;
+  readonly requestId: string;
+  readonly suggestedAction: string;
+  readonly documentationUrl: string;
+  readonly limitedBy: string;
+  readonly [member: string]: unknown;
+}
+
+/** What to send as JSON in its place. `undefined` keeps it. */
+export type RefusalFunction = (problem: Refusal) => object | undefined;
 
 const route = z.string({ error: 'must be a route, such as "GET /v1/items/:id"' });
 const routes = z.array(route);
@@ -157,7 +175,7 @@ const idempotency = z.strictObject({
 
 const address = z.strictObject({
   /** Addresses and CIDR ranges that are never throttled. */
-  exempt: z._default(z.array(z.string()), []),
+  exempt: z._default(z.array(addressRange), []),
   unknownKeysPerMinute: z._default(wholeNumber(1, 1_000_000), 60),
   /** The `period` of the rate limiting binding, which the binding does not reveal. */
   periodSeconds: z._default(z.literal([10, 60], { error: "must be 10 or 60" }), 10),
@@ -189,6 +207,9 @@ export const policySchema = z.strictObject({
   brand: z._default(matching(/^[A-Za-z][A-Za-z0-9-]{0,31}$/, "up to 32 letters, digits and hyphens"), "Headgate"),
   docsUrl: z._default(httpUrl, "https://www.rfc-editor.org/rfc/rfc6585#section-4"),
   errorsUrl: z._default(httpUrl, "urn:headgate:errors"),
+  onRefusal: z.optional(
+    z.custom<RefusalFunction>((value) => typeof value === "function", { error: "must be a function" }),
+  ),
   mode: z._default(mode, "enforce"),
   auth: z._default(
     z.custom<"managed" | "passthrough" | AuthLookup>(
@@ -208,6 +229,8 @@ export const policySchema = z.strictObject({
   importedKeys: z._default(z.boolean(), false),
   /** Routes that need no key. */
   public: z._default(routes, []),
+  /** The routes that each scope lets a key call. A key without scopes may call all. */
+  scopes: z.optional(z.record(scopeName, routes.check(z.minLength(1, { error: "must list a route" })))),
   health: z._default(z.union([path, z.literal(false)], { error: "must be a path, or false" }), "/v1/health"),
   /** The largest body that a metered, idempotent or webhook request may have. */
   maxRequestBytes: z._default(wholeNumber(1, 16 * 2 ** 20), 16 * 2 ** 20),

@@ -23,6 +23,7 @@ export class Journal {
   readonly #reporter: Reporter;
   readonly #runtime: Runtime;
   readonly #target: Target;
+  readonly #startedAtMs = Date.now();
   #keyId: string | undefined;
   #caller: Tallied | undefined;
   #verdict: "admitted" | "failed_open" | "observed" | "refused" = "admitted";
@@ -93,11 +94,12 @@ export class Journal {
     const analytics = this.#runtime.env.HEADGATE_ANALYTICS;
     if (!analytics) return;
     const keyId = this.#keyId ?? "";
+    const route = this.#reporter.routes.match(this.#target)?.route.slice(0, LOGGED_PATH_CHARS) ?? "";
     try {
       analytics.writeDataPoint({
         indexes: [new TextEncoder().encode(keyId).slice(0, INDEX_BYTES).buffer],
-        blobs: [this.#verdict, this.#limit, keyId, this.#caller?.org ?? "", family ?? "", this.#target.method],
-        doubles: [status],
+        blobs: [this.#verdict, this.#limit, keyId, this.#caller?.org ?? "", family ?? "", this.#target.method, route],
+        doubles: [status, Math.max(0, Date.now() - this.#startedAtMs)],
       });
     } catch (error) {
       this.note("error", { event: "analytics_failed", control: "gateway", error: String(error) });

@@ -1,5 +1,7 @@
 import QuickLRU from "quick-lru";
 import { type BucketState, take } from "../core/bucket.ts";
+import type { RouteTable } from "../policy/route-table.ts";
+import { allRoutes, type Routes } from "../policy/routes.ts";
 import type { Links } from "../rpc/links.ts";
 import { type LogLine, log } from "../wire/log.ts";
 import { Tallies } from "./tallies.ts";
@@ -16,9 +18,12 @@ interface Sampler {
 /** What the journals of one isolate share, so that a flood fills neither the log nor an object. */
 export class Reporter {
   readonly tallies: Tallies;
+  /** Data points name these, and never a path, of which there is no end. */
+  readonly routes: RouteTable<true>;
   readonly #samplers = new QuickLRU<string, Sampler>({ maxSize: SAMPLED_SUBJECTS });
 
-  constructor(links: Links) {
+  constructor(links: Links, routes: Routes) {
+    this.routes = allRoutes(routes);
     this.tallies = new Tallies(links);
   }
 

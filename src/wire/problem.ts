@@ -84,6 +84,25 @@ export function problemJson(problem: Problem, links: ProblemLinks, requestId: st
   });
 }
 
+/** A refusal as a customer gets it: what the policy's `onRefusal` makes of its standard `json`, unless that fails. */
+export function customerJson(
+  json: string,
+  onRefusal: ((standard: never) => unknown) | undefined,
+  onFailure: (error: string) => void,
+): string {
+  try {
+    const body = onRefusal?.(JSON.parse(json) as never);
+    if (body === undefined) return json;
+    if (typeof body === "object" && body !== null && !(body instanceof Promise || body instanceof Response)) {
+      return JSON.stringify(body);
+    }
+    onFailure("onRefusal must return the body as a plain object, and cannot be async.");
+  } catch (error) {
+    onFailure(String(error));
+  }
+  return json;
+}
+
 export function problemHeaders(problem: Problem, requestId: string): Record<string, string> {
   const headers: Record<string, string> = {
     "Content-Type": "application/problem+json",

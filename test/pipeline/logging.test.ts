@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { elapse, useStoppedClock } from "../support/clock.ts";
+import { elapse, jump, useStoppedClock } from "../support/clock.ts";
 import { captureLogs, openGateway, uniqueName } from "../support/gateway.ts";
 import { addressThrottle } from "../support/throttle.ts";
 import { inTurn, outcome, POST } from "../support/traffic.ts";
@@ -114,8 +114,8 @@ describe("Analytics Engine", () => {
     expect(points).toHaveLength(100);
     expect(new TextDecoder().decode(points[0].indexes[0])).toBe(key.id);
     expect(points.slice(0, 2)).toMatchObject([
-      { blobs: ["admitted", "", key.id, key.org, "search", "POST"], doubles: [200] },
-      { blobs: ["refused", "family:search", key.id, key.org, "search", "POST"], doubles: [429] },
+      { blobs: ["admitted", "", key.id, key.org, "search", "POST", "POST /*"], doubles: [200, 0] },
+      { blobs: ["refused", "family:search", key.id, key.org, "search", "POST", "POST /*"], doubles: [429, 0] },
     ]);
   });
 
@@ -129,6 +129,23 @@ describe("Analytics Engine", () => {
       ["observed", "family:search", 200],
       ["failed_open", "family", 200],
       ["refused", "auth", 401],
+    ]);
+  });
+
+  it("names the policy's most specific route, never the path, and the time until the headers", async () => {
+    const points = [];
+    const policy = { families: { reads: { routes: ["GET /v1/*"] } }, scopes: { items: ["GET /v1/items/:id"] } };
+    const origin = () => {
+      jump(250);
+      return new Response();
+    };
+    const env = { HEADGATE_ANALYTICS: { writeDataPoint: (point) => points.push(point) } };
+    const key = await openGateway(policy, { origin, env }).createKey();
+    for (const path of ["/v1/items/42", "/v1/users/ann", "/other"]) await key.fetch(path);
+    expect(points.map(({ blobs, doubles }) => [blobs[6], doubles[1]])).toEqual([
+      ["GET /v1/items/:id", 250],
+      ["GET /v1/*", 250],
+      ["", 250],
     ]);
   });
 

@@ -1,5 +1,6 @@
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { RouteTable } from "../../policy/route-table.ts";
+import { tablesIn } from "../../policy/routes.ts";
 import { healthPathOf } from "../../policy/schema.ts";
 import { parseTarget, type Target } from "../../policy/target.ts";
 import { ANY_VALUE, type DocumentedOperation } from "./openapi.ts";
@@ -18,7 +19,7 @@ export function unmatchedRoutes(
   const { routes, settings } = policy;
   const targets = targetsOf(operations, healthPathOf(settings));
   const entries = tablesIn(routes).flatMap((table) => {
-    const isPrivilege = table === routes.public || table === routes.origins;
+    const isPrivilege = [routes.public, routes.origins, ...routes.scopes.values()].some((other) => other === table);
     return table.entries.map(({ field, route }) => ({ field, route, isMet: isMet(route, targets, isPrivilege) }));
   });
 
@@ -39,12 +40,6 @@ function targetsOf(operations: readonly DocumentedOperation[], healthPath: strin
   return healthPath ? [...documented, parseTarget("GET", healthPath)] : documented;
 }
 
-function tablesIn(value: unknown): RouteTable<unknown>[] {
-  if (value instanceof RouteTable) return [value];
-  if (typeof value !== "object" || value === null) return [];
-  return (value instanceof Map ? [...value.values()] : Object.values(value)).flatMap(tablesIn);
-}
-
 /** Each route is tried alone, because one that a more specific route outranks is still no typo. */
 function isMet(route: string, targets: readonly Target[], isPrivilege: boolean): boolean {
   // A parameter's pattern cannot be faulted where the document gives no value to try it on.
@@ -55,6 +50,8 @@ function isMet(route: string, targets: readonly Target[], isPrivilege: boolean):
 
 /** Whether a field such as `streams.routes[0]` is in the policy itself, and not filled in as a default. */
 function isWritten(field: string, written: unknown): boolean {
+  // A scope's name may have dots in it, and no scope is a default.
+  if (field.startsWith("scopes.")) return true;
   const steps = field.match(/[^.[\]]+/g) ?? [];
   return steps.reduce((parent, step) => Object(parent)[step], written) !== undefined;
 }

@@ -21,7 +21,7 @@ export function addDocsCommand(program: Command): void {
 
 async function printDocs({ config, tier }: ConfigOption & { readonly tier?: string }): Promise<void> {
   const audience = audienceOf(await loadPolicy(config, tier), tier);
-  const sections = await Promise.all(SECTIONS.map((section) => section(audience)));
+  const sections = SECTIONS.map((section) => section(audience));
   print(page(["# Rate limits", ...sections.flat()]));
 }
 

@@ -7,9 +7,10 @@ import { isThirdParty } from "../../../policy/schema.ts";
 import { userHeaderName } from "../../../wire/limit-headers.ts";
 import * as limitProblems from "../../../wire/limit-problems.ts";
 import { modelNotAllowed, modelNotPriced, unknownReference } from "../../../wire/model-problems.ts";
-import { type Problem, problemResponse } from "../../../wire/problem.ts";
+import { customerJson, type Problem, problemJson } from "../../../wire/problem.ts";
 import * as problems from "../../../wire/problems.ts";
 import { accountProblem } from "../../../wire/provider-problems.ts";
+import { CliError } from "../../cli-error.ts";
 import { type Audience, exampleStanding, refusesReaders, refusingLimits } from "./audience.ts";
 import { type Block, code, markdownTable } from "./markdown.ts";
 
@@ -18,7 +19,7 @@ const EXAMPLE_REQUEST_ID = "req_1a4f3c2b9d05e7c1a9b3f60_key_0123456789abcdef0123
 /** A problem, and when it is met if its own `detail` does not say so in general. */
 type Entry = readonly [problem: Problem, when?: string];
 
-export async function errorSection(audience: Audience): Promise<Block[]> {
+export function errorSection(audience: Audience): Block[] {
   const entries = [
     ...limitErrors(audience),
     ...requestErrors(audience),
@@ -31,15 +32,17 @@ export async function errorSection(audience: Audience): Promise<Block[]> {
     when ?? problem.detail,
     problem.suggestedAction,
   ]);
-  const example = problemResponse(
-    entries[0]?.[0] ?? problems.invalidPath,
-    audience.policy.settings,
-    EXAMPLE_REQUEST_ID,
-  );
+  const { settings } = audience.policy;
+  const standard = problemJson(entries[0]?.[0] ?? problems.invalidPath, settings, EXAMPLE_REQUEST_ID);
+  const example = customerJson(standard, settings.onRefusal, (error) => {
+    throw new CliError(`The policy's onRefusal failed: ${error}`);
+  });
   return [
     "## Errors",
-    `A refusal is ${code(example.headers.get("Content-Type") ?? "")} (RFC 9457). Act on its \`code\`; \`limitedBy\` names the limit.`,
-    ["```json", ...JSON.stringify(await example.json(), null, 2).split("\n"), "```"],
+    example === standard
+      ? "A refusal is `application/problem+json` (RFC 9457). Act on its `code`; `limitedBy` names the limit."
+      : "A refusal has a JSON body like this one.",
+    ["```json", ...JSON.stringify(JSON.parse(example), null, 2).split("\n"), "```"],
     markdownTable(["Status", "Code", "When", "What to do"], rows),
   ];
 }
