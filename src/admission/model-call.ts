@@ -4,6 +4,7 @@ import { MAX_NAME_CHARS } from "../core/names.ts";
 import { apiNamed, type LlmApi } from "../metering/apis/list.ts";
 import { type CallPlan, planCall } from "../metering/call-plan.ts";
 import { apiImpliedBy, hasOutput, purposeAt } from "../metering/provider-paths.ts";
+import type { ScanAllowance } from "../metering/scan/json.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { namedCapField, outputOf } from "../policy/output-bound.ts";
 import type { MeteredRoute } from "../policy/routes.ts";
@@ -55,13 +56,14 @@ export function modelRouteOf({ policy: { routes }, target, request }: Incoming):
   };
 }
 
-export function planOf(incoming: Incoming, route: ModelRoute, body: Uint8Array): CallPlan {
+export function planOf(incoming: Incoming, route: ModelRoute, body: Uint8Array, allowance: ScanAllowance): CallPlan {
   const { request, target } = incoming;
   return planCall({
     api: route.api,
     path: route.path,
     spelledPath: decodePath(target.path),
     body,
+    allowance,
     contentType: request.headers.get("content-type"),
     capField: capFieldOf(incoming, route),
     askUsage: route.metered?.askUsage,

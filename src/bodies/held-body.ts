@@ -53,7 +53,7 @@ export class HeldBody {
       this.release();
     };
     const start = (controller: ReadableStreamDefaultController<Uint8Array>): void => {
-      // An origin's silence has a timeout of its own, and is not its caller's doing.
+      // An origin's silence has a timeout of its own.
       if (receiver === "origin") return;
       const drop = (): void => {
         end();

@@ -1,5 +1,4 @@
-import QuickLRU from "quick-lru";
-import { type BucketState, refill, take, UNITS_PER_REQUEST } from "../core/bucket.ts";
+import { LEASE_MS, RENEW_EVERY_MS } from "../core/leases.ts";
 import type { Runtime } from "../objects/bindings.ts";
 
 const MIB = 2 ** 20;
@@ -11,35 +10,37 @@ const ISOLATE_BYTES = 34 * MIB;
 export const SMALL_BODY_BYTES = 256 * 2 ** 10;
 const RESERVE_BYTES = 6 * MIB;
 
-/** How much one owner may have read only to be refused, in MiB. Reading and scanning it takes everyone's CPU. */
-const WASTE_LIMIT = { burst: 256, perMinute: 256 };
-const WASTEFUL_OWNERS = 1000;
-
 const shares = new Set<MemoryShare>();
-const waste = new QuickLRU<string, BucketState>({ maxSize: WASTEFUL_OWNERS });
 
 /**
  * One body's part of the memory that an isolate may spend on bodies. It grows by the bytes that really arrive. When
  * memory is full, the owner that holds the most gives way.
  */
 export class MemoryShare {
-  /** Only a transfer that its client sets the pace of can be evicted. */
+  /** False for a reply whose call is being settled. That takes a moment, and the call has been paid for. */
   isEvictable = true;
   readonly #owner: string;
   readonly #evicted = Promise.withResolvers<void>();
   readonly #released = Promise.withResolvers<void>();
   #bytes = 0;
   #isOver = false;
+  #renewedAtMs = 0;
+  #renewals: ReturnType<typeof setInterval> | undefined;
 
   /** The request lives until it has given its share back, so that a disconnect cannot leak it. */
   constructor(owner: string, runtime: Runtime) {
     this.#owner = owner;
-    runtime.waitUntil(this.#released.promise);
+    // Another request may be the one to release it, and a timer can be cleared only by its own.
+    runtime.waitUntil(this.#released.promise.then(() => clearInterval(this.#renewals)));
   }
 
   /** Resolves if the share is taken away for a lighter owner. Its body must then be dropped. */
   get evicted(): Promise<void> {
     return this.#evicted.promise;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
   }
 
   /** Takes more memory, unless there is none and no heavier owner to take it from. */
@@ -48,6 +49,8 @@ export class MemoryShare {
     const owned = new Map([[this.#owner, moreBytes]]);
     let totalBytes = moreBytes;
     for (const share of shares) {
+      // A request that the runtime killed gives nothing back, but its timers have died with it.
+      if (Date.now() - share.#renewedAtMs > LEASE_MS && shares.delete(share)) continue;
       owned.set(share.#owner, (owned.get(share.#owner) ?? 0) + share.#bytes);
       totalBytes += share.#bytes;
     }
@@ -64,8 +67,14 @@ export class MemoryShare {
       heaviest.release();
     }
     this.#bytes += moreBytes;
-    shares.add(this);
+    this.#renew();
+    this.#renewals ??= setInterval(() => this.#renew(), RENEW_EVERY_MS);
     return true;
+  }
+
+  shrink(lessBytes: number): void {
+    this.#bytes -= lessBytes;
+    if (this.#bytes === 0) shares.delete(this);
   }
 
   release(): void {
@@ -73,17 +82,9 @@ export class MemoryShare {
     shares.delete(this);
     this.#released.resolve();
   }
-}
 
-/** Notes a large body that was read for a request which was then refused. */
-export function noteWaste(owner: string, bytes: number): void {
-  if (bytes <= SMALL_BODY_BYTES) return;
-  const bucket = refill(waste.get(owner), WASTE_LIMIT, Date.now());
-  waste.set(owner, { ...bucket, levelUnits: bucket.levelUnits - Math.ceil(bytes / MIB) * UNITS_PER_REQUEST });
-}
-
-/** Whether an owner's large bodies have so often been read for nothing that the next must wait. */
-export function isWasteful(owner: string): boolean {
-  const bucket = waste.get(owner);
-  return bucket !== undefined && !take(bucket, WASTE_LIMIT, 1, Date.now()).admitted;
+  #renew(): void {
+    this.#renewedAtMs = Date.now();
+    if (this.#bytes > 0 && !this.#isOver) shares.add(this);
+  }
 }

@@ -3,16 +3,20 @@ import type { Context } from "hono";
 import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "../objects/bindings.ts";
 import type { Problem } from "../wire/problem.ts";
-import { busy, requestTooLarge, unreadableBody } from "../wire/problems.ts";
+import { busy, overworked, requestTooLarge, unreadableBody } from "../wire/problems.ts";
 import { collect } from "./collect.ts";
 import { drain, isFromConnection, SELF_DRAINING_BYTES } from "./drain.ts";
+import { BYTES_PER_VALUE, msUntilRested, noteEffort } from "./effort.ts";
 import { HeldBody } from "./held-body.ts";
-import { isWasteful, MemoryShare, noteWaste, SMALL_BODY_BYTES } from "./memory.ts";
+import { MemoryShare, SMALL_BODY_BYTES } from "./memory.ts";
 import { isEncoded } from "./reply-body.ts";
 import { discard, Source, Stalled, withLength } from "./source.ts";
 
 const UPLOAD_SILENCE_MS = 30 * SECOND_MS;
 const UPLOAD_DEADLINE_MS = 2 * MINUTE_MS;
+
+/** Whatever is in a plain body of this size, it is scanned in under a millisecond. */
+const TRIFLING_BYTES = 8 * 2 ** 10;
 
 type Decoder = (bytes: Uint8Array, options: { maxOutputLength: number }) => Uint8Array;
 
@@ -34,8 +38,8 @@ export class RequestBody {
   #isFromConnection = false;
   #isLost = false;
   #held: HeldBody | undefined;
-  #owner = "";
-  #readBytes = 0;
+  /** Who is charged for the work on it. Missing if that is too little to count. */
+  #payer: string | undefined;
   #isDecoded = false;
 
   constructor(context: Context) {
@@ -118,16 +122,17 @@ export class RequestBody {
     return isEmpty ? undefined : unreadableBody("A GET with a body must have a Content-Length.");
   }
 
-  /** Reads it into memory, which is charged to `owner`. */
+  /** Reads it into memory. That, and the work on it, are charged to `owner`. */
   async read(runtime: Runtime, owner: string, allowedBytes: number): Promise<Problem | undefined> {
     // A clone's bytes are in memory twice.
     const maxBytes = this.isFixed ? Math.min(allowedBytes, SMALL_BODY_BYTES) : allowedBytes;
     if ((this.#declaredBytes ?? 0) > maxBytes) return requestTooLarge(maxBytes);
-    if (this.mayBeLarge && isWasteful(owner)) return busy;
+    if (this.mayBeLarge || (this.#declaredBytes ?? 0) > TRIFLING_BYTES) this.#payer = owner;
+    const early = this.#whyNotNow();
+    if (early) return early;
     const stream = await this.#stream();
     if (!stream) return undefined;
 
-    this.#owner = owner;
     this.#isFromConnection = this.#needsDraining && isFromConnection(stream);
     this.#share = new MemoryShare(owner, runtime);
     const source = new Source(stream, UPLOAD_SILENCE_MS);
@@ -135,14 +140,16 @@ export class RequestBody {
     const collected = await collect(source, this.#share, maxBytes, this.#declaredBytes);
     clearTimeout(timer);
     if (collected instanceof HeldBody) {
-      this.#held = collected;
-      this.#readBytes = collected.length;
-      return undefined;
+      this.#hold(collected, this.#share);
+      // Bodies that arrived together were all let in before any had been counted.
+      const late = this.#whyNotNow();
+      this.#charge(collected.length);
+      return late;
     }
     const { failure } = collected;
     this.#rest = source;
     this.#isLost = failure === "broken" || failure === "evicted";
-    this.#readBytes = failure === "too-large" ? maxBytes : 0;
+    if (failure === "too-large") this.#charge(maxBytes);
     if (failure === "broken") return unreadableBody("The request's body broke off, or was sent too slowly.");
     return failure === "too-large" ? requestTooLarge(maxBytes) : busy;
   }
@@ -161,14 +168,20 @@ export class RequestBody {
     if (!decoder) return unreadableBody(`A body may be compressed with one of ${[...DECODERS.keys()].join(", ")}.`);
     try {
       const plain = decoder(this.bytes, { maxOutputLength: maxBytes });
-      this.#readBytes = plain.length;
+      this.#charge(plain.length);
       this.#isDecoded = this.#held.replace([plain]);
       return this.#isDecoded ? undefined : busy;
     } catch (error) {
-      if (!(error instanceof RangeError)) return unreadableBody(`The body is not valid ${encoding}.`);
-      this.#readBytes = maxBytes;
-      return requestTooLarge(maxBytes);
+      // It may have broken at its very end.
+      this.#charge(maxBytes);
+      return error instanceof RangeError
+        ? requestTooLarge(maxBytes)
+        : unreadableBody(`The body is not valid ${encoding}.`);
     }
+  }
+
+  noteScanned(values: number): void {
+    this.#charge(values * BYTES_PER_VALUE);
   }
 
   /** Gives back the memory of whatever was not sent on. */
@@ -179,7 +192,6 @@ export class RequestBody {
 
   /** Gives the body up for a refusal. If its client may still be sending, it returns the work of reading on. */
   refuse(): Promise<void> | undefined {
-    noteWaste(this.#owner, this.#readBytes);
     this.forget();
     // Or what is drained from the clone would pile up here.
     if (this.#rest && this.isFixed) discard(this.#request.body);
@@ -187,6 +199,25 @@ export class RequestBody {
     const { body, bodyUsed } = this.#request;
     const isWaiting = body && !bodyUsed && !body.locked && this.#needsDraining && isFromConnection(body);
     return isWaiting ? drain(new Source(body, UPLOAD_SILENCE_MS)) : undefined;
+  }
+
+  /** Until the last of it has been sent on, it gives way to lighter owners. */
+  #hold(held: HeldBody, share: MemoryShare): void {
+    this.#held = held;
+    share.isEvictable = true;
+    void share.evicted.then(() => {
+      this.#isLost = held.length > 0;
+      held.release();
+    });
+  }
+
+  #whyNotNow(): Problem | undefined {
+    const waitMs = this.#payer === undefined ? 0 : msUntilRested(this.#payer);
+    return waitMs > 0 ? overworked(waitMs) : undefined;
+  }
+
+  #charge(bytes: number): void {
+    if (this.#payer !== undefined) noteEffort(this.#payer, bytes);
   }
 
   /** Earlier middleware or the auth function may have read the body, and then Hono has kept it. */

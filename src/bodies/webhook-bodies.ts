@@ -1,5 +1,5 @@
 import { MAX_NAME_CHARS } from "../core/names.ts";
-import { type JsonSpan, type JsonWatcher, scanJson } from "../metering/scan/json.ts";
+import { type JsonSpan, type JsonWatcher, type ScanAllowance, scanJson } from "../metering/scan/json.ts";
 import { decodePath } from "../policy/target.ts";
 
 const FORM_EVENTS = /(?:^|&)events(?:(?:\[|%5b)\d*(?:\]|%5d))?=/gi;
@@ -14,24 +14,27 @@ const MAX_ENVELOPES = 3;
  * How many event types a request names, as far as its body can be read: the origin will refuse the rest. Origins differ
  * on the case of a member and on which of two wins, so the longest list counts.
  */
-export function countEventTypes(body: Uint8Array, contentType: string | null): number {
+export function countEventTypes(body: Uint8Array, contentType: string | null, allowance: ScanAllowance): number {
   let most = 0;
   let commas = 0;
   const events: JsonWatcher = {
     onText(bytes, start, end) {
-      for (const byte of bytes.subarray(start, end)) commas += Number(byte === COMMA);
+      for (let at = start; at < end; at++) if (bytes[at] === COMMA) commas++;
     },
     onEnd({ kind, size }) {
       most = Math.max(most, kind === "string" ? commas + 1 : size);
       commas = 0;
     },
   };
-  const isJson = scanJson(body, { member: (key) => (key.toLowerCase() === "events" ? events : undefined) });
+  const isJson = scanJson(body, { member: (key) => (key.toLowerCase() === "events" ? events : undefined) }, allowance);
   if (isJson || !/x-www-form-urlencoded/i.test(contentType ?? "")) return most;
-  return utf8
+  const fields = utf8
     .decode(body)
     .matchAll(FORM_EVENTS)
+    .take(Math.max(0, allowance.values + 1))
     .reduce((count) => count + 1, 0);
+  allowance.values -= fields;
+  return fields;
 }
 
 /** The id of the endpoint that a reply describes, also inside an envelope such as `{"data":{"id":"wh_1"}}`. */

@@ -20,6 +20,7 @@ import {
   valuesAt,
 } from "./request/settings.ts";
 import { SIZE_SETTINGS, sizeOf } from "./request/size.ts";
+import type { ScanAllowance } from "./scan/json.ts";
 import { isTokenCount, MAX_CALL_TOKENS } from "./token-count.ts";
 
 /** A request to a metered route, and what the route says about its origin. */
@@ -35,6 +36,8 @@ export interface CallToPlan {
   readonly capField?: string | undefined;
   /** False keeps `stream_options` out of the body. */
   readonly askUsage?: boolean | undefined;
+  /** A body with more values than this allows is not readable. */
+  readonly allowance?: ScanAllowance | undefined;
 }
 
 /** What a metered call may cost, as far as its request tells. It does not keep the body alive. */
@@ -124,7 +127,7 @@ export function planCall(call: CallToPlan): CallPlan {
   const found = new RequestFindings(body, definition);
   found.addModel(modelInPath(call.spelledPath ?? path) ?? null, "main");
   const settings = [...SETTINGS, ...routeCaps, ...(isSized ? SIZE_SETTINGS : [])];
-  const outline = outlineRequest(body, call.contentType ?? "", settings, found);
+  const outline = outlineRequest(body, call.contentType ?? "", settings, found, call.allowance);
   const { format, root } = outline;
   const size = isSized ? sizeOf(path, body, outline) : undefined;
   const { models } = found;

@@ -5,18 +5,22 @@ import { estimateCall, type ModelRoute, modelRouteOf, planOf } from "../admissio
 import { ledgersFor, type Needs } from "../admission/needs.ts";
 import type { Findings } from "../admission/objections.ts";
 import type { Services } from "../admission/services.ts";
+import { MOST_VALUES } from "../bodies/effort.ts";
 import type { RequestBody } from "../bodies/request-body.ts";
 import { countEventTypes } from "../bodies/webhook-bodies.ts";
 import { isMetered } from "../core/limit.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { CallPlan } from "../metering/call-plan.ts";
+import type { ScanAllowance } from "../metering/scan/json.ts";
 import { type FamilyMatch, familyMode, familyOf, slotMode, slotOf } from "../policy/allowances.ts";
 import { observesModelCalls } from "../policy/observing.ts";
 import type { Incoming } from "../request/incoming.ts";
-import { isAnonymousId } from "../wire/api-key.ts";
+import { clientNetwork } from "../wire/address.ts";
+import { anonymousId, isAnonymousId } from "../wire/api-key.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import { IDEMPOTENCY_HEADERS } from "../wire/limit-headers.ts";
-import { invalidCost } from "../wire/problems.ts";
+import type { Problem } from "../wire/problem.ts";
+import { invalidCost, tooManyValues } from "../wire/problems.ts";
 
 /** A request, read as far as its limits need. */
 export interface Inspection {
@@ -88,15 +92,20 @@ async function inspectFully(
   const costed = { ...byRoute, bucket: match && { family: match.family, cost: cost ?? 1 } };
   const readsBody = purposes.isModelCall || purposes.isWebhook || purposes.idempotencyKey !== undefined;
   const problem = readsBody
-    ? await body.read(incoming, caller.org, incoming.policy.settings.maxRequestBytes)
+    ? await body.read(incoming, ownerOf(incoming, caller), incoming.policy.settings.maxRequestBytes)
     : undefined;
-  if (problem && (body.isLost || !mayGoUnread(incoming, caller, route, purposes))) {
+  const refuseUnread = (problem: Problem): Inspection => {
     body.forget();
     return { needs: { ...costed, findings: { route, problem } } };
-  }
+  };
+  if (problem && (body.isLost || !mayGoUnread(incoming, caller, route, purposes))) return refuseUnread(problem);
 
-  const { claim, ...examined } = examine(incoming, body, route, purposes);
-  const found = { ...examined, undecoded: problem ?? examined.undecoded };
+  const allowance = { values: MOST_VALUES };
+  const { claim, ...examined } = examine(incoming, body, route, purposes, allowance);
+  body.noteScanned(MOST_VALUES - allowance.values);
+  const unscanned = allowance.values < 0 ? tooManyValues(MOST_VALUES) : undefined;
+  if (unscanned && !mayGoUnread(incoming, caller, route, purposes)) return refuseUnread(unscanned);
+  const found = { ...examined, undecoded: problem ?? unscanned ?? examined.undecoded };
   const needs = { ...costed, findings: found, claim, mayRepeat: claim !== undefined };
   const named = withUser(caller, found.plan?.user);
   const ids = caller.isPublic ? undefined : idsToRecall(incoming, route, found.plan);
@@ -107,6 +116,11 @@ async function inspectFully(
   const call = route.metered && found.plan && estimateCall(incoming, route, route.metered, found.plan, recalled);
   const findings = { ...found, call, unknownIds: recalled.unknownIds, problem: recalled.problem };
   return { needs: { ...needs, findings, estimate: call?.estimate, bodyBytes: body.held?.length }, caller: named };
+}
+
+/** Until the origin has accepted a passthrough credential, anyone can make up another, with a new share. */
+function ownerOf({ request }: Incoming, { account, org }: Caller): string {
+  return account.isUsageKept ? org : anonymousId(clientNetwork(request.headers));
 }
 
 function withUser(caller: Caller, user: string | undefined): Caller {
@@ -127,6 +141,7 @@ function examine(
   body: RequestBody,
   route: ModelRoute,
   { isModelCall, isWebhook, idempotencyKey }: Purposes,
+  allowance: ScanAllowance,
 ): Findings & Pick<Needs, "claim"> {
   const { policy, request, target } = incoming;
   // Of the client's own bytes, before anything is decoded or written in.
@@ -134,7 +149,7 @@ function examine(
     idempotencyKey &&
     createHash("sha256").update(`${request.method} ${target.path}${target.query}\n`).update(body.bytes).digest("hex");
   const undecoded = isModelCall || isWebhook ? body.decode(policy.settings.maxRequestBytes) : undefined;
-  const planned = isModelCall ? planOf(incoming, route, body.bytes) : undefined;
+  const planned = isModelCall ? planOf(incoming, route, body.bytes, allowance) : undefined;
   const plan = planned && body.isFixed ? uneditable(planned) : planned;
   // A model's stream cannot be replayed.
   const isStreamed = route.metered !== undefined && plan?.isStreaming;
@@ -142,7 +157,7 @@ function examine(
     route,
     undecoded,
     plan,
-    eventTypes: isWebhook ? countEventTypes(body.bytes, request.headers.get("content-type")) : undefined,
+    eventTypes: isWebhook ? countEventTypes(body.bytes, request.headers.get("content-type"), allowance) : undefined,
     claim: idempotencyKey && fingerprint && !isStreamed ? { key: sha256Hex(idempotencyKey), fingerprint } : undefined,
   };
 }

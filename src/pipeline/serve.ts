@@ -11,6 +11,7 @@ import { eventTypesPerWebhook } from "../policy/allowances.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { Holdings } from "../settlement/holdings.ts";
 import type { Problem } from "../wire/problem.ts";
+import { busy } from "../wire/problems.ts";
 import { deliver } from "./deliver.ts";
 import { listsModels } from "./model-list.ts";
 import { awaitOrigin, type Forward, type Outgoing, type Reply } from "./origin.ts";
@@ -31,14 +32,15 @@ export async function serve(
     policy.settings.budget && listsModels(target) ? enforcedModels(incoming, admitted.caller) : undefined;
   noteEventTypes(incoming, admitted, findings);
   const { plan, unknownIds } = findings;
-  if (plan && (metered || unknownIds?.size))
+  if (plan && !body.isLost && (metered || unknownIds?.size))
     body.held?.replace(applyEdits(body.bytes, plan.edits(metered?.capTokens, unknownIds)));
 
   const isWatched = holdings.spansReply || holdings.awaitsAnswer || modelPatterns !== undefined;
   const watch = isWatched ? holdings.watchClient() : undefined;
-  const reply = await (watch
-    ? awaitOrigin(forward, { ...outgoing, stated: metered?.bill.stated }, watch)
-    : forward(outgoing));
+  const send = (): Promise<Reply> =>
+    watch ? awaitOrigin(forward, { ...outgoing, stated: metered?.bill.stated }, watch) : forward(outgoing);
+  const sent = body.isLost ? undefined : await send();
+  const reply = sent && !body.isLost ? sent : afterEviction(sent);
   if (reply.outcome !== "answered") {
     if (reply.withheld) metered?.bill.noteAnswer(reply.withheld);
     await holdings.end({ outcome: reply.outcome });
@@ -61,6 +63,14 @@ export async function serve(
     response,
   );
   return delivered.outcome === "answered" ? { ...delivered, thrown: reply.thrown } : delivered;
+}
+
+/** A body can lose its memory to a lighter owner while it waits, or is being sent. The origin never had all of it then. */
+function afterEviction(reply: Reply | undefined): Reply {
+  const answer = reply?.outcome === "answered" ? reply.response : undefined;
+  if (reply && answer?.ok) return reply;
+  discard(answer?.body ?? null);
+  return { outcome: "unreached", problem: busy };
 }
 
 /** A listed route takes its slot first. Any other request shows that it is a stream only by its answer. */

@@ -1,6 +1,7 @@
 import type { Denial } from "../core/key-record.ts";
 import { MAX_NAME_CHARS } from "../core/names.ts";
 import { counted, thousands } from "../core/text.ts";
+import { retryAfterSeconds } from "../core/time.ts";
 import { MAX_CREDENTIAL_CHARS } from "./credentials.ts";
 import type { Problem } from "./problem.ts";
 
@@ -153,6 +154,18 @@ export function requestTooLarge(limitBytes: number): Problem {
     suggestedAction: "Send a smaller body.",
     limitedBy: "gateway",
   };
+}
+
+export function tooManyValues(limit: number): Problem {
+  return {
+    ...requestTooLarge(0),
+    detail: `The body of this request may hold up to ${thousands(limit)} JSON names and values.`,
+  };
+}
+
+export function overworked(waitMs: number): Problem {
+  const detail = "This organization's bodies have taken their share of the gateway's time.";
+  return { ...busy, detail, retryAfterSeconds: retryAfterSeconds(waitMs) };
 }
 
 export function unreadableBody(detail: string): Problem {

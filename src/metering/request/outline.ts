@@ -1,5 +1,5 @@
 import { type FormPart, readForm } from "../scan/form.ts";
-import { type JsonScalar, type JsonWatcher, scanJson } from "../scan/json.ts";
+import { type JsonScalar, type JsonWatcher, type ScanAllowance, scanJson } from "../scan/json.ts";
 import { addUpload } from "./attachments.ts";
 import type { RequestFindings } from "./findings.ts";
 import { requestMembers } from "./members.ts";
@@ -27,17 +27,23 @@ export function outlineRequest(
   contentType: string,
   settings: readonly BodySetting[],
   found: RequestFindings,
+  allowance: ScanAllowance | undefined,
 ): RequestOutline {
   const form = readForm(body, contentType);
   if (form) return { format: "form", root: rootOf(form.map((part) => readFormPart(body, part, found))), found };
-  const root = readJson(body, new Set(settings.flat(2).map(foldCase)), found);
+  const root = readJson(body, new Set(settings.flat(2).map(foldCase)), found, allowance);
   if (root) return { format: "json", root, found };
   // What looked like an attachment need not be one to whatever reads this body.
   found.prompt = new PromptEstimate(body);
   return { format: undefined, root: rootOf([]), found };
 }
 
-function readJson(body: Uint8Array, names: ReadonlySet<string>, found: RequestFindings): BodyField | undefined {
+function readJson(
+  body: Uint8Array,
+  names: ReadonlySet<string>,
+  found: RequestFindings,
+  allowance: ScanAllowance | undefined,
+): BodyField | undefined {
   let fieldCount = 0;
 
   function watchField(key: string, onField: (field: BodyField) => void): JsonWatcher {
@@ -55,7 +61,7 @@ function readJson(body: Uint8Array, names: ReadonlySet<string>, found: RequestFi
 
   let root: BodyField | undefined;
   const settings = watchField("", (field) => (root = field));
-  const isJson = scanJson(body, both(settings, requestMembers(found)));
+  const isJson = scanJson(body, both(settings, requestMembers(found)), allowance);
   return isJson && root?.span.kind === "object" && fieldCount <= MAX_FIELDS ? root : undefined;
 }
 

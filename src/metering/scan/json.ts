@@ -26,14 +26,19 @@ export interface JsonWatcher {
   readonly onEnd?: (span: JsonSpan) => void;
 }
 
+/** How many more names and values may be scanned. A scan takes from it, and fails when it falls below 0. */
+export interface ScanAllowance {
+  values: number;
+}
+
 /**
  * Scans a whole body and says whether it was one JSON document.
  *
  * @example
  * scanJson(body, watchMembers({ events: { onEnd: ({ size }) => console.log(size) } }));
  */
-export function scanJson(body: Uint8Array, root: JsonWatcher): boolean {
-  const scanner = new JsonScanner(root);
+export function scanJson(body: Uint8Array, root: JsonWatcher, allowance?: ScanAllowance): boolean {
+  const scanner = new JsonScanner(root, undefined, allowance);
   scanner.push(body, 0, body.length);
   return scanner.end();
 }
@@ -45,6 +50,9 @@ export function watchMembers(watchers: Members): JsonWatcher {
 
 const MAX_DEPTH = 10_000;
 const MAX_KEPT_BYTES = 1024;
+
+/** A number that nobody watches is quickly passed over, and some APIs take a recording as millions of them. */
+const SKIPPED_LITERAL_VALUES = 1 / 8;
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -80,6 +88,7 @@ interface Container {
 export class JsonScanner {
   readonly #root: JsonWatcher;
   readonly #onSkip: ((start: number, end: number) => void) | undefined;
+  readonly #allowance: ScanAllowance;
   readonly #containers: Container[] = [];
   readonly #kept = new Uint8Array(MAX_KEPT_BYTES);
   #keptBytes = 0;
@@ -92,8 +101,13 @@ export class JsonScanner {
   #documents = 0;
 
   /** `onSkip` hears where each literal that nobody watches lies, and each such string within its quotes. */
-  constructor(root: JsonWatcher, onSkip?: (start: number, end: number) => void) {
+  constructor(
+    root: JsonWatcher,
+    onSkip?: (start: number, end: number) => void,
+    allowance: ScanAllowance = { values: Number.POSITIVE_INFINITY },
+  ) {
     this.#root = root;
+    this.#allowance = allowance;
     this.#onSkip = onSkip;
     this.#watcher = root;
   }
@@ -147,8 +161,10 @@ export class JsonScanner {
       else this.#state = "broken";
     } else if (state === "value") {
       this.#beginValue(byte, offset);
+      this.#spend(IS_LITERAL_BYTE[byte] && !this.#watcher ? SKIPPED_LITERAL_VALUES : 1);
     } else if (state === "key" && byte === QUOTE) {
       this.#beginScalar("in-key", offset);
+      this.#spend(1);
     } else if (state === "colon" && byte === COLON) {
       this.#state = "value";
     } else if (container && state === "comma" && byte === COMMA) {
@@ -156,6 +172,11 @@ export class JsonScanner {
     } else {
       this.#state = "broken";
     }
+  }
+
+  #spend(values: number): void {
+    this.#allowance.values -= values;
+    if (this.#allowance.values < 0) this.#state = "broken";
   }
 
   #beginValue(byte: number, offset: number): void {
