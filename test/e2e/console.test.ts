@@ -311,6 +311,21 @@ describe.skipIf(!executablePath)("the console in Chromium", () => {
     },
   );
 
+  test.each([320, 360, 414])("Usage's dates have the room that they need, %i px wide", async (width) => {
+    const { page, signIn } = await openConsole({ viewport: { width, height: 800 } });
+    await signIn();
+    await page.goto("/_headgate/usage");
+    const spareWidths = await page.locator("[type=date]").evaluateAll((inputs) =>
+      inputs.map((input) => {
+        const given = input.offsetWidth;
+        input.style.width = "max-content";
+        input.style.maxWidth = "none";
+        return given - input.offsetWidth;
+      }),
+    );
+    expect(spareWidths.map((spare) => Math.min(spare, 0))).toEqual([0, 0]);
+  });
+
   test.each([
     ["light", 1280],
     ["dark", 1280],
