@@ -1,5 +1,4 @@
 import * as z from "zod/mini";
-import { NO_OVERRIDES } from "../core/amounts.ts";
 import { ADJUSTMENTS, amountOf, type Charge, flatCharge } from "../core/charge.ts";
 import { BUDGET, isMetered, isPrepaid, named, type Standing } from "../core/limit.ts";
 import { MEASURES } from "../core/measures.ts";
@@ -7,7 +6,6 @@ import { toMicroUsd } from "../core/money.ts";
 import { ERASED_ORG, MAX_NAME_CHARS } from "../core/names.ts";
 import { type NetUse, shortOf } from "../core/net-use.ts";
 import type { Receipt } from "../core/receipt.ts";
-import { termsAt } from "../core/terms.ts";
 import { windowNamed } from "../core/windows.ts";
 import type { KeyView } from "../objects/key.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
@@ -18,12 +16,13 @@ import type { Admin } from "./admin.ts";
 import { controlIsOff } from "./key-changes.ts";
 import { currentDetail, withKey } from "./keys.ts";
 import { defineOperation } from "./operation.ts";
+import { orgTerms } from "./orgs.ts";
 import { invalidInput, keyNotFound, unprocessable } from "./problems.ts";
 import { auditOnce, isKnownCaller, isRepeat, note, reference, referenceReused } from "./references.ts";
 import { textLine } from "./requests.ts";
 import { keyDetail } from "./resources.ts";
 
-/** So many of a key's latest calls tell which plan and which limits a correction is likely for. */
+/** So many of a key's latest calls tell which limits a correction is likely for. */
 const EXAMINED_RECEIPTS = 500;
 
 const adjustment = z.strictObject({
@@ -70,7 +69,7 @@ export const adjustKey = defineOperation({
         return invalidInput([{ field: "org", message: "must be the key's organization, or one that it was used for" }]);
       const query = { org, fromMs: 0, untilMs: Number.MAX_SAFE_INTEGER, limit: EXAMINED_RECEIPTS };
       const { receipts } = await admin.key(id, (key) => key.receipts(query));
-      const { tier, standings } = await standingsFor(admin, view, org, receipts[0]);
+      const { tier, standings } = await standingsFor(admin, view, org);
       const limits = limitsReached(admin.policy, standings, receipts, change, quota);
       if (isProblem(limits)) return limits;
 
@@ -105,20 +104,12 @@ async function standingsFor(
   admin: Admin,
   view: KeyView,
   org: string,
-  lastPaid: Receipt | undefined,
 ): Promise<{ tier: string | undefined; standings: Standing[] }> {
   const record = await admin.org(org, (stub) => stub.record());
-  const { limits, orgTier } = termsAt(
-    admin.policy.rules,
-    { ...NO_OVERRIDES, tier: org !== view.org && lastPaid ? lastPaid.tier : view.terms.tier },
-    record,
-    view.atMs,
-  );
+  const { limits, orgTier } = orgTerms(admin.policy, record).terms;
   const shared = limits.filter(({ scope }) => scope === "org");
   const own = view.standings.filter(({ scope }) => scope === "key");
-  // The amounts of its present organization are sure enough for the alerts that this may raise.
-  const read = org === view.org ? "review" : "standings";
-  const ofOrg = shared.length > 0 ? await admin.org(org, (stub) => stub[read](shared)) : [];
+  const ofOrg = shared.length > 0 ? await admin.org(org, (stub) => stub.review(shared)) : [];
   return { tier: orgTier, standings: [...own, ...ofOrg] };
 }
 

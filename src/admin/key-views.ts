@@ -30,7 +30,7 @@ export async function findKey(admin: Admin, id: string): Promise<KeyView | undef
   if (!isId) return undefined;
   const view = await admin.key(id, (key) => key.inspect(rules, undefined));
   if (view.record?.isErased || (auth === "managed" && !view.record?.secrets.length)) return undefined;
-  return { ...view, org: auth === "passthrough" ? id : (view.org ?? id) };
+  return { ...view, org: view.org ?? id };
 }
 
 /** A key with its organization's record and quotas; or by the last record that it saw, if the organization is down. */
@@ -56,7 +56,7 @@ export interface Resolved {
 
 export function keyTerms({ rules }: CompiledPolicy, { record, terms, orgRecord, atMs }: KeyView): Resolved {
   const termsOf = (own: Overrides, timeMs: number): Terms =>
-    termsAt(rules, { ...own, tier: terms.tier }, orgRecord, timeMs);
+    termsAt(rules, { ...own, tier: terms.tier }, orgRecord, timeMs, terms.orgTier);
   return {
     terms,
     inherited: termsOf(NO_OVERRIDES, atMs),
@@ -186,9 +186,8 @@ export function indexEntry(id: string, key: Pick<KeyRecord, "name" | "org" | "re
   return { id, name: key.name, org: key.org, pk: partitionKey(id), revision: key.revision };
 }
 
-/** An imported key stays listed under its own organization, though in passthrough it counts as one by itself. */
 export function indexEntryOfView(id: string, { record, org }: KeyView): IndexedKey {
-  return indexEntry(id, { name: record?.name ?? "", org: record?.org ?? org, revision: record?.revision });
+  return indexEntry(id, { name: record?.name ?? "", org, revision: record?.revision });
 }
 
 function statusOf({ record, orgRecord, atMs }: KeyView): KeySummary["status"] {

@@ -90,8 +90,7 @@ export const updateKey = defineOperation({
         key.amend(policy.rules, changeOf(policy, patch), orgRecord, ifRevision),
       );
       if (!answer) return changedMeanwhile;
-      const withOrg = (side: KeyView): KeyView =>
-        policy.settings.auth === "managed" ? side : { ...side, org: view.org };
+      const withOrg = (side: KeyView): KeyView => ({ ...side, org: side.org ?? view.org });
       const changed = withOrg(answer.after);
       const [before, after] = [settingsOf(admin, id, withOrg(answer.before)), settingsOf(admin, id, changed)];
       await admin.audit("key.update", id, { details: patch, before, after }, [indexEntryOfView(id, changed)]);

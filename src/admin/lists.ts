@@ -53,13 +53,22 @@ export const listOrgs = defineOperation({
     const page = await livePage(admin, "org", query, currentOrg);
     if (isProblem(page)) return page;
     const orgs = page.rows.map(({ id, live, figures }): OrgList["orgs"][number] => {
-      const { tier = null, suspended = null, state = null, limits = [] } = live ?? {};
+      const {
+        tier = null,
+        followsKeys = false,
+        keyTiers = [],
+        suspended = null,
+        state = null,
+        limits = [],
+      } = live ?? {};
       const { blockedBy = [], partlyBlockedBy = [], nearLimits = [] } = live ?? {};
       const thisMonth = statedFigures(figures);
       return {
         org: id,
         isAvailable: live !== undefined,
         tier,
+        followsKeys,
+        keyTiers,
         suspended,
         state,
         blockedBy,

@@ -1,12 +1,14 @@
 import { NO_OVERRIDES } from "../core/amounts.ts";
 import type { SlotKind } from "../core/controls.ts";
 import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
-import type { OrgRecord } from "../core/org-record.ts";
-import { type Terms, termsAt } from "../core/terms.ts";
+import { editedRevisionOf, type OrgRecord } from "../core/org-record.ts";
+import { keyTiersOf, orgTierOf, type Terms, termsAt } from "../core/terms.ts";
+import { SECOND_MS } from "../core/time.ts";
 import type { OrgView } from "../objects/organization.ts";
 import { slotsPerOrg } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { asFailure, ObjectFailure } from "../rpc/failure.ts";
+import { within } from "../wire/deadline.ts";
 import type { Admin } from "./admin.ts";
 import { orgSettings } from "./changes.ts";
 import { changeFaults, orgFieldsOf, overridesChangeOf, statedOverrides } from "./key-changes.ts";
@@ -18,6 +20,8 @@ import { changedOrganization, type OrganizationResource, type OwnTiers, organiza
 
 /** After a change of tier, this many of the newest keys are asked for their own. */
 const EXAMINED_KEYS = 100;
+
+const CATCH_UP_MS = 3 * SECOND_MS;
 
 const listChanged = conflict("The list has changed since it was read.", "Read it again. Nothing was changed.");
 
@@ -51,7 +55,7 @@ export const updateOrg = defineOperation({
     const before = orgSettings(await orgResourceOf(admin, org, { ...view, record: view.before }));
     const changed = await orgResourceOf(admin, org, view, "review");
     await admin.audit("org.update", org, { details: patch, before, after: orgSettings(changed) });
-    return tier === undefined ? changed : { ...changed, ownTiers: await ownTiersIn(admin, org, tier) };
+    return tier === undefined ? changed : { ...changed, ownTiers: await ownTiersIn(admin, org, changed.tier) };
   },
 });
 
@@ -74,11 +78,22 @@ export const replaceWebhooks = defineOperation({
 });
 
 export async function currentOrg(admin: Admin, org: string): Promise<OrganizationResource> {
-  return orgResourceOf(admin, org, await admin.org(org, (stub) => stub.inspect()));
+  return orgResourceOf(admin, org, await viewOrg(admin, org));
 }
 
+/** Just after an upgrade, its keys may not have told it their tiers yet. It does not need the Registry otherwise. */
+export async function viewOrg(admin: Admin, org: string): Promise<OrgView> {
+  const inspect = (): Promise<OrgView> => admin.org(org, (stub) => stub.inspect());
+  const view = await inspect();
+  if (view.record.tier !== undefined || admin.policy.rules.tiers.size === 0) return view;
+  const catchingUp = admin.registry((registry) => registry.catchUp(org));
+  return (await within(CATCH_UP_MS, catchingUp)) ? inspect() : view;
+}
+
+/** What it sets for each of its keys is shown as for a key of its own tier. */
 export function orgTerms({ rules }: CompiledPolicy, record: OrgRecord): Resolved {
-  const termsOf = (settings: OrgRecord, timeMs = Date.now()): Terms => termsAt(rules, NO_OVERRIDES, settings, timeMs);
+  const key = { ...NO_OVERRIDES, tier: orgTierOf(rules, record) };
+  const termsOf = (settings: OrgRecord, timeMs = Date.now()): Terms => termsAt(rules, key, settings, timeMs);
   return {
     terms: termsOf(record),
     inherited: termsOf({ ...record, ...NO_OVERRIDES }),
@@ -99,7 +114,6 @@ async function ownTiersIn(admin: Admin, org: string, orgTier: string | null): Pr
   return { keys, isComplete: !next && !found.some(({ view }) => view instanceof ObjectFailure) };
 }
 
-/** Without a tier of its own, its amounts are the policy's here, though a request's come from the calling key's tier. */
 export async function orgResourceOf(
   admin: Admin,
   org: string,
@@ -112,25 +126,22 @@ export async function orgResourceOf(
   const { terms } = resolved;
   const shared = terms.limits.filter(({ scope }) => scope === "org");
   const { overrides, temporary } = statedOverrides(policy, record, Date.now());
-  const isGuess =
-    record.tier === undefined &&
-    [...policy.rules.tiers.values()].some(({ quotas = {} }) => shared.some(({ name }) => name in quotas));
-  const standings = shared.length > 0 ? await admin.org(org, (stub) => stub[read](shared, isGuess)) : [];
-  // Its keys' tiers may allow more, so a guess holds only if their requests bear it out.
-  const judged = isGuess && !view.isPressed ? [] : standings;
+  const standings = shared.length > 0 ? await admin.org(org, (stub) => stub[read](shared)) : [];
   const slotsOf = (kind: SlotKind): number | null =>
     policy.settings[kind] ? (record[kind] ?? slotsPerOrg(policy, kind, terms)) : null;
   return {
     org,
-    tier: record.tier ?? null,
+    tier: terms.orgTier ?? null,
+    followsKeys: record.tier === undefined,
+    keyTiers: [...keyTiersOf(policy.rules, record)],
     resetDay: record.resetDay ?? DEFAULT_RESET_DAY,
     maxStreams: slotsOf("streams"),
     maxWebhooks: slotsOf("webhooks"),
     suspended: record.isSuspended ?? false,
-    ...stateFacts(record.isSuspended ? "suspended" : "active", judged, view.shortfalls),
-    overrides: { maxStreams: record.streams, maxWebhooks: record.webhooks, ...overrides },
+    ...stateFacts(record.isSuspended ? "suspended" : "active", standings, view.shortfalls),
+    overrides: { tier: record.tier, maxStreams: record.streams, maxWebhooks: record.webhooks, ...overrides },
     temporary,
-    revision: record.revision,
+    revision: editedRevisionOf(record),
     ...settingsInForce(policy, terms, "org"),
     quotas: quotaReports(standings),
     limits: limitResources(policy, resolved, standings),

@@ -149,15 +149,28 @@ export const importReport = z.object({
     .check(z.describe("One for each row, in order")),
 });
 
+const orgTier = {
+  tier: z.nullable(text).check(z.describe("In force now: its own, else the last of keyTiers")),
+  followsKeys: z.boolean().check(z.describe("No operator has set its tier")),
+  keyTiers: z
+    .array(text)
+    .check(z.describe("Of its working keys, in the policy's order. With two or more, they differ")),
+};
+
 export const organization = z.object({
   org: text,
-  tier: z.nullable(text),
+  ...orgTier,
   resetDay: count,
   maxStreams: z.nullable(count).check(z.describe("In force now; null if the policy has no such cap")),
   maxWebhooks: z.nullable(count),
   suspended: z.boolean(),
   ...stateFacts,
-  overrides: z.object({ maxStreams: z.optional(count), maxWebhooks: z.optional(count), ...limits }),
+  overrides: z.object({
+    tier: z.optional(text),
+    maxStreams: z.optional(count),
+    maxWebhooks: z.optional(count),
+    ...limits,
+  }),
   temporary,
   revision,
   ...shapeAt("org"),
@@ -172,7 +185,7 @@ export const orgList = z.object({
     z.object({
       org: text,
       isAvailable: z.boolean().check(z.describe("False if its object did not answer, and then only its use is known")),
-      tier: z.nullable(text),
+      ...orgTier,
       suspended: z.nullable(z.boolean()),
       ...stateFacts,
       state: z.nullable(stateFacts.state),

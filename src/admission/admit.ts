@@ -237,9 +237,10 @@ function admitted(
   const [own, ...others] = ledgers;
   // Another ledger may have counted it even if its answer was lost too.
   if (own?.need.scope === "key" && !own.granted && others.length > 0) own.countLater();
-  // A key that has no ledger to ask still keeps a copy of its organization's record.
+  // A key that has no ledger to ask still keeps a copy of its organization's record, and tells it its tier.
   const { account, newMembership: membership } = caller;
-  if (membership && account.digest && !ledgers.some(({ need }) => need.scope === "key")) {
+  const isNeeded = account.digest ?? (account.profile && account.isUsageKept && incoming.policy.rules.tiers.size > 0);
+  if (membership && isNeeded && !ledgers.some(({ need }) => need.scope === "key")) {
     incoming.waitUntil(Promise.allSettled([directory.askKey(incoming, account, { membership })]));
   }
   return {

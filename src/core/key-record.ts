@@ -60,6 +60,11 @@ export function validUntilMs(
   return untilMs > nowMs ? untilMs : "expired";
 }
 
+/** A key that no longer works has no say in its organization's tier. */
+export function liveTierOf({ tier, revokedAtMs, expiresAtMs }: Partial<KeyRecord>, nowMs: number): string | undefined {
+  return revokedAtMs === undefined && (expiresAtMs === undefined || expiresAtMs > nowMs) ? tier : undefined;
+}
+
 export function leadsOf({ revokedAtMs, expiresAtMs, isSuspended }: KeyRecord): Lead[] {
   if (revokedAtMs !== undefined) return [lastingLead("revoked")];
   const expiry = expiresAtMs === undefined ? [] : [lastingLead("expired", expiresAtMs)];

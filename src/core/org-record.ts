@@ -1,8 +1,11 @@
 import { changedOverrides, NO_OVERRIDES, type Overrides, type OverridesChange } from "./amounts.ts";
 
-/** What an operator has set for an organization. */
+/** What an operator has set for an organization, and what its keys have told it. */
 export interface OrgRecord extends Overrides {
+  /** Only an operator's. `orgTierOf` says which tier it has. */
   readonly tier?: string;
+  /** The tiers that its keys have, each once. */
+  readonly keyTiers?: readonly string[];
   readonly resetDay?: number;
   /** Slots of its own, in place of its tier's and the policy's. */
   readonly streams?: number;
@@ -10,11 +13,13 @@ export interface OrgRecord extends Overrides {
   readonly isSuspended?: boolean;
   /** Grows with each change. */
   readonly revision: number;
+  /** That of an operator's last change, if its keys' tiers have changed since. */
+  readonly editedRevision?: number;
 }
 
 export const BLANK_ORG: OrgRecord = { ...NO_OVERRIDES, revision: 0 };
 
-type OrgFields = Omit<OrgRecord, keyof Overrides | "revision">;
+type OrgFields = Omit<OrgRecord, keyof Overrides | "keyTiers" | "revision" | "editedRevision">;
 
 export interface OrgChange extends OverridesChange {
   /** `null` clears a field. */
@@ -28,7 +33,13 @@ export function changedOrg(record: OrgRecord, change: OrgChange, nowMs: number):
     ...Object.fromEntries(merged),
     ...changedOverrides(record, change, nowMs),
     revision: nextRevision(record.revision, nowMs),
+    editedRevision: undefined,
   };
+}
+
+/** The revision that operators see. Only their own changes conflict with one another. */
+export function editedRevisionOf({ editedRevision, revision }: OrgRecord): number {
+  return editedRevision ?? revision;
 }
 
 /** A time, so that it also grows across a record that was erased and made anew. */

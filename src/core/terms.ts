@@ -28,9 +28,26 @@ export interface Terms {
   readonly levels: readonly Amounts[];
 }
 
+/**
+ * An organization's tier: the one that an operator set, else of its keys' tiers the one that the policy lists last.
+ * `liveTier` is that of one of its working keys, which it may not have heard of yet.
+ */
+export function orgTierOf(rules: Rules, org: OrgRecord, liveTier?: string): string | undefined {
+  return org.tier ?? keyTiersOf(rules, org, liveTier).at(-1);
+}
+
+/** In the policy's order, after any that the policy does not have. */
+export function keyTiersOf({ tiers }: Rules, { keyTiers = [] }: OrgRecord, liveTier?: string): readonly string[] {
+  const names = liveTier === undefined || keyTiers.includes(liveTier) ? keyTiers : [...keyTiers, liveTier];
+  if (names.length < 2) return names;
+  const order = [...tiers.keys()];
+  return names.toSorted((a, b) => order.indexOf(a) - order.indexOf(b));
+}
+
 /** Each value comes from the key, else its organization, else its tier, else the policy. */
-export function termsAt(rules: Rules, key: KeySettings, org: OrgRecord, nowMs: number): Terms {
-  const [tier, orgTier] = [key.tier ?? org.tier, org.tier ?? key.tier];
+export function termsAt(rules: Rules, key: KeySettings, org: OrgRecord, nowMs: number, liveTier?: string): Terms {
+  // A tier that an organization has only from its keys must not reach their own limits.
+  const [tier, orgTier] = [key.tier ?? org.tier, orgTierOf(rules, org, liveTier)];
   const ofTier = (name: string | undefined): Amounts => (name !== undefined && rules.tiers.get(name)) || {};
   const [ofKey, ofOrg] = [amountsAt(key, nowMs), amountsAt(org, nowMs)];
   const levels = [ofKey, ofOrg, ofTier(tier)];

@@ -67,6 +67,7 @@ export class Directory {
     if (profile?.isSuspended || orgRecord.isSuspended) return suspended;
 
     const { limits, temporary } = profile ?? NO_OVERRIDES;
+    const tier = profile?.tier ?? claimant.tier;
     const membership = { org, tier: claimant.tier, orgRecord };
     return {
       claimant,
@@ -74,7 +75,7 @@ export class Directory {
       user: claimant.user,
       isPublic: claimant.isPublic,
       org,
-      terms: termsAt(this.#rules, { limits, temporary, tier: profile?.tier ?? claimant.tier }, orgRecord, nowMs),
+      terms: termsAt(this.#rules, { limits, temporary, tier }, orgRecord, nowMs, tier),
       revisions: [profile?.revision ?? 0, orgRecord.revision],
       newMembership: profile && isSameMembership(profile.membership, membership) ? undefined : membership,
     };
@@ -142,7 +143,8 @@ export class Directory {
     return (await this.#keyCalls.submit(runtime, name, call)).reserved;
   }
 
-  #orgOf({ org, account: { profile } }: Claimant): string | undefined {
-    return org ?? (typeof profile === "object" ? profile.org : undefined);
+  /** In passthrough, a caller is an organization by itself until it is imported. */
+  #orgOf({ org, account: { id, digest, profile } }: Claimant): string | undefined {
+    return org ?? (typeof profile === "object" ? profile.org : undefined) ?? (digest ? undefined : id);
   }
 }

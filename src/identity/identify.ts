@@ -91,7 +91,7 @@ export class Identifier {
     if (isProblem(endLookUp)) return { caller: endLookUp };
     const name = digest ?? anonymousId(clientNetwork(incoming.request.headers));
     const account = this.#accountNamed(name, () => newAccount(digest ? foreignKeyId(digest) : name, undefined, false));
-    return { caller: await this.#resolve(incoming, { account, org: account.id }), endLookUp };
+    return { caller: await this.#resolve(incoming, { account }), endLookUp };
   }
 
   /**

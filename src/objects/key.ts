@@ -12,6 +12,7 @@ import {
   type KeyChange,
   type KeyRecord,
   leadsOf,
+  liveTierOf,
   rotated,
   validUntilMs,
   withoutGrace,
@@ -36,6 +37,7 @@ import { Credentials, type KeyProfile, type Membership, RECORD_ROW } from "./key
 import { formerOrgName, isOwnedBy, isUsedBeyond, lastDayUsed, removeOrgName } from "./key/erasure.ts";
 import { type ReceiptPage, type ReceiptQuery, Receipts } from "./key/receipts.ts";
 import { Refusals, type RefusedMinute } from "./key/refusals.ts";
+import { TierFeed } from "./key/tier-feed.ts";
 import { UsageFeed } from "./key/usage-feed.ts";
 import { type Hold, limitsOf } from "./ledger/holds.ts";
 import type { Ending, Reservation, ReservationAnswer } from "./ledger/messages.ts";
@@ -49,8 +51,8 @@ import { NEVER } from "./stored-object.ts";
 
 const FORMAT = 2;
 
-/** An organization that is down must not hold up the report. */
-const POSTING_WAIT_MS = SECOND_MS;
+/** An organization that is down must not hold up the report, or a change to a key. */
+const ORG_WAIT_MS = SECOND_MS;
 
 /** The line of a day's usage that holds what a key had used before it was imported. */
 const IMPORTED_USAGE = "(imported)";
@@ -92,6 +94,7 @@ export interface KeyChanged {
 
 interface State extends LedgerState {
   readonly feed: UsageFeed;
+  readonly tierFeed: TierFeed;
   readonly credentials: Credentials;
   readonly receipts: Receipts;
   readonly accounts: Accounts;
@@ -101,7 +104,10 @@ interface State extends LedgerState {
 /** One API key: its record and its ledger. An end user's or an address's ledger is one of these with no record. */
 export class Key extends LedgerObject<State> {
   reserve(calls: readonly KeyCall[]): KeyAnswer[] {
-    return this.transact((nowMs) => calls.map((call) => this.#answer(call, nowMs)));
+    const answers = this.transact((nowMs) => calls.map((call) => this.#answer(call, nowMs)));
+    // An `auth` function may have given another tier. Nobody waits for this.
+    if (calls.some(({ membership }) => membership)) void this.tellTier();
+    return answers;
   }
 
   /** `keepMs` is for a caller whom the origin has not accepted. */
@@ -167,29 +173,42 @@ export class Key extends LedgerObject<State> {
     return this.state.refusals.between(fromMs, untilMs, Date.now());
   }
 
-  issue(change: KeyChange & { readonly org: string }, digest: string, orgRecord: OrgRecord): void {
+  async issue(change: KeyChange & { readonly org: string }, digest: string, orgRecord: OrgRecord): Promise<void> {
     this.#changeRecord((record, nowMs) => ({ ...changed(record, change, nowMs), secrets: [{ digest }] }));
     this.state.credentials.remember({ org: change.org, orgRecord });
+    await this.tellTier();
   }
 
   /** `resetDay` is that of the key's organization, which this object may never have been told. */
-  import(key: VendorKey, resetDay: number, isDryRun: boolean): ImportOutcome {
+  async import(key: VendorKey, resetDay: number, isDryRun: boolean): Promise<ImportOutcome> {
     const budget = { ...BARE_BUDGET, resetDay };
-    return this.transact((nowMs) => {
+    const imported = this.transact((nowMs) => {
       const { credentials, ledger } = this.state;
       const outcome = importKey(credentials.record, key, ledger.standings([budget], nowMs)[0]?.used ?? 0, nowMs);
       const { after } = outcome;
       if (isDryRun || !after) return outcome;
+      if (credentials.membership.org !== undefined && credentials.org !== after.org) {
+        // It has passed through as an organization by itself.
+        this.#closeDaysOfOrg();
+        credentials.remember({ org: after.org, orgRecord: BLANK_ORG });
+      }
       if (JSON.stringify(after) !== JSON.stringify(credentials.record)) this.#changeRecord(() => after);
       if (outcome.addedTokens > 0) {
         ledger.adjust([budget], flatCharge(IMPORTED_USAGE, outcome.addedTokens, 0, false), nowMs, this.#org);
       }
       return outcome;
     });
+    await this.tellTier();
+    return imported;
   }
 
   /** Changes nothing, and returns `undefined`, if the record's revision is not `ifRevision`. */
-  amend(rules: Rules, change: KeyChange, orgRecord: OrgRecord, ifRevision?: number): KeyChanged | undefined {
+  async amend(
+    rules: Rules,
+    change: KeyChange,
+    orgRecord: OrgRecord,
+    ifRevision?: number,
+  ): Promise<KeyChanged | undefined> {
     const { credentials } = this.state;
     if (ifRevision !== undefined && ifRevision !== credentials.revision) return undefined;
     const before = this.inspect(rules, change.org === undefined ? orgRecord : undefined);
@@ -198,6 +217,7 @@ export class Key extends LedgerObject<State> {
     credentials.remember({ ...credentials.membership, org: change.org ?? credentials.membership.org, orgRecord });
     const after = this.inspect(rules, undefined);
     this.review(after.terms.limits.filter(({ scope }) => scope === "key"));
+    await this.tellTier();
     return { before, after };
   }
 
@@ -209,8 +229,9 @@ export class Key extends LedgerObject<State> {
     if (this.state.credentials.record) this.#changeRecord(withoutGrace);
   }
 
-  revoke(): void {
+  async revoke(): Promise<void> {
     this.#changeRecord((record, nowMs) => ({ ...record, revokedAtMs: record.revokedAtMs ?? nowMs }));
+    await this.tellTier();
   }
 
   reset(parts: { readonly window: boolean; readonly holds: boolean }): void {
@@ -223,7 +244,7 @@ export class Key extends LedgerObject<State> {
       const { record, membership } = this.state.credentials;
       const orgRecord = current ?? membership.orgRecord;
       const settings = { ...(record ?? NO_OVERRIDES), tier: record?.tier ?? membership.tier };
-      const terms = termsAt(rules, settings, orgRecord, nowMs);
+      const terms = termsAt(rules, settings, orgRecord, nowMs, record && liveTierOf(record, nowMs));
       const own = terms.limits.filter(({ scope }) => scope === "key");
       return {
         record,
@@ -242,23 +263,33 @@ export class Key extends LedgerObject<State> {
     return this.transact((nowMs) => this.state.ledger.usageFrom(fromDay, nowMs));
   }
 
-  /** Sends the Registry what it lacks now, and not at this key's next turn. Returns whether it has it all. */
+  /** Sends the Registry and the organization what they lack now, and not in turn. Returns whether the Registry has it all. */
   async sendUsage(): Promise<boolean> {
     this.expireHolds();
     const { sender, feed } = this.state;
     // Whoever reads an invoice may well hold it against the organization's limits.
-    const [isSent] = await Promise.all([sender.send(feed), within(POSTING_WAIT_MS, this.#sendPostings())]);
+    const [isSent] = await Promise.all([sender.send(feed), within(ORG_WAIT_MS, this.#sendPostings()), this.tellTier()]);
     this.transact(() => undefined);
     await this.#actOnErasures(feed);
     return isSent;
+  }
+
+  /** Tells its organization now what the alarm would tell it. */
+  async tellTier(): Promise<void> {
+    const { sender, tierFeed } = this.state;
+    if (tierFeed.dueAtMs(Date.now()) > Date.now()) return;
+    await within(
+      ORG_WAIT_MS,
+      sender.send(tierFeed).then(() => this.transact(() => undefined)),
+    );
   }
 
   /** The Registry's usage is a copy of the keys' days, so a backup needs only those. */
   override async restore(part: SnapshotPart): Promise<void> {
     await super.restore(part);
     const { days } = this.state.ledger.books;
-    if (part.part < part.parts || !days.head.day) return;
-    days.noteUnsent({ fromDay: 0 });
+    if (part.part < part.parts) return;
+    if (days.head.day) days.noteUnsent({ fromDay: 0 });
     await this.sendUsage();
   }
 
@@ -308,8 +339,9 @@ export class Key extends LedgerObject<State> {
     const feed = new UsageFeed(opened.ledger.books, reportedId, this.env, () => credentials.org);
     const parts = { ...opened, credentials, feed, receipts: new Receipts(store, new Database(this.ctx.storage)) };
     const accounts = new Accounts(this.ctx.id.name ?? "", parts, this.env);
-    const state = { ...parts, accounts, refusals: new Refusals(store) };
-    state.sender.add(feed, accounts.postings, accounts.events);
+    const tierFeed = new TierFeed(this.ctx.id.name ?? "", store, credentials, opened.ledger.books, this.env);
+    const state = { ...parts, accounts, tierFeed, refusals: new Refusals(store) };
+    state.sender.add(feed, tierFeed, accounts.postings, accounts.events);
     if (record) state.ledger.books.keep(undefined);
     state.leads.noteRecord(record ? leadsOf(record) : []);
     // Opening may have moved rows of an earlier release.
@@ -319,8 +351,8 @@ export class Key extends LedgerObject<State> {
 
   protected sweep(nowMs: number): number | undefined {
     this.wakeBy(this.state.feed.spareTurnMs(nowMs));
-    const { credentials, receipts, refusals } = this.state;
-    const ledgerMs = this.sweepLedger() ?? (credentials.record && NEVER);
+    const { credentials, receipts, refusals, tierFeed } = this.state;
+    const ledgerMs = this.sweepLedger() ?? (credentials.record && NEVER) ?? tierFeed.keptUntilMs(nowMs);
     return ledgerMs && Math.min(ledgerMs, receipts.sweep(nowMs), refusals.sweep(nowMs));
   }
 
@@ -367,7 +399,7 @@ export class Key extends LedgerObject<State> {
     return this.state.credentials.org;
   }
 
-  /** A caller's organization can change with no word from an operator: by an `auth` function, or as passthrough ends. */
+  /** A caller's organization can change with no word from an operator: as when an `auth` function names another. */
   #noteUseFor(org: string | undefined): void {
     const [, latest] = this.state.ledger.books.days.head.day ?? [];
     // Only the Registry can lead from the ids of such a caller's receipts and refusals to the caller.
@@ -420,7 +452,7 @@ export class Key extends LedgerObject<State> {
   }
 
   #answer({ digest, membership, reservation, revision }: KeyCall, nowMs: number): KeyAnswer {
-    const { credentials, ledger } = this.state;
+    const { credentials, ledger, store } = this.state;
     const { record } = credentials;
     const untilMs = validUntilMs(record, digest, nowMs);
     if (typeof untilMs === "string") return { profile: untilMs };
@@ -428,8 +460,9 @@ export class Key extends LedgerObject<State> {
     const isCurrent = (revision ?? credentials.revision) === credentials.revision;
     if (isCurrent && reservation && !reservation.isTrial && !reservation.owner) this.#noteUseFor(reservation.org);
     const reserved = reservation && isCurrent && !record?.isSuspended ? this.reserveIn(reservation, nowMs) : undefined;
-    // A look-up of a caller with nothing stored must store nothing.
-    if (membership && isCurrent && (record || reserved?.isTaken)) credentials.remember(membership);
+    // A refusal of a caller with nothing stored must store nothing.
+    if (membership && isCurrent && (!store.isEmpty || !reservation || reserved?.isTaken))
+      credentials.remember(membership);
     return { profile: credentials.profile(untilMs, ledger.books.forgetAtMs === undefined), reserved };
   }
 

@@ -62,11 +62,6 @@ export class LeadFeed implements Debt {
     return this.#registries && this.#isBehind ? 0 : NEVER;
   }
 
-  /** A request has lately found the ledger at or near a limit. */
-  get isPressed(): boolean {
-    return Math.max(this.#row.untilMs.near, this.#row.untilMs.blocked) > Date.now();
-  }
-
   /** The calls that the ledger refused lately, though it had some room. */
   get shortfalls(): Shortfalls {
     return this.#row.shortfalls;
@@ -104,12 +99,6 @@ export class LeadFeed implements Debt {
     this.save();
   }
 
-  /** As `recount`, for amounts that may not be those that requests meet, and so start no lead. */
-  ease(standings: readonly Standing[]): void {
-    this.#press(standings, BLANK.untilMs, this.#row.untilMs);
-    this.save();
-  }
-
   save(): void {
     if (this.#row === this.#savedRow || !this.#registries) return;
     this.#store.put(ROW, this.#row);
@@ -136,14 +125,13 @@ export class LeadFeed implements Debt {
     return [...this.#ofRecord, ...pressed.filter(({ untilMs }) => untilMs > 0)];
   }
 
-  #press(standings: readonly Standing[], least: Pressure, most?: Pressure): void {
+  #press(standings: readonly Standing[], least: Pressure): void {
     let { near, blocked } = least;
     for (const standing of standings) {
       if (isNear(standing)) near = Math.max(near, easesByMs(standing));
       if (!standing.isPartial && isBlocking(standing, this.shortfalls))
         blocked = Math.max(blocked, easesByMs(standing));
     }
-    if (most) [near, blocked] = [Math.min(near, most.near), Math.min(blocked, most.blocked)];
     const known = this.#row.untilMs;
     if (near !== known.near || blocked !== known.blocked) this.#row = { ...this.#row, untilMs: { near, blocked } };
   }

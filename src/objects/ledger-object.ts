@@ -91,20 +91,20 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     );
   }
 
-  /** As `standings`, for all its limits, which brings its leads up to date. Amounts that are a guess can only end one. */
-  recount(limits: readonly Limit[], isGuess = false): Standing[] {
+  /** As `standings`, for all its limits, which brings its leads up to date. */
+  recount(limits: readonly Limit[]): Standing[] {
     return this.transact((nowMs) => {
       const standings = this.state.ledger.standings(limits, nowMs);
-      this.#leadsIfKept?.[isGuess ? "ease" : "recount"](standings);
+      this.#leadsIfKept?.recount(standings);
       return standings;
     });
   }
 
   /** As `recount`, for amounts that an operator has just changed, which may raise an alert or arm one. */
-  review(limits: readonly Limit[], isGuess = false): Standing[] {
+  review(limits: readonly Limit[]): Standing[] {
     this.#note(this.#latestLimits, limits);
     this.#note(this.#countedLimits, limits);
-    return this.recount(limits, isGuess);
+    return this.recount(limits);
   }
 
   credit(limit: Limit, amount: number, reference: string): Once {

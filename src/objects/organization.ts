@@ -2,14 +2,23 @@ import type { Shortfalls } from "../core/blocking.ts";
 import type { SlotKind } from "../core/controls.ts";
 import { CLOSED_MS } from "../core/erasure.ts";
 import { LATE_ARRIVAL_MS } from "../core/leases.ts";
-import { BLANK_ORG, changedOrg, type OrgChange, type OrgRecord } from "../core/org-record.ts";
+import {
+  BLANK_ORG,
+  changedOrg,
+  editedRevisionOf,
+  nextRevision,
+  type OrgChange,
+  type OrgRecord,
+} from "../core/org-record.ts";
 import { type Lead, lastingLead } from "../core/states.ts";
 import type { LedgerOwner } from "../wire/alert.ts";
 import { Database } from "./database.ts";
 import { type Given, GivenIds, type Recalled } from "./given-ids.ts";
+import { type KeyTier, KeyTiers } from "./key-tiers.ts";
 import type { Reservation, ReservationAnswer } from "./ledger/messages.ts";
 import { LedgerObject, type LedgerState } from "./ledger-object.ts";
 import { type NewEndpoint, type SlotCount, Slots } from "./slots.ts";
+import type { SnapshotPart } from "./snapshot.ts";
 import { Store } from "./store.ts";
 import { NEVER } from "./stored-object.ts";
 
@@ -52,12 +61,12 @@ export interface OrgView {
   readonly openStreams: number;
   readonly webhookIds: readonly string[];
   readonly shortfalls: Shortfalls;
-  readonly isPressed: boolean;
 }
 
 interface State extends LedgerState {
   readonly slots: Slots;
   readonly givenIds: GivenIds;
+  readonly keyTiers: KeyTiers;
   readonly closedUntilMs: number | undefined;
   record: OrgRecord;
 }
@@ -65,8 +74,7 @@ interface State extends LedgerState {
 /** What an organization's keys share: its record, its ledger, its slots, and the ids that replies gave it. */
 export class Organization extends LedgerObject<State> {
   reserve(calls: readonly OrgCall[]): OrgAnswer[] {
-    if ((this.state.closedUntilMs ?? NEVER) <= Date.now()) this.reopen();
-    const record = this.state.closedUntilMs ? CLOSED_ORG : this.state.record;
+    const record = this.#staysClosed() ? CLOSED_ORG : this.state.record;
     return this.transact((nowMs) =>
       calls.map(({ reservation, revision = record.revision }) => {
         const isCurrent = revision === record.revision && !record.isSuspended;
@@ -76,6 +84,22 @@ export class Organization extends LedgerObject<State> {
   }
 
   record(): OrgRecord {
+    return this.state.record;
+  }
+
+  /** Returns the record that follows from it. An erased organization has none. */
+  noteKeyTier(keyId: string, told: KeyTier): OrgRecord | undefined {
+    if (this.#staysClosed()) {
+      // A new key under this name is about to reopen it, and must try again. What callers in flight say is dropped.
+      if (told.tier && told.day === undefined) throw new Error("The organization is erased, and has yet to reopen.");
+      return undefined;
+    }
+    const { store, keyTiers, record } = this.state;
+    store.stamp();
+    keyTiers.note(keyId, told);
+    if (JSON.stringify(keyTiers.names()) !== JSON.stringify(record.keyTiers)) this.#renewAfter(record.revision);
+    // With no record, there may be nothing to keep.
+    if (!this.state.record.revision) this.wakeBy(Date.now() + LATE_ARRIVAL_MS);
     return this.state.record;
   }
 
@@ -122,7 +146,7 @@ export class Organization extends LedgerObject<State> {
   amend(change: OrgChange, ifRevision?: number): (OrgView & { readonly before: OrgRecord }) | undefined {
     this.reopen();
     const before = this.state.record;
-    if (ifRevision !== undefined && ifRevision !== before.revision) return undefined;
+    if (ifRevision !== undefined && ifRevision !== editedRevisionOf(before)) return undefined;
     this.#save(changedOrg(before, change, Date.now()));
     return { ...this.inspect(), before };
   }
@@ -130,13 +154,14 @@ export class Organization extends LedgerObject<State> {
   inspect(): OrgView {
     const { record, slots, leads } = this.state;
     const openStreams = slots.count("streams", Date.now()).count;
-    return {
-      record,
-      openStreams,
-      webhookIds: slots.endpointIds,
-      shortfalls: leads.shortfalls,
-      isPressed: leads.isPressed,
-    };
+    return { record, openStreams, webhookIds: slots.endpointIds, shortfalls: leads.shortfalls };
+  }
+
+  /** Its keys may have been restored first, and keep copies of a record that was newer than the backup's. */
+  override async restore(part: SnapshotPart): Promise<void> {
+    const known = this.state.record.revision;
+    await super.restore(part);
+    if (known > this.state.record.revision) this.#renewAfter(known);
   }
 
   /** Deletes everything. Until it reopens, it refuses every request and drops what calls in flight still send. */
@@ -164,12 +189,15 @@ export class Organization extends LedgerObject<State> {
     const ledgerState = this.openLedger(store, "org");
     ledgerState.leads.noteRecord(leadsOf(stored));
     if (stored) ledgerState.ledger.books.keep(undefined);
+    const db = new Database(this.ctx.storage);
+    const keyTiers = new KeyTiers(db);
     return {
       ...ledgerState,
       closedUntilMs,
       slots: new Slots(store),
-      givenIds: new GivenIds(store, new Database(this.ctx.storage)),
-      record: stored ? { ...BLANK_ORG, revision: 1, ...stored } : BLANK_ORG,
+      givenIds: new GivenIds(store, db),
+      keyTiers,
+      record: stored ? { ...BLANK_ORG, revision: 1, ...stored, keyTiers: keyTiers.names() } : BLANK_ORG,
     };
   }
 
@@ -181,14 +209,27 @@ export class Organization extends LedgerObject<State> {
     return dueTimesMs.length > 0 ? Math.min(...dueTimesMs) : undefined;
   }
 
+  #staysClosed(): boolean {
+    if ((this.state.closedUntilMs ?? NEVER) <= Date.now()) this.reopen();
+    return this.state.closedUntilMs !== undefined;
+  }
+
   #changeSlots(change: (slots: Slots, nowMs: number) => void): void {
     const nowMs = Date.now();
     change(this.state.slots, nowMs);
     this.wakeBy(this.state.slots.sweepByMs(nowMs));
   }
 
+  /** Brings the record's tiers up to date, and makes every copy of it an old one. */
+  #renewAfter(known: number): void {
+    const { record, keyTiers } = this.state;
+    const revision = nextRevision(known, Date.now());
+    this.#save({ ...record, keyTiers: keyTiers.names(), revision, editedRevision: editedRevisionOf(record) });
+  }
+
   #save(record: OrgRecord): void {
-    this.state.store.put(RECORD_ROW, record);
+    const { keyTiers: _keyTiers, ...settings } = record;
+    this.state.store.put(RECORD_ROW, settings);
     this.state.record = record;
     this.state.ledger.books.keep(undefined);
     this.transact(() => this.state.leads.noteRecord(leadsOf(record)));

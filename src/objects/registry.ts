@@ -100,6 +100,13 @@ export class Registry extends StoredObject<Tables> {
     return this.state.orgs.has(name) ? undefined : this.state.orgs.near(name);
   }
 
+  /** After an upgrade, has an organization's keys tell it their tiers before their turn. Returns whether there were any. */
+  async catchUp(org: string): Promise<boolean> {
+    const ids = this.state.usage.backlog.idsIn(org);
+    await Promise.allSettled(ids.map((id) => this.env.HEADGATE_KEY?.getByName(id).tellTier()));
+    return ids.length > 0;
+  }
+
   callerOf(handle: string): string | undefined {
     return this.state.handles.callerOf(handle);
   }

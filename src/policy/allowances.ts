@@ -45,7 +45,7 @@ function byTightness(a: FamilyMatch, b: FamilyMatch): number {
 
 /** The terms of a caller with no overrides of its own. */
 export function termsOfTier(policy: CompiledPolicy, tier: string | undefined): Terms {
-  return termsAt(policy.rules, { ...NO_OVERRIDES, tier }, BLANK_ORG, 0);
+  return termsAt(policy.rules, NO_OVERRIDES, { ...BLANK_ORG, tier }, 0);
 }
 
 /** Those of a caller's limits that count a request. One with no amount counts nothing, but the budget records usage. */
@@ -87,12 +87,12 @@ export function allowedModels(policy: CompiledPolicy, terms: Terms): readonly st
 
 /** How many slots an organization has, unless it has a number of its own. */
 export function slotsPerOrg(policy: CompiledPolicy, kind: SlotKind, terms: Terms): number {
-  return orgTierOf(policy, terms)?.[kind]?.perOrg ?? policy.settings[kind]?.perOrg ?? Number.POSITIVE_INFINITY;
+  return sharedSettings(policy, terms)?.[kind]?.perOrg ?? policy.settings[kind]?.perOrg ?? Number.POSITIVE_INFINITY;
 }
 
 export function eventTypesPerWebhook(policy: CompiledPolicy, terms: Terms): number {
   const { webhooks } = policy.settings;
-  return orgTierOf(policy, terms)?.webhooks?.eventTypes ?? webhooks?.eventTypes ?? Number.POSITIVE_INFINITY;
+  return sharedSettings(policy, terms)?.webhooks?.eventTypes ?? webhooks?.eventTypes ?? Number.POSITIVE_INFINITY;
 }
 
 export function slotMode(policy: CompiledPolicy, kind: SlotKind, terms: Terms): Mode {
@@ -105,6 +105,6 @@ export function slotOf({ routes }: CompiledPolicy, target: Target): SlotKind | u
   return routes.streams.match(target) ? "streams" : undefined;
 }
 
-function orgTierOf(policy: CompiledPolicy, { orgTier }: Terms): Settings["tiers"][string] | undefined {
+function sharedSettings(policy: CompiledPolicy, { orgTier }: Terms): Settings["tiers"][string] | undefined {
   return orgTier === undefined ? undefined : policy.settings.tiers[orgTier];
 }

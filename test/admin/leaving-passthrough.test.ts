@@ -70,11 +70,14 @@ describe("a key that leaves passthrough", () => {
     expect(JSON.stringify(await storedObject("HEADGATE_ORGANIZATION", id).rows())).not.toContain("resetDay");
   });
 
-  it("is erased by its own id until then", async () => {
+  it("is erased with its organization from its import on", async () => {
     const customer = openCustomer();
     const id = await customer.import();
     await customer.spend(customer.passthrough, 10);
-    expect((await customer.passthrough.admin("DELETE", `/orgs/${id}`)).body).toMatchObject({ isDone: true, keys: 1 });
+    expect((await customer.passthrough.admin("DELETE", `/orgs/${customer.org}`)).body).toMatchObject({
+      isDone: true,
+      keys: 1,
+    });
     expect(await customer.read(`/keys/${id}`)).toMatchObject({ code: "key_not_found" });
   });
 });

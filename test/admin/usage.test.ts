@@ -273,7 +273,7 @@ describe("the deployment's report", () => {
       });
       await objectOf(id).evict();
     }
-    await registry.inside(({ sql }) => sql.exec("DROP TABLE usage_backlog").toArray());
+    await registry.inside(({ sql }) => sql.exec("DROP TABLE usage_backlog; ALTER TABLE keys DROP revision").toArray());
     await registry.evict();
     await admin("PATCH", `/keys/${moved.id}`, { org: "another" });
 

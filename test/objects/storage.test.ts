@@ -48,9 +48,13 @@ describe("nothing is stored", () => {
   it("by an operator's look at what does not exist, or a dry run", async () => {
     const gateway = openGateway({ ...shipped, importedKeys: true });
     await gateway.admin("GET", `/keys/${newKeyId()}`);
-    await gateway.admin("GET", `/orgs/${uniqueName("org")}`);
+    const org = uniqueName("org");
+    await gateway.admin("GET", `/orgs/${org}`);
     await gateway.admin("POST", "/keys/import", { keys: [{ key: uniqueName("sk"), org: "acme" }], dryRun: true });
-    expect(await Promise.all(objectsCalledBy(gateway).map(contentsOf))).toEqual([NOTHING, NOTHING, NOTHING]);
+    const [key, organization, _registry, imported] = await Promise.all(objectsCalledBy(gateway).map(contentsOf));
+    expect([key, organization, imported]).toEqual([NOTHING, NOTHING, NOTHING]);
+    expect(gateway.objects.callsTo("HEADGATE_REGISTRY")).toMatchObject([{ method: "catchUp" }]);
+    expect((await gateway.admin("GET", `/org-names/${org}`)).body.exists).toBe(false);
   });
 
   it("that holds a credential, its digest in passthrough, or an Idempotency-Key", async () => {

@@ -43,6 +43,8 @@ export interface Key extends Account {
   org: Org;
   resets: (Span & { part: "buckets" | "window" | "holds" })[];
   revoked?: Span;
+  /** When it was given an expiry. */
+  expiring?: Span;
   /** Changes of its record that set no limit. */
   edits: Span[];
   /** It moves between organizations, and `org` is the latest. Only its books are judged. */
@@ -322,6 +324,8 @@ export class History {
   readonly badCalls = new Map<Address, Map<Isolate, BadCall[]>>();
   /** The postings that met a fault, by the key that sent them. */
   readonly badPostings = new Map<Address, Span[]>();
+  /** The same for what keys told their organizations of their tiers. */
+  readonly badTierNews = new Map<Address, Span[]>();
   /** Hibernation is listed only if it came before an alarm that was late. Otherwise it must change nothing. */
   readonly restarts = new Map<Address, Restart[]>();
   /** When each object's alarm deleted all that it stored. */

@@ -30,20 +30,30 @@ async function open(release, { laterMs = 0, isRestored = false } = {}) {
 }
 
 /** Without what depends on the second in which it was asked, or is only a problem's wording. */
-function lasting(answer) {
+function lasting(answer, path = "") {
   const text = JSON.stringify(answer, function (name, value) {
     const isNow = (/^resets?At$/.test(name) && this.used === 0) || (name === "at" && this.action === "backup.restore");
+    // These lists were read while the report was behind, and a key that wakes to tell its tier sends its usage too.
+    if (name === "thisMonth" && /^\/keys\?(?:q|org)=/.test(path)) return undefined;
     if (isNow || name === "asOf" || name === "fullInSeconds") return undefined;
     return value?.requestId ? { code: value.code } : value;
   });
   return JSON.parse(text);
 }
 
+/** Those releases showed Initech with no tier, though it has a key with one. */
+function withKeysTier(answer) {
+  if (answer.orgs) return { ...answer, orgs: answer.orgs.map(withKeysTier) };
+  if (answer.org !== "initech" || answer.id || answer.tier !== null) return answer;
+  const ofPro = (limit) => (limit.name === "hourly" ? { ...limit, amount: 5000, inherited: 5000 } : limit);
+  return { ...answer, tier: "pro", ...(answer.limits && { limits: answer.limits.map(ofPro) }) };
+}
+
 /** Today's answers may have more members, and no other values. */
 async function expectAnswers(deployment, recorded) {
   const answers = await answersTo(deployment, Object.keys(recorded));
   for (const [path, answer] of Object.entries(recorded))
-    expect.soft(answers[path], path).toMatchObject(lasting(answer));
+    expect.soft(answers[path], path).toMatchObject(withKeysTier(lasting(answer, path)));
 }
 
 async function expectKeysToWorkAsBefore({ keys, chat }) {
@@ -137,6 +147,16 @@ describe.each(["0.1", "0.2"])("the storage of release %s", (release) => {
     await deployment.restartAt(recording.endedAtMs + 2 * DAY_MS);
     expect(await deployment.read(`/keys/${keys.main.id}`)).toMatchObject({ temporary: [], hourly: { limit: 5000 } });
   });
+});
+
+it.each([
+  ["0.1", false],
+  ["0.2", false],
+  ["0.2", true],
+])("an organization of release %s has the tier of its keys (from a backup: %s)", async (release, isRestored) => {
+  const { read } = await open(release, { isRestored });
+  expect(await read("/orgs/initech")).toMatchObject({ tier: "pro", followsKeys: true });
+  expect(await read("/orgs/globex")).toMatchObject({ tier: "team", followsKeys: false });
 });
 
 it("the storage of release 0.1 joins the usage report", async () => {

@@ -6,6 +6,7 @@ import { creditOutcome } from "../../admin/outcomes.ts";
 import type { OrgPatch } from "../../admin/requests.ts";
 import type { OrganizationResource, OwnTiers } from "../../admin/resources.ts";
 import { countedLimits, isWorthShowing, ownTiersText } from "../../admin/summaries.ts";
+import { orgTierText } from "../../admin/tier-text.ts";
 import { isPrepaid, isQuota } from "../../core/limit.ts";
 import { ORG_STATES } from "../../core/states.ts";
 import { thousands } from "../../core/text.ts";
@@ -100,7 +101,7 @@ function describeOrg(org: OrganizationResource): string[] {
   return facts([
     ["Organization", org.org],
     ["Status", stateText(org) === "active" ? undefined : stateText(org)],
-    ["Tier", org.tier],
+    ["Tier", orgTierText(org)],
     ["Reset day", org.resetDay],
     ...limitFacts(
       org,

@@ -32,7 +32,7 @@ export const editKeyPage = keyRoute("/edit", updateKey, async (request, key) => 
     <>
       <div class="pair">
         <Input form={form} name="name" label="Name" />
-        <TierSelect form={form} settings={policy.settings} unset="The organization's" />
+        <TierSelect form={form} settings={policy.settings} unset="None of its own" />
       </div>
       <AmountInputs form={form} fields={fields} />
       <div class="pair">

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import type { Resolved } from "../../admin/key-views.ts";
 import { checkOrgName } from "../../admin/lists.ts";
 import { defineOperation, type Operation } from "../../admin/operation.ts";
-import { orgResourceOf, orgTerms, showOrg, updateOrg } from "../../admin/orgs.ts";
+import { orgResourceOf, orgTerms, showOrg, updateOrg, viewOrg } from "../../admin/orgs.ts";
 import type { OrganizationResource, OwnTiers } from "../../admin/resources.ts";
 import { isProblem } from "../../wire/problem.ts";
 import { Empty, Heading, Notice } from "../components/blocks.tsx";
@@ -19,7 +19,7 @@ const resolveOrg = defineOperation({
   ...showOrg,
   output: z.custom<OrganizationResource & Resolved & Pick<ManagedAccount, "shortfalls">>(),
   async run(admin, _input, org) {
-    const view = await admin.org(org, (stub) => stub.inspect());
+    const view = await viewOrg(admin, org);
     return {
       ...(await orgResourceOf(admin, org, view)),
       ...orgTerms(admin.policy, view.record),

@@ -63,7 +63,7 @@ export const newKeyPage: Page = async (request) => {
         autofocus
       />
       <OrgInput form={form} />
-      <TierSelect form={form} settings={policy.settings} unset="The organization's" />
+      <TierSelect form={form} settings={policy.settings} unset="None of its own" />
       <details open={hasMore}>
         <summary>Its own limits and expiry</summary>
         <p class="muted">An empty field follows the tier or the policy.</p>

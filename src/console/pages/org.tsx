@@ -2,6 +2,7 @@ import { listKeys } from "../../admin/lists.ts";
 import { showOrg, updateOrg } from "../../admin/orgs.ts";
 import type { OwnTiers } from "../../admin/resources.ts";
 import { limitPhrases, ownTiersText } from "../../admin/summaries.ts";
+import { orgTierText } from "../../admin/tier-text.ts";
 import { showOrgUsage } from "../../admin/usage.ts";
 import { usualSort } from "../../admin/usage-ranking.ts";
 import { isProblem } from "../../wire/problem.ts";
@@ -36,7 +37,7 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
   const fields = settingFields(policy, "orgPatch", org.inherited);
   const form = await saveEdits(request, org, {
     fields: [textField("tier"), ...fields],
-    own: { ...org.overrides, tier: org.tier, resetDay: org.resetDay },
+    own: { ...org.overrides, resetDay: org.resetDay },
     onSaved: ({ ownTiers }) => (ownTiers && ownTiersText(ownTiers) ? showOwnTiers(request, ownTiers) : undefined),
   });
   if (form instanceof Response) return form;
@@ -55,6 +56,7 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
       <Heading
         title={subject}
         badge={org.state !== "active" && <Status of={org} />}
+        about={org.tier ? `Tier: ${orgTierText(org)}` : undefined}
         back={["Organizations", PATHS.orgs]}
       >
         {settings.budget && (
@@ -143,7 +145,7 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
         <Card title="Settings">
           <PostForm session={request.session} form={form}>
             <div class="pair">
-              <TierSelect form={form} settings={settings} unset="None" />
+              <TierSelect form={form} settings={settings} unset="Follow its keys" />
               <ShortInputs form={form} fields={fields} />
             </div>
             <AmountInputs form={form} fields={fields} />

@@ -6,9 +6,10 @@ import { usualSort } from "../../admin/usage-ranking.ts";
 import type { UsageRanking } from "../../admin/usage-resources.ts";
 import { figureIn } from "../../admin/usage-views.ts";
 import { FIGURES, type Figure } from "../../core/figures.ts";
+import { isPrepaid, tallyNameOf } from "../../core/limit.ts";
 import { isProblem } from "../../wire/problem.ts";
 import { Card, DayRanges, Empty, Heading, Notice } from "../components/blocks.tsx";
-import { KeyLink, NewKeyLink, OrgLink } from "../components/links.tsx";
+import { KeyLink, NewKeyLink, OrgLink, PageLink } from "../components/links.tsx";
 import { SearchInput } from "../components/list-fields.tsx";
 import { LimitUse } from "../components/list-tables.tsx";
 import { MeterBar } from "../components/meter.tsx";
@@ -18,6 +19,7 @@ import { PERIOD_DAYS, periodDaysIn, periodStart, UsageByDay } from "../component
 import { resetText } from "../format.ts";
 import type { Page } from "../page-request.tsx";
 import { keyPath, orgPath, PATHS, withQuery } from "../paths.ts";
+import { creditPage } from "./balances.tsx";
 import { GATHERING, modelAnchor } from "./usage.tsx";
 
 export const overviewPage: Page = async (request) => {
@@ -104,7 +106,20 @@ const AtLimitCard: FC<Overview> = ({ atLimit, hasMoreAtLimit }) => {
                 limit && limitLabel(limit) + (limit.routes ? `, only for ${limit.routes.join(", ")}` : ""),
             },
             { label: "Used", cell: ({ limit }) => <LimitUse of={limit} /> },
-            { label: "Outlook", cell: ({ limit }) => limit && resetText(limit) },
+            {
+              label: "Outlook",
+              cell: ({ scope, id, limit }) =>
+                limit && (
+                  <>
+                    {resetText(limit)}{" "}
+                    {isPrepaid(limit) && (
+                      <PageLink to={creditPage[scope]} of={id} limit={tallyNameOf(limit)}>
+                        Add credit
+                      </PageLink>
+                    )}
+                  </>
+                ),
+            },
           ]}
         />
       )}

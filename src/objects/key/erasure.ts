@@ -20,8 +20,7 @@ interface KeyParts {
 export function isOwnedBy(key: KeyParts, id: string, org: string): boolean {
   const { record, org: presentOrg } = key.credentials;
   if (record?.isErased) return true;
-  // In passthrough, an imported key is still an organization by itself.
-  if (record?.org !== undefined) return record.org === org || (org === id && org === presentOrg);
+  if (record?.org !== undefined) return record.org === org;
   // An id that an `auth` function might yet give to somebody else must not be barred unseen.
   if (key.store.isEmpty) return KEY_ID.test(id);
   // Such a function may put one caller in several organizations, and then it is not this one's to end.

@@ -43,7 +43,7 @@ export interface Listing {
   readonly next?: ListPosition;
 }
 
-/** SQL for each index, as `t`, and its row of `usage_months`, as `u`. In passthrough a key is its own organization. */
+/** SQL for each index, as `t`, and its row of `usage_months`, as `u`. In passthrough a key starts as its own organization. */
 const INDEXES = {
   key: {
     table: "keys",
@@ -57,6 +57,7 @@ const INDEXES = {
       SELECT 1 FROM usage_months own WHERE own.org = t.org AND own.key_id = t.id AND own.month = u.month))`,
     // In rows from release 0.1, `search` lacks the organization. SQLite's own `lower` knows only ASCII.
     hasText: "(instr(t.search, ?1) OR instr(lower(t.org), ?1))",
+    isListed: "1",
   },
   org: {
     table: "orgs",
@@ -67,6 +68,8 @@ const INDEXES = {
     follows: "(t.search, t.org) > (?5, ?4)",
     usage: "u.org = t.org AND u.key_id = ''",
     hasText: "instr(t.search, ?1)",
+    // One that a passthrough caller was by itself is left out once that key belongs to another.
+    isListed: "NOT (t.org GLOB 'key_*' AND EXISTS (SELECT 1 FROM keys WHERE keys.id = t.org AND keys.org != t.org))",
   },
 } as const;
 
@@ -91,7 +94,7 @@ export function list(db: Database, query: ListingQuery, nowMs: number): Listing 
 function* inOrder(db: Database, query: ListingQuery, nowMs: number): Generator<[ListPosition, Row]> {
   const { scope, org, text, state, sort, after } = query;
   const index = INDEXES[scope];
-  const filter = [text ? index.hasText : "1", org === undefined ? "1" : "t.org = ?2"].join(" AND ");
+  const filter = [index.isListed, text ? index.hasText : "1", org === undefined ? "1" : "t.org = ?2"].join(" AND ");
   const filterValues = [text?.toLowerCase() ?? null, org ?? null];
   const isRare = state !== undefined && state !== "active";
   const candidates = isRare

@@ -1,5 +1,6 @@
 import type { Database } from "../database.ts";
 import { OrgIndex } from "./org-index.ts";
+import { callersWhere } from "./usage-backlog.ts";
 import { COLUMNS } from "./usage-tables.ts";
 
 /** Each table as it first was. docs/storage.md says what their columns hold. */
@@ -74,7 +75,7 @@ export function migrate(db: Database): void {
   const addColumn = (table: string, column: string, type = "INTEGER NOT NULL DEFAULT 0"): void => {
     if (!db.hasColumn(table, column)) db.exec(`ALTER TABLE ${table} ADD COLUMN ${column} ${type}`);
   };
-  const [hadOrgs, hadBacklog] = [db.hasTable("orgs"), db.hasTable("usage_backlog")];
+  const [hadOrgs, wasCurrent] = [db.hasTable("orgs"), db.hasColumn("keys", "revision")];
   db.exec(TABLES);
   addColumn("keys", "revision");
   addColumn("audit", "changes", "TEXT NOT NULL DEFAULT '{}'");
@@ -88,7 +89,7 @@ export function migrate(db: Database): void {
   }
 
   if (!hadOrgs) for (const org of db.column<string | null>(NAMED_ORGS)) new OrgIndex(db).put(org ?? undefined);
-  if (!hadBacklog) db.exec("INSERT INTO usage_backlog SELECT id, 0 FROM keys");
+  if (!wasCurrent) db.exec(`INSERT OR IGNORE INTO usage_backlog SELECT id, 0 FROM (${callersWhere("1")})`);
   for (const [table, copy] of Object.entries(SIDE_TABLES))
     if (db.hasTable(table)) db.exec(`${copy}; DROP TABLE ${table}`);
 }

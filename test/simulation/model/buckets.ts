@@ -1,5 +1,6 @@
 import { SECOND_MS } from "./clock.ts";
 import { type Draw, drawsOf, Numbers } from "./draws.ts";
+import { tierChangesOf } from "./key-tiers.ts";
 import { CHANGE_MS, type Judged, type Model } from "./model.ts";
 
 /** Rounding errors only. */
@@ -21,9 +22,12 @@ export function checkBuckets(model: Model): void {
 function mostRaised({ key }: Judged, numbers: Numbers, since: number, until: number): number {
   if (numbers.mostBurst === numbers.leastBurst) return 0;
   // A bucket takes the numbers that come with any change of a record for the operator's own.
-  const changes = [...key.changes.slice(1), ...key.org.changes.slice(1), ...key.edits].filter(
-    ({ from, to }) => to >= since && from <= until,
-  );
+  const changes = [
+    ...key.changes.slice(1),
+    ...key.org.changes.slice(1),
+    ...key.edits,
+    ...tierChangesOf(key.org),
+  ].filter(({ from, to }) => to >= since && from <= until);
   return changes.length * (numbers.mostBurst - numbers.leastBurst);
 }
 

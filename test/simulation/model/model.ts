@@ -3,6 +3,7 @@ import { Counts } from "../counts.ts";
 import type { Address, Adjustment, BadCall, Exchange, History, Key, Lease, Listen, Restart } from "../history.ts";
 import { isMetered } from "../settings.ts";
 import { Clock, MINUTE_MS, SECOND_MS } from "./clock.ts";
+import { noteKeyTiers } from "./key-tiers.ts";
 import { type Period, type Terms, termsDuring } from "./terms.ts";
 
 export const FOREVER = Number.POSITIVE_INFINITY;
@@ -81,6 +82,7 @@ export class Model {
   constructor(history: History) {
     this.history = history;
     this.clock = new Clock(history);
+    noteKeyTiers(this);
     const all = history.exchanges
       .filter(({ credential }) => credential.key)
       .flatMap(turnsOf)

@@ -5,11 +5,21 @@ import type { Model } from "./model.ts";
 const USAGE_DAYS = 397;
 
 /** The kinds of row that stay for good, and those that stay as long as usage does. */
-const RECORD_ROWS = ["format", "record", "settings", "membership", "endpoint", "latest", "expired", "shortfalls"];
+const RECORD_ROWS = [
+  "format",
+  "record",
+  "settings",
+  "membership",
+  "endpoint",
+  "latest",
+  "expired",
+  "shortfalls",
+  "table key_tiers",
+];
 const BALANCE_ROWS = ["credits", "top-ups", "alert"];
 const USAGE_ROWS = ["format", "membership", "latest", "day", "shortfalls", "table receipts"];
-/** What was done once, and how the Registry was told of its state, last as long as a ledger does. */
-const LEDGER_ROWS = ["reference", "referenced", "pressure", "leads-sent", "failures"];
+/** What was done once, and what others were told of its state, last as long as a ledger does. */
+const LEDGER_ROWS = ["reference", "referenced", "pressure", "leads-sent", "tier-sent", "failures"];
 
 /** What an idle deployment still stores: keys, settings, endpoints and balances, and usage for its thirteen months. */
 export function checkStorage(model: Model): void {

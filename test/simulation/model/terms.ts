@@ -1,5 +1,6 @@
 import type { Account, Change, Cost, Key } from "../history.ts";
 import type { Family, Quota, Rate, Rules, Settings } from "../settings.ts";
+import { followsPro } from "./key-tiers.ts";
 
 /** The hourly limit, the budget or a quota, as it holds for one caller. */
 export interface Limit extends Quota {
@@ -28,22 +29,25 @@ export interface Period {
 }
 
 const settingsAfter = new WeakMap<Change, Settings[]>();
-const knownTerms = new WeakMap<Settings, Map<Settings, Map<Rules, Terms>>>();
+const knownTerms = new WeakMap<Settings, Map<Settings, Map<Rules, Terms[]>>>();
 
 /** The terms under every pair of a key's and its organization's settings that stood at some moment of a period. */
 export function termsDuring(key: Key, rules: Rules, period: Period): Terms[] {
   const ofOrgs = settingsDuring(key.org, period.orgSince, period);
+  const followed = followsPro(key.org, period);
   return settingsDuring(key, period.keySince, period).flatMap((ofKey) => {
-    const byOrg = remembered(knownTerms, ofKey, () => new Map<Settings, Map<Rules, Terms>>());
-    return ofOrgs.map((ofOrg) => {
-      const byRules = remembered(byOrg, ofOrg, () => new Map<Rules, Terms>());
-      return remembered(byRules, rules, () => termsOf(rules, ofKey, ofOrg));
+    const byOrg = remembered(knownTerms, ofKey, () => new Map<Settings, Map<Rules, Terms[]>>());
+    return ofOrgs.flatMap((ofOrg) => {
+      const byRules = remembered(byOrg, ofOrg, () => new Map<Rules, Terms[]>());
+      const both = remembered(byRules, rules, () => [false, true].map((isPro) => termsOf(rules, ofKey, ofOrg, isPro)));
+      // What the keys share is `pro` if the operator, the calling key or any other of them says so.
+      return ((ofOrg.tier ?? ofKey.tier) ? [true] : followed).map((isPro) => both[Number(isPro)]);
     });
   });
 }
 
 export function limitsOf(rules: Rules): Limit[] {
-  return Object.values(termsOf(rules, {}, {}).limits);
+  return Object.values(termsOf(rules, {}, {}, false).limits);
 }
 
 export function isEnforced({ mode, amount }: Limit): boolean {
@@ -88,9 +92,9 @@ function settingsAt(changes: Change[], wallMs: number): Settings {
 }
 
 /** A number is the key's, else its organization's, else its tier's, else the policy's. What keys share is not one key's to set. */
-function termsOf(rules: Rules, key: Settings, org: Settings): Terms {
+function termsOf(rules: Rules, key: Settings, org: Settings, isOrgPro: boolean): Terms {
   const { hourly, budget, pro } = rules;
-  const [isPro, isOrgPro] = [(key.tier ?? org.tier) === "pro", (org.tier ?? key.tier) === "pro"];
+  const isPro = (key.tier ?? org.tier) === "pro";
   const limits: Record<string, Limit> = {};
   const add = (quota: Quota, amounts: (number | null | "inherit" | undefined)[], countsRefused = false) => {
     const amount = [...amounts, quota.amount].find((one) => one !== undefined && one !== "inherit") as number | null;

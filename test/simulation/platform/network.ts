@@ -108,8 +108,8 @@ export class Network {
     sender.landedBy = Math.max(sender.landedBy ?? 0, scheduler.now + outMs);
     const noteTrouble = (until: number) => {
       this.#platform.noteTrouble(until);
-      if (sender.object && method === "post")
-        append(history.badPostings, sender.object, { from: call.sentAt, to: until });
+      const troubles = { post: history.badPostings, noteKeyTier: history.badTierNews }[method];
+      if (sender.object && troubles) append(troubles, sender.object, { from: call.sentAt, to: until });
     };
     if (fault) noteTrouble(scheduler.now + outMs + backMs);
     if (sender.object && random.chance(this.objectFaultRate)) noteTrouble(this.#duplicate(host, method, values));

@@ -266,6 +266,7 @@ export class Operator {
     const wallMs = scheduler.wallMs + random.between(1000, 20_000);
     const { span } = await this.#admin.ask("PATCH", pathOf(key), { expiresAt: new Date(wallMs).toISOString() });
     key.edits.push(span);
+    key.expiring = span;
     this.#endCredentials(key, { toldAt: span.to, earliestWallMs: wallMs, latestWallMs: wallMs });
     this.#succeed(customer, await this.#issue(key.org));
   }

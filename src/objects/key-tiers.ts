@@ -1,0 +1,51 @@
+import type { Database } from "./database.ts";
+
+const SCHEMA = `
+  CREATE TABLE key_tiers (key_id TEXT PRIMARY KEY, tier TEXT, day INTEGER, sequence INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE INDEX key_tiers_by_tier ON key_tiers (tier) WHERE tier IS NOT NULL;
+  CREATE INDEX key_tiers_by_day ON key_tiers (day) WHERE day IS NOT NULL`;
+
+/** It reads one row for each tier, however many keys have it. An `auth` function may give any number of names. */
+const DISTINCT_TIERS = `
+  WITH RECURSIVE found (name) AS (
+    SELECT '' UNION ALL SELECT (SELECT min(tier) FROM key_tiers WHERE tier > name) FROM found WHERE name IS NOT NULL
+  ) SELECT name FROM found WHERE name > '' LIMIT 100`;
+
+/** What a key tells its organization. */
+export interface KeyTier {
+  /** Missing if it has none, no longer works, or has left. */
+  readonly tier?: string;
+  /** For a tier that only an `auth` function gives: when the caller last called. */
+  readonly day?: number;
+  /** A late message must not undo a newer one. */
+  readonly sequence: number;
+}
+
+/** The tiers of one organization's keys. No backup has them, since each key that is restored tells its own again. */
+export class KeyTiers {
+  readonly #db: Database;
+  #hasTable: boolean;
+
+  constructor(db: Database) {
+    this.#db = db;
+    this.#hasTable = db.hasTable("key_tiers");
+  }
+
+  /** Missing if no key has one. */
+  names(): string[] | undefined {
+    const names = this.#hasTable ? this.#db.column<string>(DISTINCT_TIERS) : [];
+    return names.length > 0 ? names : undefined;
+  }
+
+  note(keyId: string, { tier, day, sequence }: KeyTier): void {
+    if (!this.#hasTable) this.#db.exec(SCHEMA);
+    this.#hasTable = true;
+    this.#db.exec(
+      `INSERT INTO key_tiers VALUES (?1, ?2, ?3, ?4)
+       ON CONFLICT (key_id) DO UPDATE SET tier = ?2, day = ?3, sequence = ?4 WHERE sequence < ?4`,
+      ...[keyId, tier ?? null, day ?? null, sequence],
+    );
+    // A caller that has gone quiet would never tell of a downgrade. An organization that is all quiet keeps its tier.
+    this.#db.exec("DELETE FROM key_tiers WHERE day < (SELECT max(day) FROM key_tiers WHERE day IS NOT NULL) - 1");
+  }
+}

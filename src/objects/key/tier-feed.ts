@@ -1,0 +1,91 @@
+import { dayOf } from "../../core/cycle.ts";
+import { liveTierOf } from "../../core/key-record.ts";
+import { ERASED_ORG } from "../../core/names.ts";
+import { nextRevision } from "../../core/org-record.ts";
+import { HOUR_MS } from "../../core/time.ts";
+import type { Bindings } from "../bindings.ts";
+import type { KeyTier } from "../key-tiers.ts";
+import type { Books } from "../ledger/books.ts";
+import { type Debt, inTime } from "../sender.ts";
+import type { Store } from "../store.ts";
+import { NEVER } from "../stored-object.ts";
+import type { Credentials } from "./credentials.ts";
+
+const SENT_ROW = "tier-sent";
+
+interface News extends Omit<KeyTier, "sequence"> {
+  readonly org: string;
+}
+
+interface Sent extends News, KeyTier {
+  readonly isAnswered?: true;
+}
+
+/** Tells an organization which tier this key has, for as long as the key works and belongs to it. */
+export class TierFeed implements Debt {
+  readonly failure = "tier_deferred";
+  readonly #keyId: string;
+  readonly #store: Store;
+  readonly #credentials: Credentials;
+  readonly #books: Books;
+  readonly #organizations: Bindings["HEADGATE_ORGANIZATION"];
+  #sent: Sent | undefined;
+
+  constructor(keyId: string, store: Store, credentials: Credentials, books: Books, env: Bindings) {
+    this.#keyId = keyId;
+    this.#store = store;
+    this.#credentials = credentials;
+    this.#books = books;
+    this.#organizations = env.HEADGATE_ORGANIZATION;
+    this.#sent = store.get(SENT_ROW);
+  }
+
+  dueAtMs(nowMs: number): number {
+    if (this.#owed(nowMs).length > 0) return 0;
+    return (this.#sent?.tier && this.#credentials.record?.expiresAtMs) || NEVER;
+  }
+
+  /** A caller that no ledger counts has stored nothing else until its first requests are tallied. */
+  keptUntilMs(nowMs: number): number | undefined {
+    const untilMs = (this.#sent?.sequence ?? 0) + HOUR_MS;
+    return untilMs > nowMs ? untilMs : undefined;
+  }
+
+  async send(): Promise<void> {
+    const credentials = this.#credentials;
+    for (const { org, ...news } of this.#owed(Date.now())) {
+      const told = { ...news, sequence: nextRevision(this.#sent?.sequence, Date.now()) };
+      // A call that fails may still have arrived, and must be taken back if the key then moves.
+      this.#save({ ...told, org });
+      const organization = org === ERASED_ORG ? undefined : this.#organizations?.getByName(org);
+      const orgRecord = await inTime(organization?.noteKeyTier(this.#keyId, told));
+      this.#save({ ...told, org, isAnswered: true });
+      // With an old copy, the key's next request would need a second wave.
+      if (orgRecord && org === credentials.org) credentials.remember({ ...credentials.membership, org, orgRecord });
+    }
+  }
+
+  #owed(nowMs: number): News[] {
+    const [sent, news] = [this.#sent, this.#news(nowMs)];
+    if (sent?.org === news.org)
+      return sent.isAnswered && sent.tier === news.tier && sent.day === news.day ? [] : [news];
+    // An `auth` function may name several organizations in turn, and what it gave lapses by itself.
+    const hasLeft = sent && sent.day === undefined && (sent.tier !== undefined || !sent.isAnswered);
+    const hasNews = (news.tier ?? news.day) !== undefined;
+    return [...(hasLeft ? [{ org: sent.org }] : []), ...(hasNews ? [news] : [])];
+  }
+
+  #news(nowMs: number): News {
+    const { record, membership, org } = this.#credentials;
+    if (record?.tier || record?.secrets.length) return { org: record.org ?? org, tier: liveTierOf(record, nowMs) };
+    // A caller that is given no tier tells its days too, since they are what ends the tiers of quiet ones.
+    if (!membership.tier && !membership.orgRecord.keyTiers) return { org };
+    const [day = dayOf(nowMs)] = this.#books.days.head.day ?? [];
+    return { org, tier: liveTierOf({ ...record, tier: membership.tier }, nowMs), day };
+  }
+
+  #save(sent: Sent): void {
+    this.#store.put(SENT_ROW, sent);
+    this.#sent = sent;
+  }
+}
