@@ -13,7 +13,7 @@ import { indexEntryOfView } from "./key-views.ts";
 import { currentDetail, withKey } from "./keys.ts";
 import { defineOperation } from "./operation.ts";
 import { currentOrg } from "./orgs.ts";
-import { invalidInput, keyNotFound, orgNotFound, unprocessable } from "./problems.ts";
+import { invalidInput, keyNotFound, unprocessable } from "./problems.ts";
 import { auditOnce, isKnownCaller, isRepeat, reference, referenceReused } from "./references.ts";
 import { keyDetail, organization } from "./resources.ts";
 
@@ -65,6 +65,7 @@ export const creditOrg = defineOperation({
   path: "/orgs/:org/credits",
   summary: "Add to an organization's prepaid balance, or take from it, once for each reference",
   role: "support",
+  needsOrg: "known",
   logs: { "org.credit": "Changed the organization's credit" },
   input: credit,
   output: z.extend(organization, { isRepeat }),
@@ -77,8 +78,6 @@ export const creditOrg = defineOperation({
       "org",
     );
     if (isProblem(limit)) return limit;
-    const near = record.revision > 0 ? undefined : await admin.registry((registry) => registry.orgsMeantBy(org));
-    if (near) return orgNotFound(near);
     const amount = countedAmount(limit.measure, input.amount);
     const result = await admin.org(org, (stub) => stub.credit(limit, amount, input.reference));
     if (REFUSALS[result]) return REFUSALS[result];

@@ -4,6 +4,7 @@ import { check } from "../policy/faults.ts";
 import type { Problem } from "../wire/problem.ts";
 import { hasRole, type Role } from "../wire/roles.ts";
 import type { Admin } from "./admin.ts";
+import { type NeededOrg, orgNameProblem } from "./org-names.ts";
 import { unlessDown } from "./outage.ts";
 import { forbidden, invalidInput } from "./problems.ts";
 
@@ -21,6 +22,8 @@ export interface Operation<Input extends z.ZodMiniType = z.ZodMiniType, Output e
   readonly status?: 201;
   /** A repeat would issue a second secret, so no client retries it. */
   readonly issuesSecret?: true;
+  /** Any other call takes a new name as a new organization's. */
+  readonly needsOrg?: NeededOrg;
   /** The actions that it writes in the audit log, each with what the console calls it. */
   readonly logs?: Readonly<Record<string, string>>;
   /** For one that takes a larger body than the others. */
@@ -51,7 +54,11 @@ export async function perform<Input extends z.ZodMiniType, Output extends z.ZodM
   }
   const checked = check(operation.input, input);
   if (checked.faults) return invalidInput(checked.faults);
-  const running = operation.run(admin, checked.value, subject);
+  const run = async (): Promise<z.output<Output> | Problem> => {
+    const misnamed = operation.path.startsWith("/orgs/:") && (await orgNameProblem(admin, subject, operation.needsOrg));
+    return misnamed || operation.run(admin, checked.value, subject);
+  };
+  const running = run();
   // A change that touches two objects must not stop between them because its client left.
   admin.waitUntil(Promise.allSettled([running]));
   return unlessDown(`${operation.method} ${operation.path}`, running);

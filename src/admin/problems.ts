@@ -57,7 +57,10 @@ export const keyNotFound = adminProblem(
 
 /** `near` are the names that it is most like. */
 export function orgNotFound(near: readonly string[]): Problem {
-  const action = near.length > 0 ? `Did you mean ${JSON.stringify(near[0])}?` : "Give it a key or a tier first.";
+  const action =
+    near.length > 0
+      ? `Did you mean ${JSON.stringify(near[0])}?`
+      : "Check the name. One is known once it has a key or a setting, or 5 minutes after its first request.";
   const problem = adminProblem(
     404,
     "org_not_found",

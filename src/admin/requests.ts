@@ -28,10 +28,16 @@ export function queryNumber(least: number, most: number): z.ZodMiniType<number, 
 }
 
 const name = textLine(200);
-const org = textLine(MAX_NAME_CHARS).check(
+export const orgName = textLine(MAX_NAME_CHARS).check(
   z.refine((value) => !/^\.\.?$/.test(value), { error: "cannot be . or .." }),
   z.refine((value) => !isReservedOrg(value), { error: "is a name that Headgate keeps for its reports" }),
 );
+
+/** In a filter, any name that may have been stored. */
+export const storedName = z
+  .string()
+  .check(z.maxLength(MAX_NAME_CHARS, { error: `must be at most ${MAX_NAME_CHARS} characters` }));
+
 const time = z.iso.datetime({ offset: true, error: 'must be a time with its zone, such as "2027-01-31T00:00:00Z"' });
 const date = z.iso.date({ error: 'must be a date, such as "2027-01-31"' });
 export const pageSize = z.optional(queryNumber(1, 100));
@@ -50,7 +56,13 @@ const ifRevision = wholeNumber(0, Number.MAX_SAFE_INTEGER).check(
 
 const expiresAt = z.optional(z.nullable(time));
 
-export const newKey = z.strictObject({ name, org, tier: z.optional(shortName), ...optionalAt("newKey"), expiresAt });
+export const newKey = z.strictObject({
+  name,
+  org: orgName,
+  tier: z.optional(shortName),
+  ...optionalAt("newKey"),
+  expiresAt,
+});
 
 export const keyPatch = z.strictObject({
   name: z.optional(name),
@@ -59,7 +71,7 @@ export const keyPatch = z.strictObject({
   expiresAt,
   until: z.optional(until),
   suspended: z.optional(suspended),
-  org: z.optional(org).check(z.describe("Moves the key to another organization")),
+  org: z.optional(orgName).check(z.describe("Moves the key to another organization")),
   ifRevision: z.optional(ifRevision),
 });
 
@@ -70,7 +82,7 @@ const listing = {
 };
 
 export const keyQuery = z.strictObject({
-  org: z.optional(org),
+  org: z.optional(storedName),
   q: z
     .optional(textLine(SEARCH_CHARS))
     .check(z.describe("Part of a name, an organization, an id or a pk; or a whole RateLimit-Policy header")),
@@ -97,7 +109,7 @@ export const rankingQuery = z
   .strictObject({
     ...period,
     by: z.optional(oneOf(["org", "key", "model"])),
-    org: z.optional(org).check(z.describe("Only what was used for this organization")),
+    org: z.optional(storedName).check(z.describe("Only what was used for this organization")),
     sort: z
       .optional(oneOf([...USAGE_SORTS, "name"]))
       .check(z.describe("By default the first of usd, tokens and requests that the policy counts")),
@@ -117,7 +129,7 @@ export const liveImportRow = z.strictObject({
   ...importedSecret,
   status: z.optional(z.literal("active", { error: 'must be "active", "suspended" or "revoked"' })),
   name: z._default(name, "Imported key"),
-  org,
+  org: orgName,
   tier: z.optional(z.nullable(name)).check(z.describe("In any case and spacing; null is none")),
   ...optionalAt("importRow"),
   expiresAt,

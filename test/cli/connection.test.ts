@@ -85,3 +85,10 @@ it("says so when the address is not a gateway, or nothing is there", async () =>
     stderr: expect.stringContaining(`No answer from ${url}`),
   });
 });
+
+it("says after a lost reply what running the command again would do twice", async () => {
+  const { run } = await cliAgainst((_, response) => response.writeHead(500).end());
+  expect((await run(["keys", "rotate", "key_1"])).stderr).toContain("A secret may have been issued");
+  const credit = await run(["orgs", "credit", "acme", "--quota", "credit", "--amount", "5"]);
+  expect(credit.stderr).toMatch(/run it again with --reference cli-[\w-]{36}\n/);
+});

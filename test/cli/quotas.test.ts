@@ -104,3 +104,15 @@ it.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+it("warns of a secret that cannot work and of credit that an erasure takes, and trims no organization's name", async () => {
+  await stage.admin("PATCH", "/orgs/paused", { suspended: true });
+  await stage.admin("POST", "/orgs/paused/credits", { quota: "credit", amount: 1.125, reference: "pay_1" });
+  const created = await run(words("keys create --name A --org paused"));
+  expect(created).toMatchObject({ status: 0, stderr: expect.stringContaining("“paused” is suspended") });
+  expect(await run(["orgs", "erase", " paused "])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("must not start or end with a space"),
+  });
+  expect((await run(words("orgs erase paused"))).stderr).toContain("has $1.125 left in its credit balance");
+});

@@ -171,7 +171,7 @@ test("a charge is corrected once, in the key's limits and its organization's", a
   const form = await open(`${keyPage}/adjust`);
   for (let sent = 0; sent < 2; sent++) await form.submit({ tokens: "400", usd: "0.40", note: "Bad answer" });
   expect(await read()).toMatchObject({ budget: { used: 600 }, quotas: { spend: { used: 0.6 } } });
-  expect((await open(keyPage)).text).toContain("usd: -0.4");
+  expect((await open(keyPage)).text).toContain("Dollars: -$0.40");
 });
 
 test("a key moves to another organization, and is listed there", async () => {

@@ -2,10 +2,11 @@ import { createInterface } from "node:readline/promises";
 import { CliError } from "../cli-error.ts";
 import { inert } from "../output/terminal.ts";
 
-/** Asks before something that cannot be undone, if somebody is there to ask. A script is taken at its word. */
+/** Asks first, if somebody is there and the question is not empty. A script is taken at its word. */
 export async function confirm(isAgreed: boolean | undefined, question: () => Promise<string>): Promise<void> {
-  if (isAgreed || !process.stdin.isTTY) return;
-  const prompt = `${inert(await question())} [y/N] `;
+  const asked = !isAgreed && process.stdin.isTTY && (await question());
+  if (!asked) return;
+  const prompt = `${inert(asked)} [y/N] `;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
     // Ctrl-C and Ctrl-D both mean no.

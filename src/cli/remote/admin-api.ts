@@ -65,13 +65,15 @@ export async function callAdmin<Input extends z.ZodMiniType, Output extends z.Zo
 
 /** An issued key stands for its id, and so stays out of the URL and of every log on the way. */
 function pathTo(pattern: string, subject: string): string {
-  return pattern.replace(/:\w+/, () => segment((pattern.startsWith("/keys/") && issuedKeyId(subject)) || subject));
+  // An organization's name may have spaces around it, and without them it is another's.
+  const name = pattern.startsWith("/org") ? subject : subject.trim();
+  return pattern.replace(/:\w+/, () => segment((pattern.startsWith("/keys/") && issuedKeyId(name)) || name));
 }
 
 function segment(name: string): string {
   // However these are escaped, a URL takes them for another path.
-  if (/^\.{0,2}$/.test(name.trim())) throw new CliError(`"${name}" is not a name.`, "usage");
-  return encodeURIComponent(name.trim());
+  if (/^\.{0,2}$/.test(name)) throw new CliError(`"${name}" is not a name.`, "usage");
+  return encodeURIComponent(name);
 }
 
 async function send({ origin, adminToken, actor }: Connection, call: Call<z.ZodMiniType>): Promise<Answer> {
@@ -107,7 +109,7 @@ function replyIn<Reply extends z.ZodMiniType>(
 ): z.output<Reply> {
   if (answer instanceof Error) {
     const { message, code } = causeOf(answer);
-    throw new CliError(`No answer from ${origin}: ${message.trim() || code}.`, "unavailable");
+    throw unavailable(`No answer from ${origin}: ${message.trim() || code}.`, call);
   }
   const { status, headers, body } = answer;
   const location = headers.get("Location");
@@ -121,7 +123,7 @@ function replyIn<Reply extends z.ZodMiniType>(
   const problem = refusal.safeParse(body).data;
   if (!problem || problem.code === "not_found") {
     const message = `${origin} answered ${status}, and not as Headgate's admin API does.`;
-    if (status >= 500) throw new CliError(message, "unavailable");
+    if (status >= 500) throw unavailable(message, call);
     throw new CliError(`${message} Check HEADGATE_URL, and admin.hostname in the policy.`, "usage");
   }
   const named = (fault: Fault): string =>
@@ -131,8 +133,17 @@ function replyIn<Reply extends z.ZodMiniType>(
     );
   const action = status === 401 ? "Check HEADGATE_ADMIN_TOKEN." : problem.suggestedAction;
   const message = problem.errors ? `${problem.errors.map(named).join("; ")}.` : `${problem.detail} ${action}`;
-  const failure = status >= 500 ? "unavailable" : status === 404 ? "notFound" : "failed";
-  throw new CliError(inert(message), FAILURES[problem.code] ?? failure);
+  if (status >= 500) throw unavailable(inert(call.issuesSecret ? problem.detail : message), call);
+  throw new CliError(inert(message), FAILURES[problem.code] ?? (status === 404 ? "notFound" : "failed"));
+}
+
+/** The call may have been made all the same, and running the command again would then make it twice. */
+function unavailable(message: string, { issuesSecret, given: { input } }: Call<z.ZodMiniType>): CliError {
+  const { reference } = (input ?? {}) as { reference?: string };
+  const advice = issuesSecret
+    ? " A secret may have been issued all the same, so look at headgate audit before you run this again."
+    : reference && ` To be sure that it applies only once, run it again with --reference ${inert(reference)}`;
+  return new CliError(message + (advice ?? ""), "unavailable");
 }
 
 /** `fetch` says only "fetch failed", and keeps the reason in its cause. */

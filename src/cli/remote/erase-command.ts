@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { ERASURE_EFFECTS, type ErasureReport, eraseOrg } from "../../admin/erase.ts";
-import { listOrgs } from "../../admin/lists.ts";
+import { checkOrgName, listKeys } from "../../admin/lists.ts";
+import { showOrg } from "../../admin/orgs.ts";
+import { erasureWarnings } from "../../admin/warnings.ts";
 import { counted } from "../../core/text.ts";
 import { confirm } from "../input/confirm.ts";
 import { type Agreement, subcommand, yesOption } from "../input/options.ts";
@@ -13,9 +15,10 @@ export function addEraseCommand(orgs: Command): void {
 }
 
 async function erase(org: string, options: Agreement): Promise<void> {
+  const keys = await callAdmin(listKeys, { input: { org, limit: "100" } });
+  for (const warning of erasureWarnings(await callAdmin(showOrg, { subject: org }), keys)) remark(warning);
   await confirm(options.yes, async () => {
-    const { orgs } = await callAdmin(listOrgs, { input: { q: org, limit: "100" } });
-    if (!orgs.some((listed) => listed.org === org)) remark("No organization is listed under this exact name.");
+    if (!(await callAdmin(checkOrgName, { subject: org })).exists) remark("No organization has this exact name.");
     remark(ERASURE_EFFECTS);
     return `Erase ${org}? This cannot be undone.`;
   });

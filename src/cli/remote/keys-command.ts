@@ -1,6 +1,9 @@
 import { type Command, Option } from "commander";
 import { createKey, endGrace, resetKey, revokeKey, rotateKey, showKey, updateKey } from "../../admin/keys.ts";
+import { showOrg } from "../../admin/orgs.ts";
 import type { KeyPatch, NewKey } from "../../admin/requests.ts";
+import type { IssuedKey } from "../../admin/resources.ts";
+import { newKeyWarnings, secretWarnings } from "../../admin/warnings.ts";
 import { STATES } from "../../core/states.ts";
 import { addImportCommand } from "../import/command.ts";
 import { confirm } from "../input/confirm.ts";
@@ -37,7 +40,7 @@ interface ResetOptions extends JsonOption {
 
 export function addKeysCommand(program: Command): void {
   const keys = program.command("keys").description("issue, inspect, change and import API keys");
-  subcommand(keys, "create", "issue a key, and show it this once", newKeyFlags()).action(create);
+  subcommand(keys, "create", "issue a key, and show it this once", [...newKeyFlags(), yesOption()]).action(create);
   subcommand(keys, "list", "list keys, newest first or by use", [
     new Option("--org <org>", "only this organization's"),
     new Option("-q, --search <text>", "part of a name, an id, or the pk of a RateLimit-Policy header"),
@@ -71,9 +74,12 @@ export function addKeysCommand(program: Command): void {
   addImportCommand(keys);
 }
 
-async function create(options: JsonOption, command: Command): Promise<void> {
-  const issued = await callAdmin(createKey, fieldsIn<NewKey>(command));
-  report(issued, options, describeIssuedKey);
+async function create(options: Agreement & { readonly org: string }, command: Command): Promise<void> {
+  await confirm(options.yes, async () => {
+    const warnings = newKeyWarnings(await callAdmin(showOrg, { subject: options.org.trim() }));
+    return warnings.map((warning) => `${warning} Create the key?`).join();
+  });
+  reportIssued(await callAdmin(createKey, fieldsIn<NewKey>(command)), options);
 }
 
 async function list(options: ListOptions): Promise<void> {
@@ -96,11 +102,20 @@ async function update(id: string, options: JsonOption, command: Command): Promis
 }
 
 async function rotate(id: string, options: Agreement & { readonly grace?: number }): Promise<void> {
-  if (!options.grace)
-    await confirm(options.yes, async () => `Rotate ${await nameOf(id)}? The old secret stops at once.`);
+  await confirm(options.yes, async () => {
+    const warnings = secretWarnings(await callAdmin(showKey, { subject: id }));
+    if (!options.grace) warnings.push("The old secret stops at once.");
+    return warnings.length > 0 ? `Rotate ${await nameOf(id)}? ${warnings.join(" ")}` : "";
+  });
   const optionOf = { graceSeconds: "--grace, in seconds," };
   const issued = await callAdmin(rotateKey, { subject: id, input: { graceSeconds: options.grace }, optionOf });
+  reportIssued(issued, options);
+}
+
+/** A script is asked nothing, so it is warned afterwards. */
+function reportIssued(issued: IssuedKey, options: JsonOption): void {
   report(issued, options, describeIssuedKey);
+  for (const warning of secretWarnings(issued)) remark(warning);
 }
 
 async function endOldSecret(id: string, options: Agreement): Promise<void> {

@@ -1,15 +1,19 @@
 import { creditKey, creditOrg } from "../../admin/balances.ts";
 import { creditOutcome } from "../../admin/outcomes.ts";
 import { invalidInput } from "../../admin/problems.ts";
+import { listAudit } from "../../admin/reports.ts";
 import type { LimitResource } from "../../admin/resources.ts";
 import { isPrepaid, named } from "../../core/limit.ts";
 import { countedAmount } from "../../core/limit-text.ts";
 import { MEASURES } from "../../core/measures.ts";
+import { HOUR_MS } from "../../core/time.ts";
 import { parseAmount } from "../../core/typed-count.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { Checkbox, Input, Select } from "../components/fields.tsx";
 import { newReference, ReferenceInput } from "../components/reference.tsx";
+import { unreadWarning, Warnings } from "../components/warnings.tsx";
 import { Form } from "../form.ts";
+import { timeText } from "../format.ts";
 import type { PageRequest } from "../page-request.tsx";
 import type { Owner } from "../paths.ts";
 import { pageNotFound, unusualAmount } from "../problems.ts";
@@ -32,10 +36,11 @@ const showCredit: AccountPage = async (request, account) => {
   const unusual = balance && isUnusual(balance, amount) ? creditText(balance, amount) : undefined;
   // The box is named for what it confirms, so its tick does not carry over to another amount.
   const confirmation = `confirm ${balance?.name} ${amount}`;
+  const warnings = sent ? await repeatWarnings(request, sent, amount) : [];
   const result =
     unusual && !sent?.text(confirmation)
       ? unusualAmount(unusual)
-      : sent && (await credit(request, account, sent, amount));
+      : sent && (unreadWarning(sent, warnings) ?? (await credit(request, account, sent, amount)));
   if (result && !isProblem(result)) return request.confirmAt(account.back[1], creditOutcome(result, amount));
 
   const chosen = request.query.text("limit")?.replace("quota:", "");
@@ -50,6 +55,7 @@ const showCredit: AccountPage = async (request, account) => {
       submit: amount < 0 ? "Take the credit back" : "Add the credit",
     },
     <>
+      <Warnings of={warnings} />
       <div class="pair">
         <Select form={form} name="quota" label="Balance" options={options} />
         {/* A phone's pad for decimals has no minus. */}
@@ -72,6 +78,17 @@ async function credit(
   if (Number.isNaN(amount)) return notAnAmount;
   const input = { quota: sent.text("quota"), amount, reference: sent.text("reference") };
   return scope === "key" ? request.perform(creditKey, input) : request.perform(creditOrg, input);
+}
+
+/** After a lost reply, a form that is opened anew has a new reference. One that the operator typed is meant. */
+async function repeatWarnings(request: PageRequest, sent: Form, amount: number): Promise<string[]> {
+  const found = await request.perform(listAudit, { subject: request.subject, limit: "10" });
+  const [quota, reference = ""] = [sent.text("quota"), sent.text("reference")];
+  const latest = isProblem(found) ? undefined : found.entries.find(({ action }) => action.endsWith(".credit"));
+  if (!latest || !reference.startsWith("console-") || Date.parse(latest.at) < Date.now() - HOUR_MS) return [];
+  const { details, actor, at } = latest;
+  const isSame = details.quota === quota && details.amount === amount && details.reference !== reference;
+  return isSame ? [`The same amount was credited on ${timeText(at)}, by ${actor}.`] : [];
 }
 
 function parseSigned(typed: string): number | string {
