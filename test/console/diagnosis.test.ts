@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { DAY_MS, MINUTE_MS } from "../../src/core/time.ts";
 import { elapse, jump, useStoppedClock } from "../support/clock.ts";
+import { atOnce, inTurn, pass } from "../support/traffic.ts";
 import { POLICY, signedInConsole } from "./browser.ts";
 
 useStoppedClock();
@@ -56,6 +57,31 @@ test("an empty bucket is named, and still is after it has refilled", async () =>
   jump(DAY_MS);
   await signIn();
   expect((await look()).text).toContain("Its last refusal was on 9 Jan 2041.");
+});
+
+test("steady refusals by a bucket are named from their first second, and then counted twice a minute", async () => {
+  const { key, look, objects, admin } = await customer();
+  await admin("PATCH", `/keys/${key.id}`, { families: { search: { perMinute: 600 } } });
+  async function burstsFor(durationMs) {
+    for (let leftMs = durationMs; leftMs > 0; leftMs -= 500) {
+      await atOnce(5, () => key.fetch("/v1/search", { json: {} }));
+      await pass({ objects }, 500);
+    }
+  }
+  await burstsFor(1500);
+  expect((await look()).findings).toEqual(["warn: 4 requests refused today, by the search bucket"]);
+  await burstsFor(26_000);
+  expect(objects.calls.filter(({ method }) => method === "tally")).toHaveLength(2);
+});
+
+test("those who are known only by their address have one row on Observed", async () => {
+  const quotas = { tries: { per: "address", requests: 1, every: "hour", mode: "observe" } };
+  const browser = await signedInConsole({ ...POLICY, quotas });
+  await inTurn(3, () => browser.fetch("/openapi.json"));
+  await pass(browser, 3000);
+  expect((await browser.open("/_headgate/observed")).text).toContain(
+    "Callers by address tries quota 2 3 requests an hour",
+  );
 });
 
 test("the hourly limit says how long it lasts, and refusals are ranked by limit", async () => {
@@ -145,10 +171,10 @@ test("the charts place each day, and cover the chosen period", async () => {
   await spend(100);
   const month = await look();
   expect(month.text).toContain("Tokens Peak 100 100");
-  const quarter = await look("?days=90");
+  const quarter = await look("?period=3-months");
   expect(quarter.text).toContain("Tokens Peak 400 500");
-  expect(quarter.html).toContain('<rect x="59.15" y="0" width="0.7" height="100"><title>9 Jan 2041: 400</title>');
-  expect(quarter.html).toContain('<rect x="89.15" y="75" width="0.7" height="25"><title>8 Feb 2041: 100</title>');
+  expect(quarter.html).toContain('<rect x="39.15" y="0" width="0.7" height="100"><title>9 Jan 2041: 400</title>');
+  expect(quarter.html).toContain('<rect x="69.15" y="75" width="0.7" height="25"><title>8 Feb 2041: 100</title>');
 });
 
 test("it gives no all-clear on what it could not read", async () => {

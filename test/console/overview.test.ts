@@ -13,7 +13,7 @@ describe("the overview", () => {
     const { open } = await signedInConsole();
     const { status, text } = await open("/_headgate");
     expect(status).toBe(200);
-    expect(text).toMatch(/^ Overview .*Create a key.*No requests in the last 30 days.*Nobody has used 80%/);
+    expect(text).toMatch(/^ Overview .*Create a key.*No requests in this period.*Nobody has used 80%/);
     expect((await open("/_headgate/orgs")).text).toContain("No organizations yet");
     expect((await open("/_headgate/usage")).text).toContain("Nothing was used");
     expect((await open("/_headgate/?q=acme&cursor=7")).path).toBe("/_headgate/keys?q=acme&cursor=7");

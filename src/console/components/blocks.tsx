@@ -82,16 +82,12 @@ export const Codes: FC<{ items: readonly string[] }> = ({ items }) => (
   </span>
 );
 
-/** Links that choose how many days a view covers. */
-export const DayRanges: FC<{ path: string; choices: readonly number[]; chosen: number }> = ({
-  path,
-  choices,
-  chosen,
-}) => (
+/** Links that choose which period a view covers. */
+export const Ranges: FC<{ links: readonly Link[]; chosen: string }> = ({ links, chosen }) => (
   <nav class="ranges" aria-label="Period">
-    {choices.map((days) => (
-      <a href={`${path}?days=${days}`} aria-current={days === chosen ? "true" : undefined}>
-        {days === 1 ? "Today" : `${days} days`}
+    {links.map(([label, href]) => (
+      <a href={href} aria-current={label === chosen ? "true" : undefined}>
+        {label}
       </a>
     ))}
   </nav>

@@ -7,59 +7,57 @@ import { FIGURE_NAMES, FIGURES, type Figure, SUMMED, type Summed } from "../../c
 import { thousands } from "../../core/text.ts";
 import type { Settings } from "../../policy/schema.ts";
 import type { Tone } from "../diagnosis.ts";
-import type { Form } from "../form.ts";
 import { compact, dateText, limitName } from "../format.ts";
 import { withQuery } from "../paths.ts";
-import { Card, DayRanges } from "./blocks.tsx";
+import { PERIODS, type Period } from "../periods.ts";
+import { Card, Ranges } from "./blocks.tsx";
 import { type Column, Table } from "./table.tsx";
 
 interface UsageProps {
   readonly days: readonly Day[];
-  readonly periodDays: number;
+  readonly period: Period;
   readonly settings: Settings;
 }
 
-export const PERIOD_DAYS = [30, 90, 365] as const;
 const CHART_HEIGHT = 100;
 const LEAST_BAR_HEIGHT = 2;
 const TONES: Partial<Record<Figure, Tone>> = { requests: "info", refusals: "bad", observed: "warn" };
 
-/** The first date of a period that ends today. */
-export function periodStart(periodDays: number): string {
-  return dateOf(dayOf(Date.now()) - periodDays + 1);
-}
+export const PeriodLinks: FC<{ path: string; period: Period }> = ({ path, period }) => (
+  <Ranges
+    links={Object.entries(PERIODS).map(([id, { label }]) => [label, withQuery(path, { period: id })])}
+    chosen={PERIODS[period.id].label}
+  />
+);
 
-export function periodDaysIn(query: Form): number {
-  return PERIOD_DAYS.find((days) => days === query.count("days")) ?? PERIOD_DAYS[0];
-}
-
-/** A key's or an organization's use. `usage` is missing if it could not be read. */
+/** A key's or an organization's use. `usage` is missing if it could not be read, and may have more days than the period. */
 export const UsageCard: FC<
   Omit<UsageProps, "days"> & {
     path: string;
     usage: { days: readonly Day[]; isExact?: boolean; missingBefore?: string } | undefined;
   }
-> = ({ path, usage, periodDays, settings }) => (
-  <Card title="Use per day" aside={<DayRanges path={path} choices={PERIOD_DAYS} chosen={periodDays} />}>
-    {usage?.days.length ? (
-      <>
-        <UsageByDay days={usage.days} periodDays={periodDays} settings={settings} receiptsPath={`${path}/receipts`} />
-        <ByModel days={usage.days} periodDays={periodDays} settings={settings} />
-      </>
-    ) : (
-      <p class="muted">
-        {usage ? `Nothing was recorded in the last ${periodDays} days.` : "It could not be read just now."}
-      </p>
-    )}
-    {usage?.missingBefore && <p class="muted">The days before {dateText(usage.missingBefore)} could not be read.</p>}
-    {usage?.isExact === false && <p class="muted">The last 5 minutes may be missing.</p>}
-  </Card>
-);
+> = ({ path, usage, period, settings }) => {
+  const days = usage?.days.filter(({ date }) => date >= period.dates.from && date <= period.dates.to) ?? [];
+  return (
+    <Card title={`Use per day, ${period.name}`} aside={<PeriodLinks path={path} period={period} />}>
+      {days.length > 0 ? (
+        <>
+          <UsageByDay days={days} period={period} settings={settings} receiptsPath={`${path}/receipts`} />
+          <ByModel days={days} settings={settings} />
+        </>
+      ) : (
+        <p class="muted">{usage ? "Nothing was recorded in this period." : "It could not be read just now."}</p>
+      )}
+      {usage?.missingBefore && <p class="muted">The days before {dateText(usage.missingBefore)} could not be read.</p>}
+      {usage?.isExact === false && <p class="muted">The last 5 minutes may be missing.</p>}
+    </Card>
+  );
+};
 
 /** `pathOf` gives the page that says who is behind a total. With a `receiptsPath`, a day leads to its receipts. */
 export const UsageByDay: FC<UsageProps & { pathOf?: (figure: Figure) => string; receiptsPath?: string }> = ({
   days,
-  periodDays,
+  period,
   settings,
   pathOf,
   receiptsPath,
@@ -69,7 +67,7 @@ export const UsageByDay: FC<UsageProps & { pathOf?: (figure: Figure) => string; 
     <>
       <div class="charts">
         {shown.map((figure) => (
-          <Chart figure={figure} days={days} periodDays={periodDays} path={pathOf?.(figure)} />
+          <Chart figure={figure} days={days} period={period} path={pathOf?.(figure)} />
         ))}
       </div>
       <details>
@@ -99,7 +97,7 @@ export const UsageByDay: FC<UsageProps & { pathOf?: (figure: Figure) => string; 
   );
 };
 
-const ByModel: FC<UsageProps> = ({ days, settings }) => {
+const ByModel: FC<Omit<UsageProps, "period">> = ({ days, settings }) => {
   const models = modelRows(days);
   return models.length === 0 ? null : (
     <Table
@@ -122,11 +120,10 @@ const ByModel: FC<UsageProps> = ({ days, settings }) => {
 const Chart: FC<Omit<UsageProps, "settings"> & { figure: Figure; path?: string }> = ({
   figure,
   days,
-  periodDays,
+  period: { startDay, endDay },
   path,
 }) => {
   const { heading: label, notation } = FIGURES[figure];
-  const start = periodStart(periodDays);
   const amountOn = (day: Day): number => notation.counted(day[figure]);
   const [inFull, inShort] = [notation.rough, notation.decimals > 0 ? notation.rough : compact];
   const bars = days.filter((day) => amountOn(day) > 0);
@@ -142,14 +139,14 @@ const Chart: FC<Omit<UsageProps, "settings"> & { figure: Figure; path?: string }
         </span>
       </figcaption>
       <svg
-        viewBox={`0 0 ${periodDays} ${CHART_HEIGHT}`}
+        viewBox={`0 0 ${endDay - startDay} ${CHART_HEIGHT}`}
         preserveAspectRatio="none"
         role="img"
         aria-label={`${label} per day, at most ${inFull(peak)}`}
       >
         {bars.map((day) => {
           const height = Math.max(LEAST_BAR_HEIGHT, Math.round((amountOn(day) / peak) * CHART_HEIGHT));
-          const x = dayOf(Date.parse(day.date)) - dayOf(Date.parse(start));
+          const x = dayOf(Date.parse(day.date)) - startDay;
           return (
             <rect x={x + 0.15} y={CHART_HEIGHT - height} width={0.7} height={height}>
               <title>{`${dateText(day.date)}: ${inFull(amountOn(day))}`}</title>
@@ -158,8 +155,8 @@ const Chart: FC<Omit<UsageProps, "settings"> & { figure: Figure; path?: string }
         })}
       </svg>
       <p class="axis muted">
-        <span>{dateText(start)}</span>
-        <span>Today</span>
+        <span>{dateText(dateOf(startDay))}</span>
+        <span>{dateText(dateOf(endDay - 1))}</span>
       </p>
     </figure>
   );

@@ -5,16 +5,18 @@ import { listAudit } from "../../admin/reports.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
 import { limitPhrases } from "../../admin/summaries.ts";
 import { showUsage } from "../../admin/usage.ts";
+import { dateOf, dayOf } from "../../core/cycle.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { AuditTable } from "../components/audit-table.tsx";
 import { Card, Facts, Heading, Time } from "../components/blocks.tsx";
 import { BucketsCard, LimitCards, TemporaryCard } from "../components/limit-cards.tsx";
 import { OrgLink, PageLink } from "../components/links.tsx";
 import { Status } from "../components/status.tsx";
-import { periodDaysIn, periodStart, UsageCard } from "../components/usage.tsx";
+import { UsageCard } from "../components/usage.tsx";
 import { diagnose, type Finding, type Remedy } from "../diagnosis.ts";
 import type { PageRoute } from "../page-request.tsx";
 import { keyPath, orgPath, PATHS, withQuery } from "../paths.ts";
+import { periodIn } from "../periods.ts";
 import { listFacts } from "../setting-fields.ts";
 import {
   dropHoldsPage,
@@ -39,6 +41,9 @@ import { refusalsPage } from "./refusals.tsx";
 
 const RECENT_CHANGES = "5";
 
+/** The diagnosis looks back so far, whatever the period shown. */
+const DIAGNOSED_DAYS = 30;
+
 /** With an `org`, the remedy for a limit that the key shares is on its organization's page. */
 const REMEDIES: Readonly<Record<Remedy, { label: string; key?: PageRoute; org?: PageRoute }>> = {
   raise: { label: "Raise temporarily", ...raisePage },
@@ -52,10 +57,11 @@ const REMEDIES: Readonly<Record<Remedy, { label: string; key?: PageRoute; org?: 
 
 const keyPage = keyRoute("", showKey, async (request, key) => {
   const { policy } = request;
-  const periodDays = periodDaysIn(request.query);
+  const period = periodIn(request.query);
+  const from = dateOf(Math.min(period.startDay, dayOf(Date.now()) - DIAGNOSED_DAYS));
   // The live state is the point of the page, so it shows even if these do not.
   const [usage, org, audit] = await Promise.all([
-    request.perform(showUsage, { from: periodStart(periodDays) }).then(unlessProblem),
+    request.perform(showUsage, { from }).then(unlessProblem),
     key.org === null ? undefined : request.perform(showOrg, {}, key.org).then(unlessProblem),
     request.perform(listAudit, { subject: key.id, limit: RECENT_CHANGES }).then(unlessProblem),
   ]);
@@ -120,7 +126,7 @@ const keyPage = keyRoute("", showKey, async (request, key) => {
       <div class="pair">
         <LimitCards of={key} />
       </div>
-      <UsageCard path={keyPath(key.id)} usage={usage} periodDays={periodDays} settings={policy.settings} />
+      <UsageCard path={keyPath(key.id)} usage={usage} period={period} settings={policy.settings} />
       <div class="pair">
         <BucketsCard of={key} />
         <Card

@@ -5,7 +5,7 @@ import { counted, thousands } from "../../core/text.ts";
 import { statedAllowance } from "../../policy/setting.ts";
 import { settingOfLimit } from "../../policy/setting-table.ts";
 import { isProblem } from "../../wire/problem.ts";
-import { Card, DayRanges, Empty, Heading, Notice, Time } from "../components/blocks.tsx";
+import { Card, Empty, Heading, Notice, Ranges, Time } from "../components/blocks.tsx";
 import { KeyLink, OrgLink } from "../components/links.tsx";
 import { Table } from "../components/table.tsx";
 import { limitName } from "../format.ts";
@@ -33,7 +33,10 @@ export const observedPage: Page = async (request) => {
         title="Observed"
         about="Who would have been refused, and by what, if the limits in observe mode were enforced."
       >
-        <DayRanges path={PATHS.observed} choices={PERIOD_DAYS} chosen={days} />
+        <Ranges
+          links={PERIOD_DAYS.map((count) => [daysLabel(count), `${PATHS.observed}?days=${count}`])}
+          chosen={daysLabel(days)}
+        />
       </Heading>
       {isTruncated && (
         <Notice tone="warn">
@@ -57,8 +60,11 @@ export const observedPage: Page = async (request) => {
             <Table
               rows={callers}
               columns={[
-                { label: "Key", cell: ({ keyId, name }) => <KeyLink id={keyId} name={name} /> },
-                { label: "Organization", cell: ({ org }) => <OrgLink org={org} /> },
+                {
+                  label: "Key",
+                  cell: ({ keyId, name, org }) => (org ? <KeyLink id={keyId} name={name} /> : "Callers by address"),
+                },
+                { label: "Organization", cell: ({ org }) => org && <OrgLink org={org} /> },
                 { label: "Limit", cell: ({ limit }) => limitName(limit) },
                 { label: "Would be refused", isNumeric: true, cell: ({ count }) => thousands(count) },
                 { label: "Peak", cell: peakText },
@@ -68,7 +74,8 @@ export const observedPage: Page = async (request) => {
           </Card>
           <p class="muted">
             A limit at the peak would have refused nothing. For a bucket, the peak is the busiest minute, and the burst
-            that would have been enough at its present rate.
+            that would have been enough at its present rate. For a quota of each end user or address, it is the busiest
+            one's.
           </p>
         </>
       ) : (
@@ -82,6 +89,10 @@ export const observedPage: Page = async (request) => {
     </>,
   );
 };
+
+function daysLabel(days: number): string {
+  return days === 1 ? "Today" : `${days} days`;
+}
 
 function peakText({ limit, quota, peak, peakBurst }: Peak): string {
   if (peak === 0) return "–";

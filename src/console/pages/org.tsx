@@ -15,9 +15,10 @@ import { KeyTable } from "../components/list-tables.tsx";
 import { Gauge } from "../components/meter.tsx";
 import { Status } from "../components/status.tsx";
 import { Table } from "../components/table.tsx";
-import { periodDaysIn, periodStart, UsageCard } from "../components/usage.tsx";
+import { UsageCard } from "../components/usage.tsx";
 import type { Page, PageRequest, PageRoute } from "../page-request.tsx";
 import { orgPath, PATHS, withQuery } from "../paths.ts";
+import { periodIn } from "../periods.ts";
 import { listFacts, settingFields, textField } from "../setting-fields.ts";
 import { endRaisePage, liftPage, suspendPage } from "./actions.tsx";
 import { creditPage } from "./balances.tsx";
@@ -42,8 +43,8 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
   });
   if (form instanceof Response) return form;
 
-  const periodDays = periodDaysIn(request.query);
-  const usage = await request.perform(showOrgUsage, { from: periodStart(periodDays) });
+  const period = periodIn(request.query);
+  const usage = await request.perform(showOrgUsage, period.dates);
   const figure = usualSort(policy);
   const found = await request.perform(listKeys, { org: subject, sort: figure, limit: SHOWN_KEYS });
   const { webhookIds, maxStreams, maxWebhooks } = org;
@@ -119,14 +120,16 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
       <UsageCard
         path={orgPath(subject)}
         usage={isProblem(usage) ? undefined : usage}
-        periodDays={periodDays}
+        period={period}
         settings={settings}
       />
-      <Card title="Keys" aside={<a href={withQuery(PATHS.keys, { org: subject })}>Search all its keys</a>}>
+      <Card title="Keys" aside={<div class="actions">
+<a href={withQuery(PATHS.usage, { by: "key", org: subject, ...period.dates })}>Use by key</a>
+<a href={withQuery(PATHS.keys, { org: subject })}>Search all its keys</a></div>}>
         {isProblem(found) || found.keys.length + found.unavailable.length === 0 ? (
           <p class="muted">{isProblem(found) ? "They could not be read just now." : "None is listed."}</p>
         ) : (
-          <KeyTable list={found} figure={figure} />
+          <KeyTable list={found} figure={period.id === "this-month" ? figure : undefined} />
         )}
       </Card>
       {hasSettings && !request.may(updateOrg) && (

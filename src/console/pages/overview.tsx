@@ -8,17 +8,18 @@ import { figureIn } from "../../admin/usage-views.ts";
 import { FIGURES, type Figure } from "../../core/figures.ts";
 import { isPrepaid, tallyNameOf } from "../../core/limit.ts";
 import { isProblem } from "../../wire/problem.ts";
-import { Card, DayRanges, Empty, Heading, Notice } from "../components/blocks.tsx";
+import { Card, Empty, Heading, Notice } from "../components/blocks.tsx";
 import { KeyLink, NewKeyLink, OrgLink, PageLink } from "../components/links.tsx";
 import { SearchInput } from "../components/list-fields.tsx";
 import { LimitUse } from "../components/list-tables.tsx";
 import { MeterBar } from "../components/meter.tsx";
 import { Status } from "../components/status.tsx";
 import { Table } from "../components/table.tsx";
-import { PERIOD_DAYS, periodDaysIn, periodStart, UsageByDay } from "../components/usage.tsx";
+import { PeriodLinks, UsageByDay } from "../components/usage.tsx";
 import { resetText } from "../format.ts";
 import type { Page } from "../page-request.tsx";
 import { keyPath, orgPath, PATHS, withQuery } from "../paths.ts";
+import { type Period, periodIn } from "../periods.ts";
 import { creditPage } from "./balances.tsx";
 import { GATHERING, modelAnchor } from "./usage.tsx";
 
@@ -27,11 +28,10 @@ export const overviewPage: Page = async (request) => {
   const { settings } = policy;
   // A search of the keys may have been bookmarked at this address.
   if (["q", "org", "cursor"].some((name) => name in query.values)) return request.goTo(PATHS.keys + url.search);
-  const periodDays = periodDaysIn(query);
-  const from = periodStart(periodDays);
+  const period = periodIn(query);
   const [found, usage] = await Promise.all([
-    request.perform(showOverview),
-    request.perform(showDeploymentUsage, { from }),
+    request.perform(showOverview, period.dates),
+    request.perform(showDeploymentUsage, period.dates),
   ]);
   if (isProblem(found)) return request.fail(found);
   if (isProblem(usage)) return request.fail(usage);
@@ -51,23 +51,23 @@ export const overviewPage: Page = async (request) => {
         {settings.auth === "managed" && <NewKeyLink>Create a key</NewKeyLink>}
       </Heading>
       {!found.isComplete && <Notice tone="info">{GATHERING}</Notice>}
-      <Card title="Use per day" aside={<DayRanges path={PATHS.overview} choices={PERIOD_DAYS} chosen={periodDays} />}>
+      <Card title={`Use per day, ${period.name}`} aside={<PeriodLinks path={PATHS.overview} period={period} />}>
         {usage.days.length > 0 ? (
           <UsageByDay
-            {...{ days: usage.days, periodDays, settings }}
-            pathOf={(sort) => withQuery(PATHS.usage, { sort, from })}
+            {...{ days: usage.days, period, settings }}
+            pathOf={(sort) => withQuery(PATHS.usage, { sort, ...period.dates })}
           />
         ) : (
-          <Empty title={`No requests in the last ${periodDays} days`}>
+          <Empty title="No requests in this period">
             <p>Requests, refusals and spend show here within 5 minutes of a call with a key.</p>
           </Empty>
         )}
       </Card>
       {policy.rules.limits.length > 0 && <AtLimitCard {...found} />}
       <div class="trio">
-        <Heaviest title="Top organizations" by="org" rows={heaviest.orgs} figure={figure} />
-        <Heaviest title="Top keys" by="key" rows={heaviest.keys} figure={figure} />
-        <Heaviest title="Top models" by="model" rows={heaviest.models} figure={figure} />
+        <Heaviest title="Top organizations" by="org" rows={heaviest.orgs} figure={figure} period={period} />
+        <Heaviest title="Top keys" by="key" rows={heaviest.keys} figure={figure} period={period} />
+        <Heaviest title="Top models" by="model" rows={heaviest.models} figure={figure} period={period} />
       </div>
     </>,
   );
@@ -135,19 +135,31 @@ const AtLimitCard: FC<Overview> = ({ atLimit, hasMoreAtLimit }) => {
   );
 };
 
-type HeaviestProps = Pick<UsageRanking, "by" | "rows"> & { readonly title: string; readonly figure: Figure };
+type HeaviestProps = Pick<UsageRanking, "by" | "rows"> & {
+  readonly title: string;
+  readonly figure: Figure;
+  readonly period: Period;
+};
 
-const Heaviest: FC<HeaviestProps> = ({ title, by, rows, figure }) => {
+const Heaviest: FC<HeaviestProps> = ({ title, by, rows, figure, period }) => {
   const most = Math.max(0, ...rows.map((row) => figureIn(row, figure)));
-  const all = withQuery(PATHS.usage, { by });
+  const all = withQuery(PATHS.usage, { by, ...period.dates });
+  const inPeriod = (path: string): string => withQuery(path, { period: period.id });
   const linkOf = (row: (typeof rows)[number]): [label: string, href: string, note?: string] => {
     if ("model" in row) return [row.model, `${all}#${modelAnchor(row.model)}`];
     return "id" in row
-      ? [row.name || row.id, keyPath(row.id), row.org === row.id ? "" : row.org]
-      : [row.org, orgPath(row.org)];
+      ? [row.name || row.id, inPeriod(keyPath(row.id)), row.org === row.id ? "" : row.org]
+      : [row.org, inPeriod(orgPath(row.org))];
   };
   return rows.length === 0 ? null : (
-    <Card title={title} aside={<a href={all}>{FIGURES[figure].heading} this month</a>}>
+    <Card
+      title={title}
+      aside={
+        <a href={all}>
+          {FIGURES[figure].heading}, {period.name}
+        </a>
+      }
+    >
       <ul class="ranking">
         {rows.map((row) => {
           const [label, href, note] = linkOf(row);

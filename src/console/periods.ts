@@ -1,0 +1,38 @@
+import { dateOf, dayOf } from "../core/cycle.ts";
+import type { Form } from "./form.ts";
+
+/** Whole calendar months, as invoices, rankings and the lists' use are, so that the figures of a page agree. */
+export const PERIODS = {
+  "this-month": { label: "This month", monthsBack: [0, 0] },
+  "last-month": { label: "Last month", monthsBack: [1, 1] },
+  "3-months": { label: "3 months", monthsBack: [2, 0] },
+  "12-months": { label: "12 months", monthsBack: [11, 0] },
+} as const;
+
+export interface Period {
+  readonly id: keyof typeof PERIODS;
+  /** As `January 2027`. */
+  readonly name: string;
+  readonly startDay: number;
+  /** The day after its last, which may be yet to come. */
+  readonly endDay: number;
+  /** As the admin API takes them, up to today. */
+  readonly dates: { readonly from: string; readonly to: string };
+}
+
+export function periodIn(query: Form): Period {
+  const id = (Object.keys(PERIODS) as Period["id"][]).find((name) => name === query.text("period")) ?? "this-month";
+  const now = new Date();
+  const [first, last] = PERIODS[id].monthsBack;
+  const startMs = (monthsBack: number): number => Date.UTC(now.getUTCFullYear(), now.getUTCMonth() - monthsBack);
+  const nameOf = (monthsBack: number): string =>
+    new Date(startMs(monthsBack)).toLocaleDateString("en-GB", { month: "long", year: "numeric", timeZone: "UTC" });
+  const [startDay, endDay] = [dayOf(startMs(first)), dayOf(startMs(last - 1))];
+  return {
+    id,
+    name: first === last ? nameOf(first) : `${nameOf(first)} to ${nameOf(last)}`,
+    startDay,
+    endDay,
+    dates: { from: dateOf(startDay), to: dateOf(Math.min(endDay - 1, dayOf(now.getTime()))) },
+  };
+}
