@@ -198,3 +198,10 @@ test("Edit limits shows in grey what the organization sets, which is what an emp
   expect((await read()).buckets).toContainEqual(expect.objectContaining({ family: "search", burst: 77 }));
   expect((await openKey("edit")).html).toMatch(/placeholder="77"[^>]*name="families\.search\.burst"/);
 });
+
+test("Create a key shows no number in grey, since its organization and tier decide them", async () => {
+  const { open } = await withKey();
+  expect(/<input[^>]*name="hourlyLimit"[^>]*>/.exec((await open("/_headgate/new-key")).html)[0]).not.toContain(
+    "placeholder",
+  );
+});

@@ -31,7 +31,10 @@ const GRACES = [
 export const newKeyPage: Page = async (request) => {
   const { policy, session } = request;
   if (policy.settings.auth !== "managed") return request.fail(pageNotFound);
-  const fields = settingFields(policy, "newKey", termsOfTier(policy, undefined));
+  // What an empty field comes to depends on the organization and the tier, which are yet to be chosen.
+  const fields = settingFields(policy, "newKey", termsOfTier(policy, undefined)).map(
+    ({ placeholder: _, ...field }) => field,
+  );
   const result = await issue(request, async (sent) => {
     const faults = boxFaults(sent, fields);
     if (faults.length > 0) return invalidInput(faults);
@@ -66,7 +69,7 @@ export const newKeyPage: Page = async (request) => {
       <TierSelect form={form} settings={policy.settings} unset="None of its own" />
       <details open={hasMore}>
         <summary>Its own limits and expiry</summary>
-        <p class="muted">An empty field follows the tier or the policy.</p>
+        <p class="muted">An empty field follows the organization, the tier or the policy.</p>
         <AmountInputs form={form} fields={fields} />
         <div class="pair">
           <ExpiryInput form={form} />

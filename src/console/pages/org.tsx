@@ -123,9 +123,15 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
         period={period}
         settings={settings}
       />
-      <Card title="Keys" aside={<div class="actions">
-<a href={withQuery(PATHS.usage, { by: "key", org: subject, ...period.dates })}>Use by key</a>
-<a href={withQuery(PATHS.keys, { org: subject })}>Search all its keys</a></div>}>
+      <Card
+        title="Keys"
+        aside={
+          <div class="actions">
+            <a href={withQuery(PATHS.usage, { by: "key", org: subject, ...period.dates })}>Use by key</a>
+            <a href={withQuery(PATHS.keys, { org: subject })}>Search all its keys</a>
+          </div>
+        }
+      >
         {isProblem(found) || found.keys.length + found.unavailable.length === 0 ? (
           <p class="muted">{isProblem(found) ? "They could not be read just now." : "None is listed."}</p>
         ) : (
