@@ -25,6 +25,12 @@ export interface LimitSummary {
 /** A limit with its use. */
 export type CountedLimit = LimitResource & { readonly standing: NonNullable<LimitResource["standing"]> };
 
+/** What goes with a list that shows this month's use. */
+export const USE_NOTES = {
+  org: "This month's use is at most 5 minutes behind.",
+  key: "This month's use is at most 5 minutes behind, and includes what a key used before it was moved.",
+} as const;
+
 /** `hourly limit`, `token budget` or `daily quota`. */
 export function limitNoun({ name }: Pick<Limit, "name">): string {
   return settingOfLimit(name)?.label.toLowerCase() ?? `${name} quota`;

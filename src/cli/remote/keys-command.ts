@@ -3,6 +3,7 @@ import { createKey, endGrace, resetKey, revokeKey, rotateKey, showKey, updateKey
 import { showOrg } from "../../admin/orgs.ts";
 import type { KeyPatch, NewKey } from "../../admin/requests.ts";
 import type { IssuedKey } from "../../admin/resources.ts";
+import { USE_NOTES } from "../../admin/summaries.ts";
 import { newKeyWarnings, secretWarnings } from "../../admin/warnings.ts";
 import { STATES } from "../../core/states.ts";
 import { addImportCommand } from "../import/command.ts";
@@ -89,6 +90,7 @@ async function list(options: ListOptions): Promise<void> {
   report({ keys: rows, hasMore }, options, ({ keys }) =>
     keys.length > 0 ? describeKeys(keys, options.sort) : ["No keys found."],
   );
+  if (options.sort) remark(USE_NOTES.key);
   if (hasMore) remark("There are more. Narrow the list with --org or --search, or add --all.");
   if (unavailable.length > 0) throwUnavailable(unavailable);
 }

@@ -5,7 +5,7 @@ import { replaceWebhooks, showOrg, updateOrg } from "../../admin/orgs.ts";
 import { creditOutcome } from "../../admin/outcomes.ts";
 import type { OrgPatch } from "../../admin/requests.ts";
 import type { OrganizationResource, OwnTiers } from "../../admin/resources.ts";
-import { countedLimits, isWorthShowing, ownTiersText } from "../../admin/summaries.ts";
+import { countedLimits, isWorthShowing, ownTiersText, USE_NOTES } from "../../admin/summaries.ts";
 import { orgTierText } from "../../admin/tier-text.ts";
 import { isPrepaid, isQuota } from "../../core/limit.ts";
 import { ORG_STATES } from "../../core/states.ts";
@@ -14,7 +14,7 @@ import { doubtAboutIds, parseItems } from "../../core/typed-list.ts";
 import { CliError } from "../cli-error.ts";
 import { type JsonOption, subcommand } from "../input/options.ts";
 import { facts, table } from "../output/table.ts";
-import { report } from "../output/terminal.ts";
+import { remark, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { balanceChange, type CreditOptions, creditOptions } from "./balance-options.ts";
 import { addEraseCommand } from "./erase-command.ts";
@@ -64,6 +64,7 @@ async function list(options: JsonOption & ListChoice<(typeof ORG_STATES)[number]
   });
   const headings = ["org", "tier", "status", ...sorted.headings, ...balances.headings];
   report({ orgs }, options, () => (rows.length > 0 ? table(headings, rows) : ["No organizations."]));
+  if (sort) remark(USE_NOTES.org);
 }
 
 async function show(org: string, options: JsonOption): Promise<void> {

@@ -6,6 +6,7 @@ import {
   idleCreditWords,
   limitLabel,
   shareOf,
+  USE_NOTES,
   useText,
 } from "../../admin/summaries.ts";
 import { FIGURES, type Figure } from "../../core/figures.ts";
@@ -29,28 +30,36 @@ interface Measured {
 export const KeyTable: FC<{ list: KeyList; figure?: Figure }> = ({ list: { keys, unavailable }, figure }) => {
   const rows = [...keys, ...unavailable.map((key) => ({ ...key, state: null, limits: [] }))];
   return (
-    <Table
-      rows={rows}
-      columns={[
-        { label: "Key", cell: ({ id, name }) => <KeyLink id={id} name={name} /> },
-        { label: "Organization", cell: ({ org }) => org && <OrgLink org={org} /> },
-        { label: "Status", cell: (key) => <RowStatus of={key} /> },
-        ...useColumns(rows, "key", figure),
-      ]}
-    />
+    <>
+      {" "}
+      <Table
+        rows={rows}
+        columns={[
+          { label: "Key", cell: ({ id, name }) => <KeyLink id={id} name={name} /> },
+          { label: "Organization", cell: ({ org }) => org && <OrgLink org={org} /> },
+          { label: "Status", cell: (key) => <RowStatus of={key} /> },
+          ...useColumns(rows, "key", figure),
+        ]}
+      />
+      {figure && <p class="muted">{USE_NOTES.key}</p>}
+    </>
   );
 };
 
 export const OrgTable: FC<{ orgs: OrgList["orgs"]; figure: Figure }> = ({ orgs, figure }) => (
-  <Table
-    rows={orgs}
-    columns={[
-      { label: "Organization", cell: ({ org }) => <OrgLink org={org} class="name" /> },
-      orgs.some(({ tier }) => tier) && { label: "Tier", cell: ({ tier }) => tier ?? "–" },
-      { label: "Status", cell: (org) => <RowStatus of={org} /> },
-      ...useColumns(orgs, "org", figure),
-    ]}
-  />
+  <>
+    {" "}
+    <Table
+      rows={orgs}
+      columns={[
+        { label: "Organization", cell: ({ org }) => <OrgLink org={org} class="name" /> },
+        orgs.some(({ tier }) => tier) && { label: "Tier", cell: ({ tier }) => tier ?? "–" },
+        { label: "Status", cell: (org) => <RowStatus of={org} /> },
+        ...useColumns(orgs, "org", figure),
+      ]}
+    />
+    <p class="muted">{USE_NOTES.org}</p>
+  </>
 );
 
 function useColumns(rows: readonly Measured[], of: "key" | "org", figure: Figure | undefined): Column<Measured>[] {
