@@ -227,4 +227,14 @@ export const PLANTS: Record<string, Edit> = {
     from: "this.#countRequest([], 1, momentOf(unconfirmedAtMs, org));",
     to: "",
   },
+  "A shared limit goes by the calling key's tier": {
+    file: "src/core/terms.ts",
+    from: "orgTierOf(rules, org, liveTier)]",
+    to: "org.tier ?? key.tier]",
+  },
+  "A revoked key's tier stays with its organization": {
+    file: "src/core/key-record.ts",
+    from: "revokedAtMs === undefined && (expiresAtMs",
+    to: "(expiresAtMs",
+  },
 };
