@@ -7,12 +7,15 @@ import { failsAtOnce, uncompressed } from "../bodies/compression.ts";
 import { HeldBody } from "../bodies/held-body.ts";
 import { MemoryShare } from "../bodies/memory.ts";
 import { type BodyEnd, relay } from "../bodies/relay.ts";
-import { relaySocket } from "../bodies/relay-socket.ts";
+import { SocketRelay } from "../bodies/relay-socket.ts";
 import { isEncoded, isEventStream, isJson, withBody } from "../bodies/reply-body.ts";
 import { Source, Stalled } from "../bodies/source.ts";
-import { SECOND_MS } from "../core/time.ts";
+import { DAY_MS, SECOND_MS } from "../core/time.ts";
+import { watchAccess } from "../identity/access-watch.ts";
+import type { Caller } from "../identity/caller.ts";
 import type { ReplyMeter } from "../metering/meter.ts";
 import type { Incoming } from "../request/incoming.ts";
+import { abortRequest } from "../rpc/execution.ts";
 import type { CallEnding } from "../settlement/ending.ts";
 import type { Holdings } from "../settlement/holdings.ts";
 import { StreamGuard } from "../settlement/stream-guard.ts";
@@ -128,6 +131,10 @@ async function deliverStream(
     metered && meter && isGuarded
       ? new StreamGuard(services, incoming, admitted, { metered, meter, source })
       : undefined;
+  const isEndless = !metered && (holdings.hasStreamSlot || isEventStream(response));
+  const stopWatching = isEndless
+    ? watchAccess(services.directory, incoming, admitted.caller, (problem) => source.stop(problem))
+    : undefined;
   let isSettled = false;
   const settleIfReported = (bytes: Uint8Array): Uint8Array | Promise<Uint8Array> => {
     // Many clients stop reading at the closing event, and send their next request at once.
@@ -142,6 +149,7 @@ async function deliverStream(
   };
   const end = async (how: BodyEnd): Promise<Uint8Array | undefined> => {
     guard?.stop();
+    stopWatching?.();
     share?.release();
     const last = how.isComplete ? meter?.end() : errorEventFor(incoming, meter, how.reason);
     await holdings.endReply(endingOf(delivery, response, how));
@@ -153,11 +161,38 @@ async function deliverStream(
 }
 
 async function deliverSocket(delivery: Delivery, upgrade: Response, socket: WebSocket): Promise<Response> {
-  const { holdings } = delivery;
+  const { services, incoming, admitted, holdings } = delivery;
+  const { caller } = admitted;
   const ending = endingOf(delivery, upgrade);
   await holdings.endAnswer(ending);
-  if (!holdings.spansReply) return new Response(null, upgrade);
-  return relaySocket(upgrade, socket, () => void holdings.endReply(ending));
+  const stopWatching = watchAccess(services.directory, incoming, caller, (problem) => relayed.cut(problem));
+  const relayed = new SocketRelay(socket, new MemoryShare(caller.org, incoming), {
+    onEnd(cause) {
+      stopWatching();
+      if (cause) noteCut(incoming, cause);
+      return holdings.endReply(ending);
+    },
+    abort: () => abortRequest(incoming.context, "A WebSocket's receiver stopped reading."),
+  });
+  return new Response(null, { status: 101, headers: upgrade.headers, webSocket: relayed.handedOver });
+}
+
+/** An event stream that no limit counts. Nothing is added to it, and it may be silent, but it ends with its key. */
+export function untilDenied({ directory }: Services, incoming: Incoming, caller: Caller, answer: Response): Response {
+  const plain = uncompressed(answer);
+  if (!plain.body) return answer;
+  const source = new Source(plain.body, DAY_MS);
+  const stopWatching = watchAccess(directory, incoming, caller, (problem) => {
+    noteCut(incoming, problem);
+    source.stop(problem);
+  });
+  source.onStop(stopWatching);
+  const read = async (): Promise<Uint8Array | undefined> => {
+    const chunk = await source.read();
+    if (!chunk) stopWatching();
+    return chunk;
+  };
+  return withBody(plain, source.toStream(read));
 }
 
 function endingOf({ client }: Delivery, { status }: Response, end: BodyEnd = { isComplete: true }): CallEnding {
@@ -170,8 +205,12 @@ function endingOf({ client }: Delivery, { status }: Response, end: BodyEnd = { i
 function errorEventFor(incoming: Incoming, meter: ReplyMeter | undefined, reason: unknown): Uint8Array | undefined {
   const problem = isProblem(reason) ? reason : reason instanceof Stalled ? brokenReply(incoming, reason) : undefined;
   if (!problem) return undefined;
-  incoming.journal.note("info", { event: "stream_cut", control: problem.limitedBy, code: problem.code });
+  noteCut(incoming, problem);
   return meter?.errorEvent({ ...sdkError(problem), status: problem.status });
+}
+
+function noteCut({ journal }: Incoming, { limitedBy, code }: Problem): void {
+  journal.note("info", { event: "stream_cut", control: limitedBy, code });
 }
 
 function brokenReply({ policy }: Incoming, error: unknown): Problem {

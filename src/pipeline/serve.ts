@@ -12,7 +12,7 @@ import type { Incoming } from "../request/incoming.ts";
 import { Holdings } from "../settlement/holdings.ts";
 import type { Problem } from "../wire/problem.ts";
 import { busy } from "../wire/problems.ts";
-import { deliver } from "./deliver.ts";
+import { deliver, untilDenied } from "./deliver.ts";
 import { listsModels } from "./model-list.ts";
 import { awaitOrigin, type Forward, type Outgoing, type Reply } from "./origin.ts";
 
@@ -55,7 +55,11 @@ export async function serve(
     await holdings.end({ outcome: "dropped" });
     return { outcome: "dropped", problem: refusal };
   }
-  if (!watch && !holdings.hasStreamSlot) return reply;
+  const { caller } = admitted;
+  if (!watch && !holdings.hasStreamSlot) {
+    if (caller.isPublic || !(response.webSocket || isEventStream(response))) return reply;
+    if (!response.webSocket) return { ...reply, response: untilDenied(services, incoming, caller, response) };
+  }
 
   const client = watch ?? new ClientWatch(request.signal, 0);
   const delivered = await deliver(

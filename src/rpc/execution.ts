@@ -11,3 +11,12 @@ export function waitUntilOf(context: Context): Runtime["waitUntil"] {
     return waitUntil;
   }
 }
+
+/** Ends a request at once, with its connections and all that it has left to do. Hono's types do not know of this. */
+export function abortRequest(context: Context, reason: string): void {
+  try {
+    (context.executionCtx as unknown as ExecutionContext).abort(new Error(reason));
+  } catch {
+    // Without an execution context, it lasts until a peer hangs up.
+  }
+}

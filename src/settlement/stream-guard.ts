@@ -2,14 +2,14 @@ import type { Admitted } from "../admission/admit.ts";
 import type { Services } from "../admission/services.ts";
 import type { Source } from "../bodies/source.ts";
 import { IN_FLIGHT_WAIT_MS, NO_WAIT_HELPS } from "../core/judge.ts";
-import { RENEW_EVERY_MS } from "../core/leases.ts";
 import { boundsOutput, type Standing } from "../core/limit.ts";
 import { SECOND_MS } from "../core/time.ts";
+import { watchAccess } from "../identity/access-watch.ts";
 import type { ReplyMeter } from "../metering/meter.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { ObjectFailure } from "../rpc/failure.ts";
 import { limitReached } from "../wire/limit-problems.ts";
-import { isProblem, type Problem } from "../wire/problem.ts";
+import type { Problem } from "../wire/problem.ts";
 import { budgetCheckFailed, suspended } from "../wire/problems.ts";
 import type { MeteredCall } from "./metered-call.ts";
 
@@ -27,17 +27,15 @@ type Ledger = Admitted["ledgers"][number];
 
 /** Keeps a metered stream within its limits: it grows its hold, and cuts it when there is no room or its key has ended. */
 export class StreamGuard {
-  readonly #services: Services;
   readonly #incoming: Incoming;
-  readonly #admitted: Admitted;
   readonly #metered: MeteredCall;
   readonly #meter: ReplyMeter;
   readonly #source: Source;
+  readonly #stopWatching: () => void;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #coveredTokens: number;
   #cut: Problem | undefined;
   #bytesSinceCut = 0;
-  #isOver = false;
 
   constructor(
     services: Services,
@@ -45,16 +43,18 @@ export class StreamGuard {
     admitted: Admitted,
     stream: { readonly metered: MeteredCall; readonly meter: ReplyMeter; readonly source: Source },
   ) {
-    this.#services = services;
     this.#incoming = incoming;
-    this.#admitted = admitted;
     this.#metered = stream.metered;
     this.#meter = stream.meter;
     this.#source = stream.source;
     this.#coveredTokens = Math.min(
       ...admitted.ledgers.map(({ granted }) => granted?.coveredTokens ?? Number.POSITIVE_INFINITY),
     );
-    this.#checkKeyLater();
+    this.#stopWatching = watchAccess(services.directory, incoming, admitted.caller, (caller) => {
+      const { profile } = admitted.caller.account;
+      // A call has an end of its own, so a key that expires, or is rotated, may finish it. An erased key is unknown.
+      if (caller === suspended || profile === "revoked" || profile === "unknown") this.#cutWith(caller);
+    });
   }
 
   /** Meters a chunk, and returns the bytes to send on. A cut stops the source, with the refusal as its reason. */
@@ -65,7 +65,7 @@ export class StreamGuard {
   }
 
   stop(): void {
-    this.#isOver = true;
+    this.#stopWatching();
     clearTimeout(this.#timer);
   }
 
@@ -97,23 +97,9 @@ export class StreamGuard {
     return coveredTokens;
   }
 
-  #checkKeyLater(): void {
-    const { directory } = this.#services;
-    const { claimant } = this.#admitted.caller;
-    this.#timer = setTimeout(async () => {
-      await directory.refresh(this.#incoming, claimant, directory.stale(this.#incoming.env, claimant));
-      if (this.#isOver || this.#cut) return;
-      const caller = directory.callerOf(claimant);
-      // A key that expires, or is rotated, may finish what it began.
-      if (isProblem(caller) && (caller === suspended || claimant.account.profile === "revoked")) this.#cutWith(caller);
-      else this.#checkKeyLater();
-    }, RENEW_EVERY_MS);
-  }
-
   #cutWith(problem: Problem): void {
     if (this.#cut) return;
     this.#cut = problem;
-    clearTimeout(this.#timer);
     if (this.#meter.isBetweenEvents) this.#source.stop(problem);
     else this.#timer = setTimeout(() => this.#source.stop(problem), FINISH_EVENT_MS);
   }

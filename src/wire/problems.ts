@@ -168,6 +168,15 @@ export function overworked(waitMs: number): Problem {
   return { ...busy, detail, retryAfterSeconds: retryAfterSeconds(waitMs) };
 }
 
+/** It closes a WebSocket, whose reason may have 123 bytes. */
+export function receiverTooSlow(limitBytes: number): Problem {
+  return {
+    ...busy,
+    code: "receiver_too_slow",
+    detail: `More than ${thousands(limitBytes)} bytes were waiting to be read.`,
+  };
+}
+
 export function unreadableBody(detail: string): Problem {
   return {
     status: 400,

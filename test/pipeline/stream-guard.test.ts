@@ -63,9 +63,9 @@ describe.each(APIS)("a $name stream", (api) => {
     expect((await key.budget()).used).toBe(1010);
   });
 
-  it("is cut within 25 s of its key being revoked", async () => {
+  it.each(["revoked", "erased"])("is cut within 25 s of its key being %s", async (how) => {
     const { key, reply, client } = await openStream(api);
-    await key.admin("DELETE", `/keys/${key.id}`);
+    await key.admin("DELETE", how === "erased" ? `/orgs/${key.org}` : `/keys/${key.id}`);
     await key.pass(25 * SECOND);
     expect([await client.ending, reply.isDropped]).toEqual(["ended", true]);
     expect(eventsIn(client.text).at(-1)).toMatchObject(api.errorWith("invalid_api_key"));
