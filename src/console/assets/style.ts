@@ -104,7 +104,7 @@ form .pair { grid-template-columns: repeat(auto-fit, minmax(min(100%, 15rem), 1f
 .heading search .field { flex: 1; }
 .heading search button { flex: none; }
 .trio { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 20rem), 1fr)); gap: 1rem; }
-.trio .card-top a { font-size: 0.8125rem; }
+.trio .card-top a { flex-basis: 100%; font-size: 0.8125rem; }
 .ranking { display: grid; gap: 0.7rem; }
 .ranking li { display: grid; grid-template-columns: 1fr auto; gap: 0.15rem 1rem; }
 .ranking a, figcaption a { text-decoration: none; }
@@ -146,6 +146,7 @@ button:hover, .button:hover { background: var(--sunken); text-decoration: none; 
 .filters button { margin-top: 1.65rem; }
 .ranges { display: flex; padding: 2px; border-radius: 8px; background: var(--sunken); }
 .ranges a { padding: 0.2rem 0.7rem; border-radius: 6px; color: var(--muted); font-size: 0.8125rem; text-decoration: none; }
+th, .ranges a { overflow-wrap: normal; }
 .ranges [aria-current] { background: var(--card); color: var(--text); font-weight: 600; }
 
 table { width: 100%; border-collapse: collapse; }
@@ -200,7 +201,7 @@ figure rect:hover { opacity: 0.7; }
   .field :is(input, select, textarea) { font-size: 1rem; }
   .filters .field:has([type=search]) { flex-basis: 100%; }
   dl > div { grid-template-columns: 1fr; }
-  .ranges a { padding-inline: 0.35rem; font-size: 0.75rem; }
+  .ranges a { padding-inline: 0.35rem; font-size: 0.75rem; text-align: center; }
   .buckets { column-gap: 0.6rem; }
   table:not(form *) {
     & thead { display: none; }
