@@ -1,7 +1,10 @@
 import * as z from "zod/mini";
 import { type Position, SECTIONS, type Section } from "../core/backup.ts";
+import { type DayUsage, UNUSED_DAY } from "../core/day-usage.ts";
 import { isoTime } from "../core/time.ts";
+import { sharesOf } from "../core/usage-shares.ts";
 import type { BackupRow } from "../objects/registry/backup-pages.ts";
+import type { SeriesEntry } from "../objects/series.ts";
 import type { SnapshotPart } from "../objects/snapshot.ts";
 import type { Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
@@ -34,9 +37,22 @@ const exportPage = z.object({
 
 export type ExportPage = z.output<typeof exportPage>;
 
-const cursorFields = z.tuple([z.enum([...SECTIONS, "receipts"]), z.array(z.union([z.string(), z.number()]))]);
+/** It starts with how many erasures there had been when the export began. */
+const cursorFields = z.tuple([z.int(), z.enum([...SECTIONS, "receipts"]), z.array(z.union([z.string(), z.number()]))]);
+
+interface Page {
+  readonly lines: string[];
+  readonly objects: number;
+  /** Those that its keys name. */
+  readonly orgs?: string[];
+  readonly next: [section: Section | "receipts", after: Position] | undefined;
+}
 
 const beingErased = conflict("An organization is being erased, and a backup would keep part of it.", "Try again soon.");
+const erasedMeanwhile = conflict(
+  "An organization was erased during this export, and the backup could bring it back.",
+  "Start the export again.",
+);
 
 export const exportBackup = defineOperation({
   method: "POST",
@@ -49,44 +65,62 @@ export const exportBackup = defineOperation({
     if (cursor === undefined) return firstPage(admin);
     const place = readLine(cursorFields, cursor);
     if (!place) return invalidInput([{ field: "cursor", message: "must be the nextCursor of the page before" }]);
+    const [erasures, section, after] = place;
     // The first page gives nothing away, and may only have been read for its count.
-    if (cursor === cursorOf(SECTIONS[0])) await admin.audit("backup.export", "", { details: { receipts } });
-    const [section, after] = place;
-    if (section === "receipts") {
-      const { lines, next } = await receiptLines(admin, after, PAGE_CHARS);
-      return { lines, objects: 0, nextCursor: next ? cursorOf(section, next) : null };
-    }
-    const page = await nextPage(admin, section, after);
-    return page.nextCursor === null && receipts ? { ...page, nextCursor: cursorOf("receipts") } : page;
+    if (section === SECTIONS[0] && after.length === 0)
+      await admin.audit("backup.export", "", { details: { receipts } });
+    const { lines, objects, orgs = [], next } = await nextPage(admin, section, after);
+    if (!(await admin.registry((registry) => registry.continueExport(erasures, orgs)))) return erasedMeanwhile;
+    const isLast = !next || (next[0] === "receipts" && section !== "receipts" && !receipts);
+    return { lines, objects, nextCursor: isLast ? null : JSON.stringify([erasures, ...next]) };
   },
 });
 
 async function firstPage(admin: Admin): Promise<ExportPage | Problem> {
-  const size = await admin.registry((registry) => registry.backupSize());
-  if (!size) return beingErased;
+  const begun = await admin.registry((registry) => registry.beginExport());
+  if (!begun) return beingErased;
   const header = lineOf({ type: "headgate-backup", version: BACKUP_VERSION, startedAt: isoTime(Date.now()) });
-  return { lines: [header], objects: 0, totalObjects: size.orgs + size.keys, nextCursor: cursorOf(SECTIONS[0]) };
+  const nextCursor = JSON.stringify([begun.erasures, SECTIONS[0], []]);
+  return { lines: [header], objects: 0, totalObjects: begun.orgs + begun.keys, nextCursor };
 }
 
-async function nextPage(admin: Admin, section: Section, after: Position): Promise<ExportPage> {
+async function nextPage(admin: Admin, section: Section | "receipts", after: Position): Promise<Page> {
+  if (section === "receipts") {
+    const { lines, next } = await receiptLines(admin, after, PAGE_CHARS);
+    return { lines, objects: 0, next: next && [section, next] };
+  }
   const rows = await admin.registry((registry) => registry.backupPage(section, after, PAGE_ROWS));
-  const lines: string[] = [];
+  const [lines, orgs]: [string[], string[]] = [[], []];
   let [taken, chars] = [0, 0];
-  for await (const ofRow of linesOfRows(admin, section, rows)) {
+  for await (const parts of partsOfRows(admin, section, rows)) {
+    const ofRow = parts.map((part) => lineOf({ type: section, ...rows[taken]?.members, ...part }));
     lines.push(...ofRow);
+    orgs.push(...parts.flatMap(orgsNamedIn));
     taken++;
     chars += ofRow.reduce((sum, line) => sum + line.length, 0);
     if (chars >= PAGE_CHARS) break;
   }
-  const objects = OBJECT_SECTIONS.includes(section) ? taken : 0;
-  const hasMore = taken < rows.length || rows.length === PAGE_ROWS;
-  if (hasMore) return { lines, objects, nextCursor: cursorOf(section, rows[taken - 1]?.position) };
-  const next = SECTIONS[SECTIONS.indexOf(section) + 1];
-  return { lines, objects, nextCursor: next ? cursorOf(next) : null };
+  const last = taken < rows.length || rows.length === PAGE_ROWS ? rows[taken - 1] : undefined;
+  const next: Page["next"] = last
+    ? [section, last.position]
+    : [SECTIONS[SECTIONS.indexOf(section) + 1] ?? "receipts", []];
+  return { lines, objects: OBJECT_SECTIONS.includes(section) ? taken : 0, orgs, next };
+}
+
+/** A key's organization, and those of its latest day. Only these can be new since the export began. */
+function orgsNamedIn({ rows = {} }: Partial<SnapshotPart>): string[] {
+  type Named = { org?: string };
+  type KeyRows = { record?: Named; membership?: Named; latest?: { heads: { day?: SeriesEntry<DayUsage> } } };
+  const { record, membership, latest } = rows as KeyRows;
+  return [record, membership, ...sharesOf(latest?.heads.day?.[1] ?? UNUSED_DAY)].flatMap((row) => row?.org ?? []);
 }
 
 /** A row that names an object has a line for each part of that object's snapshot. */
-async function* linesOfRows(admin: Admin, type: Section, rows: readonly BackupRow[]): AsyncGenerator<string[]> {
+async function* partsOfRows(
+  admin: Admin,
+  type: Section,
+  rows: readonly BackupRow[],
+): AsyncGenerator<Partial<SnapshotPart>[]> {
   const snapshot = async ({ members }: BackupRow, mostChars: number): Promise<Partial<SnapshotPart>[] | undefined> => {
     if (!OBJECT_SECTIONS.includes(type)) return [{}];
     return type === "org"
@@ -97,12 +131,7 @@ async function* linesOfRows(admin: Admin, type: Section, rows: readonly BackupRo
     const group = rows.slice(start, start + OBJECTS_AT_ONCE);
     const snapshots = await Promise.all(group.map((row) => snapshot(row, GROUPED_CHARS)));
     for (const [index, row] of group.entries()) {
-      const parts = snapshots[index] ?? (await snapshot(row, Number.POSITIVE_INFINITY)) ?? [];
-      yield parts.map((part) => lineOf({ type, ...row.members, ...part }));
+      yield snapshots[index] ?? (await snapshot(row, Number.POSITIVE_INFINITY)) ?? [];
     }
   }
-}
-
-function cursorOf(section: Section | "receipts", after: Position = []): string {
-  return JSON.stringify([section, after]);
 }

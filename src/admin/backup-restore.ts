@@ -34,7 +34,7 @@ const restoreProgress = z.object({
 export type RestoreBatch = z.output<typeof restoreBatch>;
 
 const notEmpty = conflict(
-  "This deployment is not empty: it has keys, organizations, admins or an audit log. Nothing was changed.",
+  "This deployment is not empty: it has keys, organizations, admins or an audit log, or an erasure has ended its restore. Nothing was changed.",
   "Restore into a new deployment, with its ADMIN_TOKEN.",
 );
 
@@ -59,7 +59,10 @@ export const restoreBackup = defineOperation({
     const to = from + lines.length;
     if (to > total) return invalidInput([{ field: "lines", message: "go past the file's number of records" }]);
 
-    const done = await admin.registry((registry) => registry.claimRestore(sha256));
+    const { listed = [], others = [] } = Object.groupBy(records.flatMap(registryRowOf), ({ type }) =>
+      type === "key" || type === "org" ? "listed" : "others",
+    );
+    const done = await admin.registry((registry) => registry.claimRestore(sha256, total, from, listed));
     if (done === undefined) return notEmpty;
     if (lines.length === 0 && done === total) return restoredBefore;
     if (lines.length === 0 || done !== from) return { done };
@@ -67,7 +70,7 @@ export const restoreBackup = defineOperation({
     await restoreObjects(admin, records);
     const details = { records: total, sha256 };
     const entry = to === total ? admin.auditEntry({ action: "backup.restore", subject: "", details }) : undefined;
-    await admin.registry((registry) => registry.restore(from, to, records.flatMap(registryRowOf), entry));
+    await admin.registry((registry) => registry.restore(from, to, others, entry));
     return { done: to };
   },
 });
@@ -92,7 +95,6 @@ function registryRowOf(record: BackupRecord): RestoredRow[] {
   if (record.type === "caller" || record.type === "receipts") return [];
   if (record.type === "org") return [{ type: "org", org: record.org }];
   if (record.type !== "key") return [record];
-  if (record.part < record.parts) return [];
   // The key's own record was read after the index, and so is the newer of the two.
   const own = record.rows.record as KeyRecord | undefined;
   const listed = { name: own?.name ?? record.name, org: own?.org ?? record.org ?? undefined, revision: own?.revision };

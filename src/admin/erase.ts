@@ -1,7 +1,8 @@
 import * as z from "zod/mini";
-import { HOUR_MS, SECOND_MS } from "../core/time.ts";
+import { ABANDONED_AFTER_MS } from "../core/backup.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import { defineOperation } from "./operation.ts";
-import { adminUnavailable } from "./problems.ts";
+import { adminUnavailable, conflict } from "./problems.ts";
 import { nothing } from "./requests.ts";
 
 /** The Registry carries on by itself, so a call need not outstay a client's patience or its own subrequests. */
@@ -15,6 +16,11 @@ const erasureReport = z.object({
 });
 
 export type ErasureReport = z.output<typeof erasureReport>;
+
+const beingRestored = conflict(
+  "A backup is being restored, and the rest of it could undo the erasure. Nothing was changed.",
+  `Let the restore finish. If it was given up, try again ${ABANDONED_AFTER_MS / MINUTE_MS} minutes after it stopped.`,
+);
 
 /** What a confirmation says before an erasure. */
 export const ERASURE_EFFECTS = [
@@ -36,7 +42,7 @@ export const eraseOrg = defineOperation({
     const { actor } = admin.auditEntry({ action: "org.erase", subject: "" });
     const erasure = { org, actor, replyKeepMs: (idempotency?.hours ?? 0) * HOUR_MS };
     // A caller that something else authenticates, and that has no organization, is one by itself.
-    await admin.registry((registry) => registry.beginErasure(erasure, auth !== "managed"));
+    if (!(await admin.registry((registry) => registry.beginErasure(erasure, auth !== "managed")))) return beingRestored;
 
     const untilMs = Date.now() + PATIENCE_MS;
     for (let steps = 0; steps < MOST_STEPS && Date.now() < untilMs; steps++) {

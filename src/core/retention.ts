@@ -8,6 +8,9 @@ export const REPORT_LAG_MS = 5 * MINUTE_MS;
 
 export const OBSERVED_DAYS = 30;
 
+/** An organization that has nothing but usage is listed for so long after its last day: past its month's invoice. */
+export const IDLE_DAYS = 35;
+
 export const REFUSAL_DAYS = 7;
 
 /** In passthrough, anyone can make up a credential. Until the origin accepts one, its counts last only as long as its hour. */

@@ -293,7 +293,7 @@ export class Key extends LedgerObject<State> {
     await this.sendUsage();
   }
 
-  /** Erases this key if it is the organization's. One that has moved on loses only the name and the stored replies. */
+  /** Bars this key if it is the organization's. One that has moved on loses only the name and the stored replies. */
   async eraseOrg(erasure: Erasure): Promise<KeyFate> {
     // What it used for another organization stays in that one's report.
     const isSent = !isUsedBeyond(this.state, erasure.org) || (await this.sendUsage());
@@ -301,16 +301,10 @@ export class Key extends LedgerObject<State> {
     return this.#forgetOrg(erasure);
   }
 
-  /** Leaves only a record that refuses the key for good, and the receipts that other organizations paid. */
+  /** Bars the key, and deletes the bytes of its rows too. */
   async erase(): Promise<void> {
-    const { receipts, credentials } = this.state;
-    const record = credentials.record?.isErased ? credentials.record : erasedRecord(Date.now());
-    const start = (): void => new Store(this.ctx.storage, FORMAT).put(RECORD_ROW, record);
-    if (receipts.isEmpty) return this.wipe(start);
-    for (const [row] of [...this.ctx.storage.kv.list()]) this.ctx.storage.kv.delete(row);
-    this.reload();
-    start();
-    this.wakeBy(this.state.receipts.sweep(Date.now()));
+    const record = this.#bar();
+    if (this.state.receipts.isEmpty) await this.wipe(() => new Store(this.ctx.storage, FORMAT).put(RECORD_ROW, record));
   }
 
   override async alarm(): Promise<void> {
@@ -421,7 +415,17 @@ export class Key extends LedgerObject<State> {
 
   /** An erasure cannot find a caller that had yet to report its usage, so the Registry tells it then. */
   async #actOnErasures({ erasures }: UsageFeed): Promise<void> {
-    for (const erasure of erasures.splice(0)) await this.#forgetOrg(erasure);
+    for (const erasure of erasures.splice(0)) if ((await this.#forgetOrg(erasure)) === "ended") await this.erase();
+  }
+
+  /** Leaves only a record that refuses the key for good, and the receipts that other organizations paid. */
+  #bar(): KeyRecord {
+    const known = this.state.credentials.record;
+    const record = known?.isErased ? known : erasedRecord(Date.now());
+    this.deleteRows();
+    new Store(this.ctx.storage, FORMAT).put(RECORD_ROW, record);
+    this.wakeBy(this.state.receipts.sweep(Date.now()));
+    return record;
   }
 
   async #forgetOrg({ org, replyKeepMs }: Erasure): Promise<KeyFate> {
@@ -431,7 +435,8 @@ export class Key extends LedgerObject<State> {
     if (isOwnedBy(this.state, id, org)) {
       // In passthrough, the key was an organization by itself too.
       this.state.receipts.eraseOrg(id);
-      await Promise.all([this.erase(), replay?.erase()]);
+      this.#bar();
+      await replay?.erase();
       return "ended";
     }
     if (this.state.store.isEmpty) return "kept";

@@ -103,6 +103,12 @@ export class Organization extends LedgerObject<State> {
     return this.state.record;
   }
 
+  /** Whether it has anything that outlasts its usage. */
+  hasSettings(): boolean {
+    const { record, ledger, slots } = this.state;
+    return record.revision > 0 || ledger.credits.hasAny || slots.endpointIds.length > 0;
+  }
+
   takeSlot({ kind, leaseId, limit: usualLimit, take }: SlotRequest): SlotAnswer {
     const limit = this.state.record[kind] ?? usualLimit;
     const taken = this.state.slots.count(kind, Date.now());
@@ -125,7 +131,7 @@ export class Organization extends LedgerObject<State> {
 
   /** Changes nothing, and returns `undefined`, if the endpoints are not the `expected` ones. */
   replaceEndpoints(ids: readonly string[], expected?: readonly string[]): OrgView | undefined {
-    this.reopen();
+    if (!this.reopen()) return undefined;
     const { slots } = this.state;
     if (expected && new Set(expected).symmetricDifference(new Set(slots.endpointIds)).size > 0) return undefined;
     slots.replaceEndpoints(ids);
@@ -144,7 +150,7 @@ export class Organization extends LedgerObject<State> {
 
   /** Changes nothing, and returns `undefined`, if the record's revision is not `ifRevision`. */
   amend(change: OrgChange, ifRevision?: number): (OrgView & { readonly before: OrgRecord }) | undefined {
-    this.reopen();
+    if (!this.reopen()) return undefined;
     const before = this.state.record;
     if (ifRevision !== undefined && ifRevision !== editedRevisionOf(before)) return undefined;
     this.#save(changedOrg(before, change, Date.now()));
@@ -164,17 +170,26 @@ export class Organization extends LedgerObject<State> {
     if (known > this.state.record.revision) this.#renewAfter(known);
   }
 
-  /** Deletes everything. Until it reopens, it refuses every request and drops what calls in flight still send. */
-  async erase(): Promise<void> {
-    if ((this.state.closedUntilMs ?? 0) > Date.now()) return;
-    await this.wipe(() => new Store(this.ctx.storage, FORMAT).put(CLOSED_ROW, Date.now() + CLOSED_MS));
+  /** Refuses every request, and drops what calls in flight still send, for however long its keys take to erase. */
+  close(): void {
+    if (this.#staysClosed()) return;
+    this.deleteRows();
+    new Store(this.ctx.storage, FORMAT).put(CLOSED_ROW, NEVER);
   }
 
-  /** For an organization of the same name, which starts from nothing. */
-  reopen(): void {
-    if (!this.state.closedUntilMs) return;
-    this.ctx.storage.kv.delete(CLOSED_ROW);
-    this.reload();
+  /** Deletes everything, and stays closed for a while. */
+  erase(): Promise<void> {
+    return this.wipe(() => new Store(this.ctx.storage, FORMAT).put(CLOSED_ROW, Date.now() + CLOSED_MS));
+  }
+
+  /** For an organization of the same name, which starts from nothing. Returns false while the old one is being erased. */
+  reopen(): boolean {
+    if (this.state.closedUntilMs === NEVER) return false;
+    if (this.state.closedUntilMs) {
+      this.ctx.storage.kv.delete(CLOSED_ROW);
+      this.reload();
+    }
+    return true;
   }
 
   protected override get owner(): LedgerOwner {

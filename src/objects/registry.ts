@@ -1,5 +1,6 @@
 import type { Position, Section } from "../core/backup.ts";
 import type { Tally } from "../core/controls.ts";
+import { dayOf } from "../core/cycle.ts";
 import type { DayUsage } from "../core/day-usage.ts";
 import { CLOSED_MS, type Erasure } from "../core/erasure.ts";
 import { ERASED_ORG } from "../core/names.ts";
@@ -16,7 +17,7 @@ import { type IndexedKey, KeyIndex } from "./registry/key-index.ts";
 import { type LeadScope, Leads } from "./registry/leads.ts";
 import { type Listing, type ListingQuery, list } from "./registry/listing.ts";
 import { Observations, type ObservedRow } from "./registry/observations.ts";
-import { OrgIndex } from "./registry/org-index.ts";
+import { FOR_GOOD, OrgIndex } from "./registry/org-index.ts";
 import { Restoration, type RestoredRow, restoreRow } from "./registry/restoration.ts";
 import { migrate } from "./registry/schema.ts";
 import { type NewSession, Sessions } from "./registry/sessions.ts";
@@ -74,7 +75,7 @@ export class Registry extends StoredObject<Tables> {
     this.state.db.transaction(() => {
       for (const key of keys) index.put(key);
       for (const { id, org } of keys) if (org && erasures.isOpen(org)) erasures.addKey(org, id);
-      for (const org of named) orgs.put(org);
+      for (const org of named) orgs.put(org, FOR_GOOD);
       for (const logged of entries) audit.append(logged, Date.now());
     });
   }
@@ -122,7 +123,7 @@ export class Registry extends StoredObject<Tables> {
   countObserved(keyId: string, org: string, tallies: readonly Tally[]): void {
     const { erasures, orgs } = this.state;
     if (erasures.closureOf(org) || erasures.isErasedKey(keyId)) return;
-    orgs.put(org);
+    orgs.put(org, dayOf(Date.now()));
     this.wakeBy(this.state.observations.count(keyId, org, tallies, Date.now()));
   }
 
@@ -136,14 +137,10 @@ export class Registry extends StoredObject<Tables> {
     const named = new Set(shares.map(({ org }) => org));
     const closures = [...named].flatMap((org) => erasures.closureOf(org) ?? []);
     for (const org of [ERASED_ORG, ...closures.map(({ org }) => org)]) named.delete(org);
-    for (const org of named) orgs.put(org);
+    const taken = shares.filter(({ org }) => named.has(org));
+    for (const { org, day } of taken.toReversed()) orgs.put(org, day);
     if (named.size > 0) this.state.handles.note(keyId, Date.now());
-    usage.receive(
-      keyId,
-      shares.filter(({ org }) => named.has(org)),
-      sentAtMs,
-      Date.now(),
-    );
+    usage.receive(keyId, taken, sentAtMs, Date.now());
     // Readers add up what is waiting. Doing so sooner would cost a dozen rows for each key, each time.
     this.wakeBy(Date.now() + (usage.horizon.isCrowded(Date.now()) ? MINUTE_MS : DAY_MS));
     return closures;
@@ -210,9 +207,18 @@ export class Registry extends StoredObject<Tables> {
   }
 
   /** Missing while an organization is being erased. */
-  backupSize(): BackupSize | undefined {
-    this.state.usage.addUp(Date.now());
-    return this.state.erasures.open.length > 0 ? undefined : backupSize(this.state.db);
+  beginExport(): (BackupSize & { erasures: number }) | undefined {
+    const { db, usage, erasures, orgs } = this.state;
+    if (erasures.open.length > 0) return undefined;
+    usage.addUp(Date.now());
+    orgs.includeInExport();
+    return { ...backupSize(db), erasures: erasures.count };
+  }
+
+  /** Takes the organizations that a page's keys name. Returns false if an erasure has begun since the export did. */
+  continueExport(erasuresBefore: number, named: readonly string[]): boolean {
+    this.state.orgs.includeInExport(named);
+    return this.state.erasures.count === erasuresBefore;
   }
 
   backupPage(section: Section, after: Position, limit: number): BackupRow[] {
@@ -220,31 +226,36 @@ export class Registry extends StoredObject<Tables> {
     return backupPage(this.state.db, section, after, limit);
   }
 
-  claimRestore(sha256: string): number | undefined {
-    return this.state.restoration.claim(sha256);
+  /** Lists the keys and organizations of the lines `from` one on before they exist, so that an erasure finds them all. */
+  claimRestore(sha256: string, records: number, from: number, listed: readonly RestoredRow[]): number | undefined {
+    const done = this.state.restoration.claim(sha256, records, Date.now());
+    if (done === from) for (const row of listed) restoreRow(this.state, row, Date.now());
+    return done;
   }
 
   /** Takes the rows of the lines of a backup `from` one `to` another, once. The last lines come with an `entry`. */
   restore(from: number, to: number, rows: readonly RestoredRow[], entry: StoredAuditEntry | undefined): void {
     const tables = this.state;
     this.state.db.transaction(() => {
-      if (!tables.restoration.advance(from, to)) return;
+      if (!tables.restoration.advance(from, to, entry !== undefined)) return;
       for (const row of rows) restoreRow(tables, row, Date.now());
       if (entry) tables.audit.append(entry, Date.now());
     });
     this.wakeBy(Date.now() + DAY_MS);
   }
 
-  /** With `mayBeCaller`, the name may also be the id of a caller that the Registry has yet to hear of. */
-  beginErasure(erasure: OpenErasure, mayBeCaller: boolean): void {
-    const { erasures, usage } = this.state;
-    if (erasures.isOpen(erasure.org)) return;
+  /** With `mayBeCaller`, the name may also be the id of a caller that the Registry has yet to hear of. A restore makes it return false. */
+  beginErasure(erasure: OpenErasure, mayBeCaller: boolean): boolean {
+    const { erasures, usage, restoration } = this.state;
+    if (erasures.isOpen(erasure.org)) return true;
+    if (!restoration.end(Date.now())) return false;
     usage.addUp(Date.now());
     this.state.db.transaction(() => {
       erasures.begin(erasure);
       if (mayBeCaller) erasures.addKey(erasure.org, erasure.org);
     });
     this.wakeBy(Date.now() + MINUTE_MS);
+    return true;
   }
 
   async eraseSome(org: string): Promise<ErasureStep> {
@@ -263,6 +274,7 @@ export class Registry extends StoredObject<Tables> {
     await super.alarm();
     await this.#carryOnErasing();
     await this.#workOffBacklog();
+    await this.state.orgs.reviewSome(this.env.HEADGATE_ORGANIZATION, Date.now());
   }
 
   protected load(): Tables {
@@ -284,12 +296,15 @@ export class Registry extends StoredObject<Tables> {
       restoration: new Restoration(db),
     };
     if (!tables.usage.backlog.isEmpty) this.wakeBy(Date.now() + MINUTE_MS);
+    // The alarm of an earlier release knows nothing of idle organizations.
+    this.wakeBy(tables.orgs.dueAtMs(Date.now()));
     return tables;
   }
 
   protected sweep(nowMs: number): number {
-    const { observations, sessions, usage, leads, erasures, handles } = this.state;
-    return Math.min(...[observations, sessions, usage, leads, erasures, handles].map((table) => table.expire(nowMs)));
+    const { observations, sessions, usage, leads, erasures, handles, orgs } = this.state;
+    const tables = [observations, sessions, usage, leads, erasures, handles, orgs];
+    return Math.min(...tables.map((table) => table.expire(nowMs)));
   }
 
   /** An admin has used the name of an erased organization again. */

@@ -38,15 +38,22 @@ export abstract class StoredObject<State> extends DurableObject<Bindings> {
     this.#state = undefined;
   }
 
-  /** Deletes the database itself, so that no free page keeps its bytes. No other call comes in before `start` has run. */
+  /** Whatever is put before the next `await` takes their place in the same write. */
+  protected deleteRows(): void {
+    for (const [row] of [...this.ctx.storage.kv.list()]) this.ctx.storage.kv.delete(row);
+    this.reload();
+  }
+
+  /**
+   * Deletes the database itself, so that no free page keeps its bytes. With no `await` between, what `start` writes is in
+   * the same commit. The local runtime removes the file at once, so a kill there can still leave the object blank.
+   */
   protected async wipe(start: () => void): Promise<void> {
-    await this.ctx.blockConcurrencyWhile(async () => {
-      await this.ctx.storage.deleteAll();
-      await this.ctx.storage.deleteAlarm();
-      this.#alarmAtMs = NEVER;
-      this.reload();
-      start();
-    });
+    const deleting = [this.ctx.storage.deleteAll(), this.ctx.storage.deleteAlarm()];
+    this.#alarmAtMs = NEVER;
+    this.reload();
+    start();
+    await Promise.all(deleting);
   }
 
   /** Setting an alarm costs a row, so one that is early enough is left alone. */

@@ -11,7 +11,7 @@ useStoppedClock();
 const UNTIL = "2042-01-01T00:00:00Z";
 
 /** A call of every operation, with every field that it takes. */
-const RESTORE = { sha256: "0".repeat(64), records: 1, from: 0, lines: [] };
+const RESTORE = { sha256: "0".repeat(64), records: 1, from: 0, lines: ['{"type":"erased-key","id":"gone"}'] };
 
 const CALLS = [
   [
@@ -76,7 +76,7 @@ it("describes every call's body and response as they really are, and no other ca
 
   // Only a restore that has begun is answered by a deployment that is not empty.
   await storedObject("HEADGATE_REGISTRY", "registry").inside(
-    ({ sql }) => void sql.exec("INSERT INTO restoration VALUES (?, 0)", RESTORE.sha256),
+    ({ sql }) => void sql.exec("INSERT INTO restoration (sha256, done) VALUES (?, 0)", RESTORE.sha256),
   );
 
   for (const [call, json] of CALLS) {

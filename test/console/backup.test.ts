@@ -33,7 +33,7 @@ test("the console restores a small backup, and names the command for one that is
   expect((await browser.admin("GET", "/orgs/Globex")).body.resetDay).toBe(9);
 
   await storedObject("HEADGATE_REGISTRY", "registry").inside(({ sql }) => {
-    for (const org of many) sql.exec("INSERT INTO orgs VALUES (?, ?)", org, org);
+    for (const org of many) sql.exec("INSERT INTO orgs (search, org) VALUES (?, ?)", org, org);
   });
   expect((await (await browser.open(PATH)).submit({ do: "export" })).text).toContain("headgate export FILE");
 });

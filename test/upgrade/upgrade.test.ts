@@ -196,3 +196,16 @@ it("the backup of release 0.2 gives what it gave that release, and goes on", asy
   await expectToChargeAndRefund(deployment);
   await expectKeysToWorkAsBefore(deployment);
 });
+
+it.each([false, true])(
+  "an idle caller of release 0.2 leaves the list, and keeps its usage (restored: %s)",
+  async (isRestored) => {
+    const { keys, read, restartAt, recording } = await open("0.2", { isRestored });
+    const others = recording.answers.opened["/orgs"].orgs
+      .map(({ org }) => org)
+      .filter((org) => org !== keys.outsider.id);
+    await restartAt(recording.endedAtMs + 40 * DAY_MS);
+    await expect.poll(async () => (await read("/orgs")).orgs.map(({ org }) => org), SOON).toEqual(others);
+    expect((await read(`/orgs/${keys.outsider.id}/usage`)).days).toMatchObject([{ tokens: 700 }]);
+  },
+);

@@ -11,7 +11,7 @@ interface Source {
 }
 
 const SOURCES: Readonly<Record<Section, Source>> = {
-  org: { columns: "org", from: "orgs WHERE TRUE", order: ["search", "org"] },
+  org: { columns: "org", from: "orgs WHERE NOT is_new", order: ["search", "org"] },
   caller: {
     columns: "DISTINCT key_id AS id",
     from: `usage_months INDEXED BY usage_months_by_key

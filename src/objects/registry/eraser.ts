@@ -21,8 +21,7 @@ export async function eraseSome(
 ): Promise<ErasureStep> {
   const { db, erasures, usage, audit } = tables;
   const { org } = erasure;
-  // Each time, since an admin may have changed it since the step before.
-  await env.HEADGATE_ORGANIZATION?.getByName(org).erase();
+  await env.HEADGATE_ORGANIZATION?.getByName(org).close();
   const asking = erasures.waitingKeys(org, KEYS_AT_ONCE).map(async (id) => {
     const fate = await eraseKey(tables, env, erasure, id).catch(
       (error) => void log("error", { event: "erasure_deferred", error: String(error) }),
@@ -31,11 +30,14 @@ export async function eraseSome(
     return fate === undefined ? [] : [id];
   });
   const answered = (await Promise.all(asking)).flat();
+  // A wipe that is cut off can leave it open, so this waits until it has no key left to refuse.
+  const isKeyless = (): boolean => erasures.waitingKeys(org, 1).length === 0;
+  if (erasures.isOpen(org) && isKeyless()) await env.HEADGATE_ORGANIZATION?.getByName(org).erase();
   // Another step may have run beside this one, and finished first.
   if (!erasures.isOpen(org)) return "done";
   // The organization's own sums stay until the last step.
   db.transaction(() => usage.totals.erase(org, Date.now(), answered));
-  if (erasures.waitingKeys(org, 1).length > 0) return answered.length > 0 ? "moving" : "stuck";
+  if (!isKeyless()) return answered.length > 0 ? "moving" : "stuck";
 
   db.transaction(() => {
     usage.totals.erase(org, Date.now());
@@ -46,22 +48,28 @@ export async function eraseSome(
   return "done";
 }
 
-/** A key that was ever used in passthrough was an organization by itself, and that one ends with it. */
+/** A wipe that is cut off can leave a key blank, so it first bars itself, and that is noted here. */
 async function eraseKey(
   { db, erasures, usage, orgs }: Tables,
   env: Bindings,
   erasure: Erasure,
   id: string,
 ): Promise<KeyFate | undefined> {
+  const { org } = erasure;
   const key = env.HEADGATE_KEY?.getByName(id);
   if (key && usage.horizon.hasDropped(id)) {
     // The types of a call to an object turn each pair into an array.
     const days = (await key.usage(0)) as unknown as SeriesEntry<DayUsage>[];
     db.transaction(() => usage.totals.reinstate(id, days));
   }
-  const fate = await key?.eraseOrg(erasure);
-  if (fate !== "ended" || id === erasure.org || !KEY_ID.test(id) || !orgs.has(id)) return fate;
-  await env.HEADGATE_ORGANIZATION?.getByName(id).erase();
+  const fate = erasures.isBarred(org, id) ? "ended" : await key?.eraseOrg(erasure);
+  if (fate !== "ended") return fate;
+  erasures.noteBarred(org, id);
+  // In passthrough a key has been an organization by itself, and a blank one would be so again.
+  const hasOwnOrg = id !== org && KEY_ID.test(id) && (orgs.has(id) || erasures.mayBeCaller(org));
+  if (hasOwnOrg) await env.HEADGATE_ORGANIZATION?.getByName(id).erase();
+  await key?.erase();
+  if (!hasOwnOrg || !orgs.has(id)) return fate;
   usage.addUp(Date.now());
   db.transaction(() => usage.totals.erase(id, Date.now()));
   erasures.removeNamesOf(id);

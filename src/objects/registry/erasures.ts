@@ -59,6 +59,11 @@ export class Erasures extends Table {
     );
   }
 
+  /** How many there have ever been. */
+  get count(): number {
+    return this.db.column<number>("SELECT begun FROM erasure_count")[0] ?? 0;
+  }
+
   isOpen(org: string): boolean {
     return this.db.has("SELECT 1 FROM erasures WHERE org = ?", org);
   }
@@ -78,6 +83,7 @@ export class Erasures extends Table {
 
   begin({ org, actor, replyKeepMs }: OpenErasure): void {
     this.db.exec("INSERT INTO erasures VALUES (?, ?, ?)", org, actor, replyKeepMs);
+    this.db.exec("REPLACE INTO erasure_count VALUES (1, ?)", this.count + 1);
     this.db.exec(
       "INSERT INTO closed_orgs VALUES (?, ?, ?, NULL) ON CONFLICT DO UPDATE SET until_ms = excluded.until_ms",
       ...[sha256Hex(org), replyKeepMs, Number.MAX_SAFE_INTEGER],
@@ -93,6 +99,19 @@ export class Erasures extends Table {
   waitingKeys(org: string, limit: number): string[] {
     const query = "SELECT key_id FROM erasure_keys WHERE org = ? AND state = 'waiting' ORDER BY attempts LIMIT ?";
     return this.db.column(query, org, limit);
+  }
+
+  /** Whether something else authenticates, so that the name itself is among its keys. */
+  mayBeCaller(org: string): boolean {
+    return this.db.has("SELECT 1 FROM erasure_keys WHERE org = ?1 AND key_id = ?1", org);
+  }
+
+  isBarred(org: string, id: string): boolean {
+    return this.db.has("SELECT 1 FROM erasure_keys WHERE org = ? AND key_id = ? AND is_barred", org, id);
+  }
+
+  noteBarred(org: string, id: string): void {
+    this.db.exec("UPDATE erasure_keys SET is_barred = 1 WHERE org = ? AND key_id = ?", org, id);
   }
 
   /** Without a `fate`, the key did not answer. */

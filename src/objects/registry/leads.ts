@@ -1,5 +1,6 @@
 import type { Lead } from "../../core/states.ts";
 import { NEVER } from "../stored-object.ts";
+import { isLeadOf } from "./org-index.ts";
 import { Table } from "./table.ts";
 
 export type LeadScope = "key" | "org";
@@ -18,7 +19,8 @@ export class Leads extends Table {
   pressed(scope: LeadScope, limit: number, nowMs: number): string[] {
     const idsIn = (state: Lead["state"]): string[] =>
       this.db.column(
-        `SELECT id FROM leads WHERE ${leadClause(scope, [state], nowMs)} AND from_ms = 0 ORDER BY until_ms DESC LIMIT ?`,
+        `SELECT id FROM leads WHERE ${leadClause(scope, [state], nowMs)} AND from_ms = 0 AND NOT (${isLeadOf("is_idle")})
+         ORDER BY until_ms DESC LIMIT ?`,
         limit,
       );
     return [...new Set([...idsIn("blocked"), ...idsIn("near")])].slice(0, limit);

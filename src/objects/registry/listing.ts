@@ -69,7 +69,8 @@ const INDEXES = {
     usage: "u.org = t.org AND u.key_id = ''",
     hasText: "instr(t.search, ?1)",
     // One that a passthrough caller was by itself is left out once that key belongs to another.
-    isListed: "NOT (t.org GLOB 'key_*' AND EXISTS (SELECT 1 FROM keys WHERE keys.id = t.org AND keys.org != t.org))",
+    isListed: `t.is_idle = 0
+      AND NOT (t.org GLOB 'key_*' AND EXISTS (SELECT 1 FROM keys WHERE keys.id = t.org AND keys.org != t.org))`,
   },
 } as const;
 

@@ -1,8 +1,10 @@
+import { ABANDONED_AFTER_MS } from "../../core/backup.ts";
 import type { Tables } from "../registry.ts";
 import type { NamedAdmin } from "./admins.ts";
 import type { StoredAuditEntry } from "./audit-log.ts";
 import type { IndexedKey } from "./key-index.ts";
 import type { StoredObservation } from "./observations.ts";
+import { FOR_GOOD } from "./org-index.ts";
 import { Table } from "./table.ts";
 
 /** An export of nothing leaves its entry in the audit log, and the deployment is no less empty for it. */
@@ -22,17 +24,24 @@ export type RestoredRow =
 /** The one backup that a deployment was restored from, and how many of its lines are done. */
 export class Restoration extends Table {
   /** Starts or resumes. Returns how many lines are done, or `undefined` if the deployment holds anything else. */
-  claim(sha256: string): number | undefined {
-    const [done] = this.db.column<number>("SELECT done FROM restoration WHERE sha256 = ?", sha256);
-    if (done !== undefined) return done;
-    if (this.db.has(ANYTHING)) return undefined;
-    this.db.exec("INSERT INTO restoration VALUES (?, 0)", sha256);
-    return 0;
+  claim(sha256: string, records: number, nowMs: number): number | undefined {
+    if (!this.db.has(ANYTHING)) this.db.exec("INSERT INTO restoration (sha256, done) VALUES (?, 0)", sha256);
+    const update = "UPDATE restoration SET busy_until_ms = iif(done < ?, ?, 0) WHERE sha256 = ? RETURNING done";
+    return this.db.column<number>(update, records, nowMs + ABANDONED_AFTER_MS, sha256)[0];
   }
 
   /** Returns false if `from` is not the next line, as when a call is repeated. */
-  advance(from: number, to: number): boolean {
-    return this.db.has("UPDATE restoration SET done = ? WHERE done = ? RETURNING 1", to, from);
+  advance(from: number, to: number, isLast: boolean): boolean {
+    const update =
+      "UPDATE restoration SET done = ?, busy_until_ms = iif(?, 0, busy_until_ms) WHERE done = ? RETURNING 1";
+    return this.db.has(update, to, Number(isLast), from);
+  }
+
+  /** Makes sure that no more is restored. Returns false, and changes nothing, while a restore is under way. */
+  end(nowMs: number): boolean {
+    if (this.db.has("SELECT 1 FROM restoration WHERE busy_until_ms > ?", nowMs)) return false;
+    this.db.exec("UPDATE restoration SET sha256 = ''");
+    return true;
   }
 }
 
@@ -42,7 +51,7 @@ export function restoreRow(tables: Tables, row: RestoredRow, nowMs: number): voi
       tables.orgs.put(row.org);
       break;
     case "key":
-      tables.orgs.put(row.key.org);
+      tables.orgs.put(row.key.org, FOR_GOOD);
       tables.keys.put(row.key);
       break;
     case "erased-key":

@@ -1,3 +1,4 @@
+import { dayOf } from "../../core/cycle.ts";
 import type { Database } from "../database.ts";
 import { OrgIndex } from "./org-index.ts";
 import { callersWhere } from "./usage-backlog.ts";
@@ -58,11 +59,16 @@ const TABLES = `
     digest TEXT PRIMARY KEY, reply_keep_ms INTEGER NOT NULL, until_ms INTEGER NOT NULL, ended_keys INTEGER
   );
   CREATE TABLE IF NOT EXISTS erased_keys (id TEXT PRIMARY KEY) WITHOUT ROWID;
-  CREATE TABLE IF NOT EXISTS restoration (sha256 TEXT NOT NULL, done INTEGER NOT NULL);`;
+  CREATE TABLE IF NOT EXISTS restoration (sha256 TEXT NOT NULL, done INTEGER NOT NULL);
+  CREATE TABLE IF NOT EXISTS erasure_count (id INTEGER PRIMARY KEY, begun INTEGER NOT NULL);`;
 
 const NAMED_ORGS = `
   SELECT org FROM keys UNION SELECT subject FROM audit WHERE action GLOB 'org.*' UNION SELECT org FROM observed
   UNION SELECT org FROM usage_months UNION SELECT org FROM usage_inbox`;
+
+const DATE_ORGS = `UPDATE orgs SET used_day = coalesce((SELECT max(day) FROM (
+  SELECT day FROM usage_inbox WHERE org = orgs.org UNION ALL SELECT max(day) FROM usage_days WHERE org = orgs.org AND key_id = ''
+)), ?)`;
 
 /** Release 0.2 kept these columns in tables of their own. */
 const SIDE_TABLES = {
@@ -80,6 +86,12 @@ export function migrate(db: Database): void {
   addColumn("keys", "revision");
   addColumn("audit", "changes", "TEXT NOT NULL DEFAULT '{}'");
   addColumn("usage_months", "dropped_days");
+  addColumn("erasure_keys", "is_barred");
+  addColumn("restoration", "busy_until_ms");
+  const wereOrgsDated = db.hasColumn("orgs", "used_day");
+  for (const column of ["used_day", "is_idle", "is_new"]) addColumn("orgs", column);
+  db.exec(`CREATE INDEX IF NOT EXISTS orgs_by_day ON orgs (is_idle, used_day);
+    CREATE INDEX IF NOT EXISTS orgs_listed ON orgs (is_idle, search, org)`);
   for (const column of Object.values(COLUMNS)) {
     addColumn("usage_days", column);
     addColumn("usage_months", column);
@@ -89,6 +101,7 @@ export function migrate(db: Database): void {
   }
 
   if (!hadOrgs) for (const org of db.column<string | null>(NAMED_ORGS)) new OrgIndex(db).put(org ?? undefined);
+  if (!wereOrgsDated) db.exec(DATE_ORGS, dayOf(Date.now()));
   if (!wasCurrent) db.exec(`INSERT OR IGNORE INTO usage_backlog SELECT id, 0 FROM (${callersWhere("1")})`);
   for (const [table, copy] of Object.entries(SIDE_TABLES))
     if (db.hasTable(table)) db.exec(`${copy}; DROP TABLE ${table}`);
