@@ -101,7 +101,7 @@ export function orgTerms({ rules }: CompiledPolicy, record: OrgRecord): Resolved
   };
 }
 
-async function ownTiersIn(admin: Admin, org: string, orgTier: string | null): Promise<OwnTiers> {
+export async function ownTiersIn(admin: Admin, org: string, orgTier: string | null): Promise<OwnTiers> {
   const { rows, next } = await admin.registry((registry) => registry.list({ scope: "key", org, limit: EXAMINED_KEYS }));
   const found = await Promise.all(
     rows.map(async ({ id }) => ({ id, view: await findKey(admin, id).catch(asFailure) })),

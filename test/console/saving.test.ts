@@ -205,3 +205,13 @@ test("Create a key shows no number in grey, since its organization and tier deci
     "placeholder",
   );
 });
+
+test("the result of a change of tier can be reloaded, which saves nothing again", async () => {
+  const { open, admin, key } = await withKey({ tier: "free" }, { tiers: { free: {}, pro: {} } });
+  const form = await open(`/_headgate/orgs/${key.org}`);
+  const result = await form.submit({ tier: "pro" });
+  expect([result.path, result.text]).toEqual([`${form.path}/own-tiers`, expect.stringContaining("Saved.")]);
+  await admin("PATCH", `/orgs/${key.org}`, { tier: null });
+  expect((await open(result.path)).text).not.toContain("Saved.");
+  expect((await admin("GET", `/orgs/${key.org}`)).body.tier).toBe("free");
+});

@@ -1,23 +1,21 @@
 import { listKeys } from "../../admin/lists.ts";
 import { showOrg, updateOrg } from "../../admin/orgs.ts";
-import type { OwnTiers } from "../../admin/resources.ts";
 import { limitPhrases, ownTiersText } from "../../admin/summaries.ts";
 import { orgTierText } from "../../admin/tier-text.ts";
 import { showOrgUsage } from "../../admin/usage.ts";
 import { usualSort } from "../../admin/usage-ranking.ts";
 import { isProblem } from "../../wire/problem.ts";
-import { Card, Codes, Facts, Heading, Notice } from "../components/blocks.tsx";
+import { Card, Codes, Facts, Heading } from "../components/blocks.tsx";
 import { PostForm, Submit } from "../components/fields.tsx";
 import { LimitCards, TemporaryCard } from "../components/limit-cards.tsx";
 import { AmountInputs, FamilyInputs, ShortInputs, TierSelect } from "../components/limit-fields.tsx";
-import { KeyLink, NewKeyLink, PageLink } from "../components/links.tsx";
+import { NewKeyLink, PageLink } from "../components/links.tsx";
 import { KeyTable } from "../components/list-tables.tsx";
 import { Gauge } from "../components/meter.tsx";
 import { Status } from "../components/status.tsx";
-import { Table } from "../components/table.tsx";
 import { UsageCard } from "../components/usage.tsx";
-import type { Page, PageRequest, PageRoute } from "../page-request.tsx";
-import { orgPath, PATHS, withQuery } from "../paths.ts";
+import type { PageRoute } from "../page-request.tsx";
+import { orgPath, PATHS, pathTo, withQuery } from "../paths.ts";
 import { periodIn } from "../periods.ts";
 import { listFacts, settingFields, textField } from "../setting-fields.ts";
 import { endRaisePage, liftPage, suspendPage } from "./actions.tsx";
@@ -25,6 +23,7 @@ import { creditPage } from "./balances.tsx";
 import { eraseOrgPage } from "./erase-org.tsx";
 import { orgRoute } from "./for-org.tsx";
 import { SAVED, saveEdits } from "./managed-account.ts";
+import { ownTiersPage } from "./own-tiers.tsx";
 import { raisePage } from "./raise.tsx";
 import { receiptsPage } from "./receipts.tsx";
 import { webhooksPage } from "./webhooks.tsx";
@@ -39,7 +38,8 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
   const form = await saveEdits(request, org, {
     fields: [textField("tier"), ...fields],
     own: { ...org.overrides, resetDay: org.resetDay },
-    onSaved: ({ ownTiers }) => (ownTiers && ownTiersText(ownTiers) ? showOwnTiers(request, ownTiers) : undefined),
+    onSaved: ({ ownTiers }) =>
+      ownTiers && ownTiersText(ownTiers) ? request.confirmAt(pathTo(ownTiersPage.path, subject), SAVED) : undefined,
   });
   if (form instanceof Response) return form;
 
@@ -176,29 +176,7 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
 export const ORG_PAGES: readonly PageRoute[] = [
   orgPage,
   webhooksPage,
+  ownTiersPage,
   eraseOrgPage,
   ...[raisePage, endRaisePage, creditPage, suspendPage, liftPage, receiptsPage].map(({ org }) => org),
 ];
-
-function showOwnTiers(request: PageRequest, ownTiers: OwnTiers): ReturnType<Page> {
-  const { subject } = request;
-  return request.show(
-    { title: "Tier changed", isNarrow: true },
-    <>
-      <Notice tone="good">{SAVED}</Notice>
-      <Heading title="Tier changed" back={[subject, orgPath(subject)]} />
-      <div class="card">
-        <Notice tone="warn">{ownTiersText(ownTiers)}</Notice>
-        {ownTiers.keys.length > 0 && (
-          <Table
-            rows={ownTiers.keys}
-            columns={[
-              { label: "Key", cell: ({ id, name }) => <KeyLink id={id} name={name} /> },
-              { label: "Its own tier", cell: ({ tier }) => tier },
-            ]}
-          />
-        )}
-      </div>
-    </>,
-  );
-}
