@@ -167,7 +167,7 @@ it("receipts come back once each, across lines, and across pages that end within
 
   for (const { id } of counts.keys()) expect(await to.receiptsOf(id)).toEqual(await from.receiptsOf(id));
   const places = [];
-  for (let cursor = '[0, "receipts",[]]'; cursor; places.push(cursor && JSON.parse(cursor)[1])) {
+  for (let cursor = '[0, "receipts",[]]'; cursor; places.push(cursor && JSON.parse(cursor)[2])) {
     cursor = (await from.admin("POST", "/export", { cursor, receipts: true })).nextCursor;
   }
   expect(places).toEqual([[keys[0].id, keys[1].id, expect.any(String)], [keys[400].id], null]);
