@@ -116,3 +116,11 @@ it("warns of a secret that cannot work and of credit that an erasure takes, and 
   });
   expect((await run(words("orgs erase paused"))).stderr).toContain("has $1.125 left in its credit balance");
 });
+
+it("says that an organization follows its keys, and when they differ", async () => {
+  await run(words("keys create --name A --org followed --tier pro"));
+  expect(await printed("orgs show followed")).toMatch(/Tier +pro, from its keys\n/);
+  await run(words("keys create --name B --org followed --tier free"));
+  expect(await printed("orgs show followed")).toMatch(/Tier +pro, from its keys, whose tiers differ: free, pro\n/);
+  expect(await printed("orgs update followed --tier free")).toMatch(/Tier +free\n/);
+});
