@@ -45,7 +45,7 @@ export interface Refused {
 }
 
 /** A request that may run, with all that it holds. Whoever takes this must end each of them. */
-export interface Admitted extends Pick<Wave, "ledgers" | "call" | "slot" | "claim"> {
+export interface Admitted extends Pick<Wave, "ledgers" | "call" | "units" | "slot" | "claim"> {
   readonly refusal?: undefined;
   readonly caller: Caller;
   readonly verdicts: readonly Verdict[];
@@ -140,7 +140,8 @@ async function decide(services: Services, incoming: Incoming, needs: Needs, firs
     const isRefusedRepeat = earlier && earlier.found !== "reply";
     const objection = isRefusedRepeat ? REFUSED_REPEATS[earlier.found] : objectionTo(incoming, caller, needs.findings);
     const options = waveOptions(services, incoming, needs, state, objection);
-    const wave = await sendWave(services, incoming, caller, needs, ledgersFor(incoming, caller, needs), options);
+    const asked = earlier ? asRepeat(needs) : needs;
+    const wave = await sendWave(services, incoming, caller, asked, ledgersFor(incoming, caller, asked), options);
 
     const joined = join(wave.parts);
     const isTaken = !options.isTrial && !joined.isRefused && !joined.outage && !wave.claim?.earlier;
@@ -153,6 +154,11 @@ async function decide(services: Services, incoming: Incoming, needs: Needs, firs
     if ("refusal" in next) return next;
     state = next;
   }
+}
+
+/** A repeat costs no units, and still hears how many are left. */
+function asRepeat(needs: Needs): Needs {
+  return { ...needs, units: needs.units && { ...needs.units, amount: 0, hasReceipt: false } };
 }
 
 function waveOptions(
@@ -227,7 +233,7 @@ function admitted(
   { directory, refusals }: Services,
   incoming: Incoming,
   caller: Caller,
-  { ledgers, call, slot, claim }: Wave,
+  { ledgers, call, units, slot, claim }: Wave,
   verdicts: readonly Verdict[],
   earlier: Earlier | undefined,
 ): Admitted {
@@ -236,7 +242,7 @@ function admitted(
   for (const held of [slot, claim]) held?.keepRenewing();
   const [own, ...others] = ledgers;
   // Another ledger may have counted it even if its answer was lost too.
-  if (own?.need.scope === "key" && !own.granted && others.length > 0) own.countLater();
+  if (own?.need.scope === "key" && !own.granted && (others.length > 0 || units)) own.countLater();
   // A key that has no ledger to ask still keeps a copy of its organization's record, and tells it its tier.
   const { account, newMembership: membership } = caller;
   const isNeeded = account.digest ?? (account.profile && account.isUsageKept && incoming.policy.rules.tiers.size > 0);
@@ -248,6 +254,7 @@ function admitted(
     verdicts,
     ledgers,
     call,
+    units,
     slot,
     claim,
     replay: earlier?.found === "reply" ? earlier.reply : undefined,

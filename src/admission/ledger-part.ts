@@ -1,10 +1,13 @@
 import type { Charge } from "../core/charge.ts";
 import {
   BUDGET,
+  bearsBill,
   canRefuse,
-  countsRequests,
+  countedAtOnce,
   countsRunning,
   isMetered,
+  isRouted,
+  isSold,
   type Limit,
   named,
   type Standing,
@@ -13,6 +16,7 @@ import {
 import { UNACCEPTED_KEEP_MS } from "../core/retention.ts";
 import { keepMsFor } from "../core/windows.ts";
 import type { Caller } from "../identity/caller.ts";
+import { momentOf } from "../objects/ledger/books.ts";
 import type {
   Ending,
   Posting,
@@ -21,12 +25,14 @@ import type {
   Resize,
   ResizeAnswer,
   Settlement,
+  Use,
 } from "../objects/ledger/messages.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { asFailure, ObjectFailure } from "../rpc/failure.ts";
 import type { KeptLease } from "../rpc/kept-lease.ts";
 import { type LedgerLink, ledgerLink } from "../rpc/links.ts";
 import type { ObjectNotice } from "../rpc/outbox.ts";
+import { unitsCheckFailed } from "../wire/limit-problems.ts";
 import type { Problem } from "../wire/problem.ts";
 import { budgetCheckFailed } from "../wire/problems.ts";
 import type { Call } from "./call.ts";
@@ -34,7 +40,7 @@ import type { LedgerNeed } from "./needs.ts";
 import { newLease, type Services } from "./services.ts";
 import { controlOf, type LedgerVerdict, type Part } from "./verdict.ts";
 
-export interface LedgerQuestion extends Pick<Reservation, "estimate" | "isRepeat" | "isTrial" | "waitId"> {
+export interface LedgerQuestion extends Use, Pick<Reservation, "estimate" | "isRepeat" | "isTrial" | "waitId"> {
   /** Take it under these limits even if the caller's records have changed again. */
   readonly isLastAttempt: boolean;
   readonly call: Call | undefined;
@@ -58,6 +64,7 @@ export class LedgerPart implements Part {
   readonly #askedAtMs = Date.now();
   #answer: ReservationAnswer | ObjectFailure | undefined;
   #verdicts: readonly LedgerVerdict[] = [];
+  #isCountedLater = false;
 
   static async ask(
     services: Services,
@@ -79,13 +86,14 @@ export class LedgerPart implements Part {
     question: LedgerQuestion,
   ) {
     const { estimate, isTrial, isRepeat } = question;
-    const held = need.limits.find((limit) => (isMetered(limit) ? estimate : countsRunning(limit)));
+    const held = need.limits.find((limit) => bearsBill(limit, estimate !== undefined) || countsRunning(limit));
     this.need = need;
     this.#services = services;
     this.#incoming = incoming;
     this.#caller = caller;
     this.#question = question;
-    this.#lease = held && !isTrial && !isRepeat ? newLease(services, incoming, controlOf(held)) : undefined;
+    const holds = (held || this.#writesReceipt) && !isTrial && !isRepeat;
+    this.#lease = holds ? newLease(services, incoming, held ? controlOf(held) : "quota") : undefined;
     this.#id = question.call?.id ?? crypto.randomUUID();
   }
 
@@ -97,9 +105,10 @@ export class LedgerPart implements Part {
     return this.#answer === undefined;
   }
 
-  /** Request limits fail open, but tokens and dollars that cannot be checked must not be spent. */
+  /** Request limits fail open, but units, tokens and dollars that cannot be checked must not be spent. */
   get outage(): Problem | undefined {
-    return this.#answer instanceof ObjectFailure && this.#failsClosed() ? budgetCheckFailed : undefined;
+    if (!(this.#answer instanceof ObjectFailure && this.#failsClosed())) return undefined;
+    return this.#question.units && !this.#question.estimate ? unitsCheckFailed : budgetCheckFailed;
   }
 
   /** Whether it holds anything until the call ends. */
@@ -109,7 +118,7 @@ export class LedgerPart implements Part {
 
   /** Whether what it holds can keep another call waiting. */
   get isInOthersWay(): boolean {
-    return this.need.limits.some((limit) => canRefuse(limit) && !countsRequests(limit));
+    return this.need.limits.some((limit) => canRefuse(limit) && countedAtOnce(limit) === 0);
   }
 
   /** Missing if the ledger could not be asked. */
@@ -171,7 +180,19 @@ export class LedgerPart implements Part {
 
   /** For a key that was down when a quota counted its request. One with a hold hears of it at its end. */
   countLater(): void {
+    this.#isCountedLater = true;
     if (!this.#lease) void this.#end(undefined, {});
+  }
+
+  /** Gives back what a request counted of all that is sold, and has its key's usage show it as free. */
+  async waive(): Promise<void> {
+    const { granted, need } = this;
+    const limits = granted ? need.limits.filter((limit) => isSold(limit) && countedAtOnce(limit) > 0) : [];
+    const countedAt = this.#isCountedLater ? momentOf(this.#askedAtMs) : granted?.countedAt;
+    if (!countedAt || (limits.length === 0 && need.scope !== "key")) return;
+    const waiving = this.#end(undefined, { limits, waiver: { countedAt, atMs: Date.now() } });
+    // A ledger that is down is not worth a second wait.
+    if (granted) this.show(await waiving, () => true);
   }
 
   /** Tells the ledger that its caller's usage is worth keeping after all. */
@@ -257,21 +278,26 @@ export class LedgerPart implements Part {
     const refusesAll = this.#incoming.policy.settings.budget?.onOutage === "refuse-all";
     return this.need.limits.find(
       (limit) =>
-        isMetered(limit) && canRefuse(limit) && (this.#question.estimate || (refusesAll && limit.name === BUDGET)),
+        canRefuse(limit) &&
+        (isMetered(limit)
+          ? this.#question.estimate || (refusesAll && limit.name === BUDGET)
+          : isRouted(limit) && limit.each),
     );
   }
 
   async #end(
     lease: KeptLease | undefined,
-    how: Pick<Ending, "isRefused" | "settlement">,
+    how: Partial<Pick<Ending, "isRefused" | "settlement" | "waiver" | "limits">>,
   ): Promise<readonly Standing[] | undefined> {
     // Remembering the end costs a row, which a plain request that was refused is not worth.
     const isUnconfirmed = this.#answer instanceof ObjectFailure && (lease !== undefined || !how.isRefused);
     const unconfirmedAtMs = isUnconfirmed ? this.#askedAtMs : undefined;
     const ending = {
-      ...how,
       id: this.#id,
       limits: this.need.limits,
+      ...how,
+      units: this.#question.units,
+      isFree: this.#question.isFree,
       org: this.#org,
       keepMs: this.#keepMs(),
       owner: this.need.guest,

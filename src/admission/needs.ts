@@ -2,8 +2,9 @@ import type { SlotKind } from "../core/controls.ts";
 import type { Estimate } from "../core/estimate.ts";
 import type { Limit, Scope } from "../core/limit.ts";
 import { guestLedgerName } from "../core/names.ts";
+import type { Units } from "../core/units.ts";
 import type { Caller } from "../identity/caller.ts";
-import { limitsOn } from "../policy/allowances.ts";
+import { type CallKind, limitsOn } from "../policy/allowances.ts";
 import type { Family } from "../policy/families.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { clientNetwork } from "../wire/address.ts";
@@ -12,11 +13,12 @@ import { sha256Hex } from "../wire/digest.ts";
 import type { Findings } from "./objections.ts";
 
 /** What a request needs in order to run. It follows from the request alone, so it holds whatever the caller's terms. */
-export interface Needs {
+export interface Needs extends CallKind {
   /** Until a route's cost function has run, its cost is taken for 1. */
   readonly bucket: { readonly family: Family; readonly cost: number; readonly isCostUnknown?: boolean } | undefined;
   readonly slot: SlotKind | undefined;
-  readonly isMetered: boolean;
+  /** Missing until its route's function has run. */
+  readonly units?: Units;
   /** Set for a metered call, once its body has been read. */
   readonly estimate?: Estimate;
   /** What its body takes in memory while it waits. */
@@ -38,15 +40,11 @@ export interface LedgerNeed {
   readonly guest?: LedgerOwner;
 }
 
-/** What any ledger counts must be in the key's usage, so the key's is among them even if it has no limit. It comes first. */
+/** Units, and what any ledger counts, must be in the key's usage, so the key's is among them even if it has no limit. It comes first. */
 export function ledgersFor(incoming: Incoming, caller: Caller, needs: Needs): LedgerNeed[] {
-  if (caller.terms.limits.length === 0) return [];
-  const ledgers = ledgersOf(
-    incoming,
-    caller,
-    limitsOn(incoming.policy, caller.terms, incoming.target, needs.isMetered),
-  );
-  if (ledgers.length === 0 || caller.isPublic || ledgers[0]?.scope === "key") return ledgers;
+  if (caller.terms.limits.length === 0 && !needs.units) return [];
+  const ledgers = ledgersOf(incoming, caller, limitsOn(incoming.policy, caller.terms, incoming.target, needs));
+  if ((ledgers.length === 0 && !needs.units) || caller.isPublic || ledgers[0]?.scope === "key") return ledgers;
   const own = ledgers.find(({ scope }) => scope === "key") ?? { scope: "key", name: caller.account.id, limits: [] };
   return [own, ...ledgers.filter((ledger) => ledger !== own)];
 }

@@ -36,11 +36,13 @@ export interface Findings {
   readonly eventTypes?: number;
 }
 
+const ANY_UNITS = { amount: 1, hasReceipt: false };
+
 /** Why a caller may not make a request, whatever it has left. */
 export function objectionTo(incoming: Incoming, caller: Caller, findings: Findings | undefined): Problem | undefined {
   if (!findings || findings.problem) return findings?.problem;
   const { policy, target } = incoming;
-  const enforced = limitsOn(policy, caller.terms, target, true).filter(
+  const enforced = limitsOn(policy, caller.terms, target, { isMetered: true, units: ANY_UNITS }).filter(
     (limit) => canRefuse(limit) && counts(limit, caller),
   );
   if ((caller.user?.length ?? 0) > MAX_NAME_CHARS && enforced.some(({ scope }) => scope === "user")) {

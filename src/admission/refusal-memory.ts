@@ -1,6 +1,6 @@
 import QuickLRU from "quick-lru";
 import { judge } from "../core/judge.ts";
-import { countsRequests, isMetered, tallyNameOf } from "../core/limit.ts";
+import { countsRequests, isMetered, named, tallyNameOf } from "../core/limit.ts";
 import { compareRevisions, type Revisions } from "../core/takes.ts";
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import { countsUntilMs } from "../core/windows.ts";
@@ -53,7 +53,7 @@ export class RefusalMemory {
     const verdicts = subjectsOf(needs, ledgers)
       .map((subject) => refused.verdicts.get(subject))
       .filter((verdict) => verdict !== undefined)
-      .map((verdict) => judgedFor(needs, verdict));
+      .map((verdict) => judgedFor(needs, ledgers, verdict));
     const hasFreed = (this.#freed.get(caller.org) ?? 0) > refused.freedCount;
     const mayRepeat = needs.mayRepeat && newKeysAt(refused, nowMs).count < NEW_KEYS_A_SECOND;
     const refusing = verdicts.filter(
@@ -118,13 +118,16 @@ function newKeysAt(refused: Refused | undefined, nowMs: number): Refused["newKey
 }
 
 /** What a limit would have said then to this request, which may be of another size. */
-function judgedFor({ bucket, estimate }: Needs, verdict: Verdict): Verdict {
+function judgedFor({ bucket, estimate }: Needs, ledgers: readonly LedgerNeed[], verdict: Verdict): Verdict {
   if (verdict.kind === "bucket" && bucket) {
     return { ...verdict, cost: bucket.cost, waitMs: waitForBucket(verdict.bucket, bucket.cost, verdict.heardAtMs) };
   }
-  if (verdict.kind !== "ledger" || !isMetered(verdict.standing)) return verdict;
-  const outlook = { standing: verdict.standing, freesAtMs: (amount: number): number => freesAtMs(verdict, amount) };
-  return { ...verdict, ...judge(outlook, { estimate }), estimate };
+  if (verdict.kind !== "ledger") return verdict;
+  const { each } = named(named(ledgers, verdict.ledger)?.limits ?? [], verdict.standing.name) ?? {};
+  if (!isMetered(verdict.standing) && each === verdict.standing.each) return verdict;
+  const standing = { ...verdict.standing, each };
+  const outlook = { standing, freesAtMs: (amount: number): number => freesAtMs(verdict, amount) };
+  return { ...verdict, ...judge(outlook, { estimate }), standing, estimate };
 }
 
 /** Where the ledger did not say, the time by which all has left. */

@@ -4,7 +4,7 @@ import { dayOf } from "../core/cycle.ts";
 import { type Demand, neededBurst } from "../core/demand.ts";
 import type { Estimate } from "../core/estimate.ts";
 import { type Judgement, NO_WAIT_HELPS } from "../core/judge.ts";
-import { BUDGET, HOURLY, isMetered, type Limit } from "../core/limit.ts";
+import { BUDGET, bearsBill, HOURLY, isMetered, type Limit } from "../core/limit.ts";
 import { leastWanted } from "../core/shares.ts";
 import { retryAfterSeconds } from "../core/time.ts";
 import type { LimitVerdict } from "../objects/ledger/messages.ts";
@@ -92,7 +92,7 @@ export function join(parts: readonly Part[]): Joined {
 function isAcrossMidnight(verdicts: readonly Verdict[]): boolean {
   let day: number | undefined;
   for (const verdict of verdicts) {
-    if (verdict.kind !== "ledger" || !verdict.estimate || !isMetered(verdict.standing)) continue;
+    if (verdict.kind !== "ledger" || !bearsBill(verdict.standing, verdict.estimate !== undefined)) continue;
     day ??= dayOf(verdict.standing.atMs);
     if (day !== dayOf(verdict.standing.atMs)) return true;
   }

@@ -1,3 +1,4 @@
+import type { Units } from "../core/units.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Records } from "../identity/directory.ts";
 import type { Incoming } from "../request/incoming.ts";
@@ -25,6 +26,7 @@ export interface Wave {
   readonly parts: readonly Part[];
   readonly ledgers: readonly LedgerPart[];
   readonly call: Call | undefined;
+  readonly units: Units | undefined;
   readonly slot: SlotPart | undefined;
   readonly claim: ClaimPart | undefined;
   /** The caller's records that it did not ask for. */
@@ -42,10 +44,12 @@ export async function sendWave(
 ): Promise<Wave> {
   const has = (wanted: string): boolean => ledgerNeeds.some(({ scope }) => scope === wanted);
   const lookUps = { key: refresh.key && !has("key"), org: refresh.org && !has("org") };
+  const { units, isHealth: isFree } = needs;
   const estimate = isRepeat ? undefined : needs.estimate;
   // Each wave has its own, since what an earlier one gave back may still be on its way.
-  const call = estimate && !isTrial ? openCall(incoming, caller, ledgerNeeds) : undefined;
-  const question = { estimate, call, isRepeat, isTrial, isLastAttempt, waitId };
+  const hasReceipt = (estimate !== undefined || units?.hasReceipt) && !isTrial;
+  const call = hasReceipt ? openCall(incoming, caller, ledgerNeeds, estimate !== undefined) : undefined;
+  const question = { estimate, units, isFree, call, isRepeat, isTrial, isLastAttempt, waitId };
 
   const [bucket, claim, slot, , ...ledgers] = await Promise.all([
     needs.bucket && services.buckets.ask(incoming, caller, needs.bucket.family, needs.bucket.cost, isTrial),
@@ -58,6 +62,7 @@ export async function sendWave(
     parts: [bucket, ...ledgers, slot, claim].filter((part) => part !== undefined),
     ledgers,
     call,
+    units,
     slot,
     claim,
     unasked: { key: !refresh.key && !has("key"), org: !refresh.org && !has("org") },

@@ -1,5 +1,6 @@
 import type { BucketLimit } from "./bucket.ts";
 import type { Mode } from "./controls.ts";
+import { isOverage, type QuotaAmount } from "./overage.ts";
 
 /**
  * What a key, an organization or a tier sets for itself. What it leaves out comes from the level below.
@@ -11,7 +12,7 @@ export interface Amounts {
   readonly hourlyLimit?: number;
   /** `null` is no limit, here and for a quota. */
   readonly tokenBudget?: number | null;
-  readonly quotas?: Readonly<Record<string, number | null>>;
+  readonly quotas?: Readonly<Record<string, QuotaAmount>>;
   /** Patterns of the models that may be asked for; `null` is any. */
   readonly models?: readonly string[] | null;
 }
@@ -97,6 +98,7 @@ function pathsIn(tree: object): AmountPath[] {
   );
 }
 
+/** A list is one value, and so is an amount with overage. */
 export function isBranch(value: unknown): value is object {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !isOverage(value);
 }

@@ -1,11 +1,18 @@
 import type { Limit } from "./limit.ts";
-import { meteringOf } from "./measures.ts";
+import { MEASURES } from "./measures.ts";
 import { NO_TOKENS, type TokenCounts } from "./usage.ts";
 
-/** One model's part of what a call cost. */
+/** One model's part of what a call cost, or under the name of their kind its units. */
 export interface ChargeLine extends TokenCounts {
   readonly model: string;
   readonly microUsd: number;
+  readonly units?: number;
+  /** Only in a correction. */
+  readonly requests?: number;
+}
+
+export function isModelLine({ units, requests }: ChargeLine): boolean {
+  return units === undefined && requests === undefined;
 }
 
 /** What a call cost, as a ledger books it. A call that cost nothing has no lines. */
@@ -30,12 +37,15 @@ export function lineNameOf(model: string | undefined): string {
 export const NO_CHARGE: Charge = { lines: [], isEstimated: false };
 
 export function amountOf({ lines }: Charge, limit: Pick<Limit, "measure" | "omitsCacheReads">): number {
-  const metering = meteringOf(limit.measure);
-  if (!metering) return 0;
-  return lines.reduce(
-    (sum, line) => sum + metering.charged(line) - (limit.omitsCacheReads ? line.cacheReadTokens : 0),
-    0,
-  );
+  const { charged } = MEASURES[limit.measure];
+  return lines.reduce((sum, line) => sum + charged(line) - (limit.omitsCacheReads ? line.cacheReadTokens : 0), 0);
+}
+
+/** By the name of their kind. */
+export function unitsOf({ lines }: Charge): Record<string, number> {
+  const units: Record<string, number> = Object.create(null);
+  for (const line of lines) if (line.units) units[line.model] = (units[line.model] ?? 0) + line.units;
+  return { ...units };
 }
 
 /** A charge of which only the totals are known, such as an operator's correction. */

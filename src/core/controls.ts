@@ -53,5 +53,7 @@ export interface TallyBatch {
   readonly org: string;
   /** Admitted requests that met none of the key's own limits, which would have counted them. */
   readonly requests: number;
+  /** Those of them that no customer pays for. */
+  readonly freeRequests?: number;
   readonly tallies: readonly Tally[];
 }

@@ -1,14 +1,15 @@
-import { amountOf, type Charge, type ChargeLine } from "./charge.ts";
+import { amountOf, type Charge, type ChargeLine, isModelLine, unitsOf } from "./charge.ts";
 import type { Tally } from "./controls.ts";
 import { SUMMED, type Summed } from "./figures.ts";
-import { fixedAmount, MEASURES, meteringOf } from "./measures.ts";
+import { MEASURES } from "./measures.ts";
+import type { Units } from "./units.ts";
 
 /** A model's name is the client's text, so a day has only so many. The rest are added up under one name. */
 const MODELS_A_DAY = 50;
 const OTHER_MODELS = "(other)";
 
 /** What the calls of one model came to. A call that used several models counts as a call of each. */
-export interface ModelTotals extends ChargeLine {
+export interface ModelTotals extends Omit<ChargeLine, "units" | "requests"> {
   readonly calls: number;
   readonly estimatedCalls: number;
 }
@@ -17,7 +18,15 @@ export interface ModelTotals extends ChargeLine {
 export interface DayUsage extends Readonly<Partial<Record<(typeof MEASURES)[Summed]["field"], number>>> {
   readonly requests: number;
   readonly tokens: number;
+  /** Those of its requests that no customer pays for. */
+  readonly freeRequests?: number;
+  /** The part of its dollars that a prepaid balance bore. Release 0.2 did not say. */
+  readonly prepaidMicroUsd?: number;
   readonly models?: readonly ModelTotals[];
+  /** By the name of their kind. */
+  readonly unitsBy?: Readonly<Record<string, number>>;
+  /** The requests and units that are owed, by `overageKeyOf`. An organization's own days have those of its quotas. */
+  readonly overage?: Readonly<Record<string, number>>;
   /** By the `limit` of a `Tally`. */
   readonly refusals: Readonly<Record<string, number>>;
   readonly observed: Readonly<Record<string, number>>;
@@ -32,16 +41,36 @@ export interface DayUsage extends Readonly<Partial<Record<(typeof MEASURES)[Summ
 export const UNUSED_DAY: DayUsage = { requests: 0, tokens: 0, refusals: {}, observed: {} };
 
 /** `times` is -1 to take a charge back. `calls` is how many calls that adds. */
-export function withCharge(day: DayUsage, charge: Charge, times: 1 | -1, calls: number = times): DayUsage {
+export function withCharge(
+  day: DayUsage,
+  charge: Charge & { readonly isPrepaid?: boolean },
+  times: 1 | -1,
+  calls: number = times,
+): DayUsage {
   const estimatedCalls = charge.isEstimated ? calls : 0;
-  const added = charge.lines.map((line) => ({ calls, estimatedCalls, ...scaled(line, times) }));
+  const added = charge.lines.filter(isModelLine).map((line) => ({ calls, estimatedCalls, ...scaled(line, times) }));
   const models = sumOfModels(day.models ?? [], added, 1, MODELS_A_DAY).filter(isUsed);
-  return withAmounts({ ...day, models }, (measure) => meteringOf(measure) && times * amountOf(charge, { measure }));
+  const microUsd = times * amountOf(charge, { measure: "usd" });
+  const charged = {
+    ...day,
+    models,
+    ...(added.length < charge.lines.length && { unitsBy: sumOfCounts(day.unitsBy, unitsOf(charge), times) }),
+    ...(microUsd !== 0 && { prepaidMicroUsd: (day.prepaidMicroUsd ?? 0) + (charge.isPrepaid ? microUsd : 0) }),
+  };
+  return withAmounts(charged, (measure) => times * amountOf(charge, { measure }));
 }
 
-/** `count` is negative to give requests back. */
-export function withRequests(day: DayUsage, count: number): DayUsage {
-  return withAmounts(day, (measure) => count * fixedAmount(measure, "admitted") || undefined);
+/** Negative numbers give requests back. */
+export function withRequests(day: DayUsage, requests: number, freeRequests: number = 0): DayUsage {
+  const free = freeRequests !== 0 && { freeRequests: (day.freeRequests ?? 0) + freeRequests };
+  return { ...day, requests: day.requests + requests, ...free };
+}
+
+/** Adds the units that a request counts as it is admitted. Any others come with its receipt. */
+export function withUnits(day: DayUsage, units: Units | undefined, times: 1 | -1): DayUsage {
+  if (!units?.amount || units.hasReceipt) return day;
+  const unitsBy = sumOfCounts(day.unitsBy, { [units.name]: units.amount }, times);
+  return { ...day, units: (day.units ?? 0) + times * units.amount, unitsBy };
 }
 
 export function withTally(day: DayUsage, { limit, isObserved, count }: Tally): DayUsage {
@@ -49,11 +78,11 @@ export function withTally(day: DayUsage, { limit, isObserved, count }: Tally): D
   return { ...day, [kind]: sumOfCounts(day[kind], { [limit]: count }, 1) };
 }
 
-export function withAmounts(day: DayUsage, amountFor: (measure: Summed) => number | undefined): DayUsage {
+export function withAmounts(day: DayUsage, amountFor: (measure: Summed) => number): DayUsage {
   const sum = { ...day };
   for (const measure of SUMMED) {
     const [{ field }, amount] = [MEASURES[measure], amountFor(measure)];
-    if (amount !== undefined) sum[field] = (day[field] ?? 0) + amount;
+    if (amount !== 0) sum[field] = (day[field] ?? 0) + amount;
   }
   return sum;
 }
@@ -79,7 +108,8 @@ export function sumOfCounts<Counts extends Record<string, number>>(
   times: number,
 ): Counts {
   const counts: Record<string, number> = { ...sum };
-  for (const [name, count] of Object.entries(added)) counts[name] = (counts[name] ?? 0) + times * count;
+  for (const [name, count] of Object.entries(added))
+    counts[name] = (Object.hasOwn(counts, name) ? (counts[name] as number) : 0) + times * count;
   return counts as Counts;
 }
 
@@ -95,5 +125,6 @@ export function scaled(line: ChargeLine, times: number): ChargeLine {
     cacheWriteTokens: times * line.cacheWriteTokens,
     outputTokens: times * line.outputTokens,
     microUsd: times * line.microUsd,
+    ...(line.units !== undefined && { units: times * line.units }),
   };
 }

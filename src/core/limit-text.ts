@@ -1,5 +1,6 @@
 import { countsRunning, type Limit, roomOf, type Scope, type Standing } from "./limit.ts";
 import { MEASURES, type Measure } from "./measures.ts";
+import { type Overage, overageAdded } from "./overage.ts";
 import { isoTime } from "./time.ts";
 
 /** How limits are put to people, in refusals, alerts, the console and the CLI alike. */
@@ -21,12 +22,13 @@ export function countedAmount(measure: Measure, stated: number): number {
 }
 
 /** A limit as JSON states it. */
-export interface StatedLimit extends Pick<Limit, "name" | "scope" | "measure" | "mode" | "amount"> {
+export interface StatedLimit extends Pick<Limit, "name" | "scope" | "measure" | "mode" | "amount" | "overage"> {
   readonly window: NonNullable<Limit["window"]> | null;
 }
 
-export function statedLimit({ name, scope, measure, window, mode, amount }: Limit): StatedLimit {
-  return { name, scope, measure, window: window ?? null, mode, amount: amount && statedAmount(measure, amount) };
+export function statedLimit({ name, scope, measure, window, mode, amount, overage }: Limit): StatedLimit {
+  const stated = amount && statedAmount(measure, amount);
+  return { name, scope, measure, window: window ?? null, mode, amount: stated, overage };
 }
 
 /** `5,000` or `$0.25`. */
@@ -35,8 +37,17 @@ export function amountText(measure: Measure, amount: number): string {
 }
 
 /** `600 requests a minute`, `$20.00 prepaid` or `no limit`. */
-export function allowanceText({ measure, window, amount }: Pick<Limit, "measure" | "window" | "amount">): string {
-  return amount === null ? "no limit" : MEASURES[measure].phrase(amount) + spanText(window);
+export function allowanceText(limit: Pick<Limit, "measure" | "window" | "amount" | "overage">): string {
+  const { measure, window, amount, overage } = limit;
+  const allowed = overage?.included ?? amount;
+  if (allowed === null) return "no limit";
+  const upTo = amount === null ? "" : ` up to ${amountText(measure, amount)}`;
+  return MEASURES[measure].phrase(allowed) + spanText(window) + (overage ? `, then ${priceText(overage)}${upTo}` : "");
+}
+
+/** `$0.001 each`. A price can be less than a micro-dollar. */
+export function priceText({ usdEach }: Pick<Overage, "usdEach">): string {
+  return `${usdEach.toLocaleString("en-US", { style: "currency", currency: "USD", maximumFractionDigits: 12 })} each`;
 }
 
 /** What follows an amount: ` a minute`, ` prepaid`, or nothing for calls at once. */
@@ -53,6 +64,10 @@ export interface QuotaReport {
   /** What is neither used nor held. */
   readonly remaining: number | null;
   readonly resetsAt: string | null;
+  /** For an amount with overage: how much of `limit` is included, the use past that, and the price of each. */
+  readonly included?: number;
+  readonly overage?: number;
+  readonly usdEach?: number;
   /** For a balance that was topped up after some use: how much had been used then. */
   readonly usedAtTopUp?: number;
   /** Credit that is not drawn on, because the customer's plan has no limit here. Below 0 it is owed. */
@@ -60,7 +75,7 @@ export interface QuotaReport {
 }
 
 export function quotaReport(standing: Standing): QuotaReport {
-  const { measure, amount, used, held, resetAtMs, credits } = standing;
+  const { measure, amount, used, held, resetAtMs, credits, overage } = standing;
   // Calls at once are held and never charged, but to a reader they are in use.
   const isRunning = countsRunning(standing);
   const idleCredit = amount === null && credits ? credits.unspent : 0;
@@ -70,6 +85,7 @@ export function quotaReport(standing: Standing): QuotaReport {
     held: statedAmount(measure, isRunning ? 0 : held),
     remaining: amount === null ? null : statedAmount(measure, roomOf(standing)),
     resetsAt: resetAtMs === undefined ? null : isoTime(resetAtMs),
+    ...(overage && { ...overage, overage: overageAdded(overage, 0, used) }),
     usedAtTopUp: credits?.usedAtTopUp ? statedAmount(measure, credits.usedAtTopUp) : undefined,
     idleCredit: idleCredit ? statedAmount(measure, idleCredit) : undefined,
   };

@@ -1,7 +1,8 @@
 import type { Mode } from "./controls.ts";
 import { DEFAULT_RESET_DAY } from "./cycle.ts";
 import { MEASURES, type Measure } from "./measures.ts";
-import type { WindowName } from "./windows.ts";
+import type { Overage } from "./overage.ts";
+import { type WindowName, windowNamed } from "./windows.ts";
 
 /** Whose use a limit counts. Each key, organization, end user and address has a ledger of its own. */
 export const SCOPES = ["key", "org", "user", "address"] as const;
@@ -23,6 +24,11 @@ export interface Limit {
   readonly resetDay: number;
   /** `null` is no limit. */
   readonly amount: number | null;
+  readonly overage?: Overage;
+  /** What the request at hand takes of it, where that is not the same for every request. */
+  readonly each?: number;
+  /** It only holds that, until its receipt says what it cost. */
+  readonly hasReceipt?: boolean;
   readonly mode: Mode;
   /** A request that it refuses is counted too. */
   readonly countsRefused: boolean;
@@ -34,10 +40,10 @@ export interface Limit {
 }
 
 /** As much of a limit as it takes to count against it. */
-export type Counter = Pick<Limit, "name" | "measure" | "window" | "resetDay" | "omitsCacheReads">;
+export type Counter = Pick<Limit, "name" | "measure" | "window" | "resetDay" | "omitsCacheReads" | "overage">;
 
-export function asCounter({ name, measure, window, resetDay, omitsCacheReads }: Counter): Counter {
-  return { name, measure, window, resetDay, omitsCacheReads };
+export function asCounter({ name, measure, window, resetDay, omitsCacheReads, overage }: Counter): Counter {
+  return { name, measure, window, resetDay, omitsCacheReads, overage };
 }
 
 /** What running calls have set aside of one limit. */
@@ -92,7 +98,32 @@ export function isMetered({ measure }: Pick<Limit, "measure">): boolean {
   return MEASURES[measure].counting.kind === "metered";
 }
 
-/** Whether a request counts as it is admitted. A repeat of an idempotent call meets no other limits. */
+/** Whether it counts what the policy's `units` say that a route costs. */
+export function isRouted({ measure }: Pick<Limit, "measure">): boolean {
+  return MEASURES[measure].counting.kind === "routed";
+}
+
+/** Whether the request at hand holds a share of it, which its receipt replaces. */
+export function bearsBill(limit: Limit, isModelCall: boolean): boolean {
+  return isMetered(limit) ? isModelCall : limit.hasReceipt === true;
+}
+
+/** What the request at hand counts against it as it is admitted. */
+export function countedAtOnce({ measure, each, hasReceipt }: Limit): number {
+  const { counting } = MEASURES[measure];
+  return counting.kind === "metered" || counting.kind === "running" || hasReceipt ? 0 : (each ?? counting.each);
+}
+
+export function isDaily({ window }: Pick<Limit, "window">): boolean {
+  return windowNamed(window)?.kind === "daily";
+}
+
+/** Whether it is part of what a customer pays for, and not there to protect the origin. An error costs nothing of it. */
+export function isSold(limit: Limit): boolean {
+  return isRouted(limit) || (countsRequests(limit) && isDaily(limit) && limit.scope !== "address");
+}
+
+/** Whether every request counts, even the repeat of an idempotent call. */
 export function countsRequests({ measure }: Pick<Limit, "measure">): boolean {
   return MEASURES[measure].counting.kind === "admitted";
 }

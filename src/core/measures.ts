@@ -22,9 +22,9 @@ const MONEY = {
   parse: parseAmount,
 };
 
-/** A request counts `each` as it is admitted, or only holds it while it is running. */
+/** A request counts `each` as it is admitted, or only holds it while it is running, or its route says how much. */
 interface Fixed {
-  readonly kind: "admitted" | "running";
+  readonly kind: "admitted" | "running" | "routed";
   readonly each: number;
 }
 
@@ -32,13 +32,16 @@ interface Fixed {
 interface Metered {
   readonly kind: "metered";
   rates(prices: Rates | undefined): readonly [perInputToken: number, perOutputToken: number, flat: number] | undefined;
-  charged(line: ChargeLine): number;
 }
 
 export interface MeasureRules {
   readonly counting: Fixed | Metered;
+  /** How much of it a line of a charge has. */
+  charged(line: ChargeLine): number;
   /** The section of the policy without which nothing is counted. */
-  readonly needs?: "budget" | "prices";
+  readonly needs?: "budget" | "prices" | "units";
+  /** It has no price of its own, so a monthly quota of it can put one on what is past an included amount. */
+  readonly hasOverage?: true;
   /** A quota of it can leave out the tokens that were read from a cache. */
   readonly hasCacheReads?: true;
   readonly notation: typeof MONEY;
@@ -57,6 +60,8 @@ export interface MeasureRules {
 const TABLE = {
   requests: {
     counting: { kind: "admitted", each: 1 },
+    charged: (line) => line.requests ?? 0,
+    hasOverage: true,
     notation: COUNT,
     most: 10_000_000_000_000,
     words: { label: "Requests", unit: "requests", typedUnit: "requests" },
@@ -64,8 +69,22 @@ const TABLE = {
     field: "requests",
     heading: "Requests",
   },
+  units: {
+    counting: { kind: "routed", each: 0 },
+    charged: (line) => line.units ?? 0,
+    needs: "units",
+    hasOverage: true,
+    notation: COUNT,
+    most: 10_000_000_000_000,
+    headerUnit: "units",
+    words: { label: "Units", unit: "units", typedUnit: "units" },
+    phrase: (amount) => counted(amount, "unit"),
+    field: "units",
+    heading: "Units",
+  },
   tokens: {
-    counting: { kind: "metered", rates: () => [1, 1, 0], charged: (line) => totalTokens([line]) },
+    counting: { kind: "metered", rates: () => [1, 1, 0] },
+    charged: (line) => totalTokens([line]),
     needs: "budget",
     hasCacheReads: true,
     notation: COUNT,
@@ -80,8 +99,8 @@ const TABLE = {
     counting: {
       kind: "metered",
       rates: (prices) => prices && [prices.microUsdPerInputToken, prices.microUsdPerOutputToken, prices.flatMicroUsd],
-      charged: (line) => line.microUsd,
     },
+    charged: (line) => line.microUsd,
     needs: "prices",
     notation: MONEY,
     most: 1_000_000_000,
@@ -93,6 +112,7 @@ const TABLE = {
   },
   concurrent: {
     counting: { kind: "running", each: 1 },
+    charged: () => 0,
     notation: COUNT,
     most: 10_000,
     headerUnit: "concurrent-requests",
@@ -106,12 +126,6 @@ export type Measure = keyof typeof TABLE;
 
 export const MEASURES: Readonly<Record<Measure, MeasureRules>> & typeof TABLE = TABLE;
 export const MEASURE_NAMES = Object.keys(TABLE) as readonly Measure[];
-
-/** What one request counts or holds of a measure, which is 0 unless that is of this kind. */
-export function fixedAmount(measure: Measure, kind: Fixed["kind"]): number {
-  const { counting } = MEASURES[measure];
-  return counting.kind === kind ? counting.each : 0;
-}
 
 export function meteringOf(measure: Measure): Metered | undefined {
   const { counting } = MEASURES[measure];

@@ -33,7 +33,7 @@ export interface PaymentPlan {
   readonly isPrepaid?: true;
 }
 
-/** What a metered call has come to, as its Worker sees it. */
+/** What a call has come to, as its Worker sees it. */
 export interface Bill extends Charge, PaymentPlan {
   /** Missing on a public route. */
   readonly org?: string;

@@ -8,7 +8,7 @@ import {
   USEFUL_CAP_TOKENS,
 } from "./estimate.ts";
 import { type Held, isMetered, isPace, isSpent, roomOf, type Standing, unusedOf } from "./limit.ts";
-import { fixedAmount, MEASURES } from "./measures.ts";
+import { MEASURES } from "./measures.ts";
 import { slides } from "./windows.ts";
 
 /** How much of one limit a call gets. That follows from what is left, so other calls can delay it but not shorten it. */
@@ -33,7 +33,7 @@ export interface Share {
 /** The least that must be left of a limit for a request to run at all. */
 export function leastWanted(standing: Standing, estimate: Estimate | undefined): number {
   const { counting } = MEASURES[standing.measure];
-  if (counting.kind !== "metered") return counting.each;
+  if (counting.kind !== "metered") return standing.each ?? counting.each;
   if (!estimate || standing.amount === null) return 1;
   return Math.max(1, promptWith(estimate, standing, leastOutputTokens(standing, standing.amount, estimate)));
 }
@@ -73,7 +73,8 @@ export function shareOf(
   estimate: Estimate | undefined,
   capTokens: number | undefined = capFor(standing, estimate),
 ): Share {
-  if (!isMetered(standing) || !estimate) return { amount: fixedAmount(standing.measure, "running"), isShort: false };
+  if (!isMetered(standing) || !estimate)
+    return { amount: isMetered(standing) ? 0 : leastWanted(standing, undefined), isShort: false };
   const [wanted, room] = [wholeShareOf(standing, estimate, capTokens), roomOf(standing)];
   return { amount: Math.min(wanted, room), isShort: wanted > room && !isPace(standing) };
 }

@@ -3,6 +3,7 @@ import type { Mode } from "./controls.ts";
 import { DEFAULT_RESET_DAY } from "./cycle.ts";
 import { BUDGET, HOURLY, type Limit } from "./limit.ts";
 import type { OrgRecord } from "./org-record.ts";
+import { allowanceOf, type QuotaAmount } from "./overage.ts";
 
 /** The policy's limits with its own amounts, and what each tier sets in their place. */
 export interface Rules {
@@ -60,7 +61,7 @@ export function termsAt(rules: Rules, key: KeySettings, org: OrgRecord, nowMs: n
     );
     return {
       ...limit,
-      amount: amount === undefined ? limit.amount : amount,
+      ...(amount !== undefined && allowanceOf(amount)),
       mode: mode ?? limit.mode,
       resetDay: limit.scope === "address" ? DEFAULT_RESET_DAY : resetDay,
     };
@@ -85,7 +86,7 @@ export function firstSet<Value>(
   return undefined;
 }
 
-function amountIn({ hourlyLimit, tokenBudget, quotas }: Amounts, name: string): number | null | undefined {
+function amountIn({ hourlyLimit, tokenBudget, quotas }: Amounts, name: string): QuotaAmount | undefined {
   if (name === HOURLY) return hourlyLimit;
   if (name === BUDGET) return tokenBudget;
   return quotas && Object.hasOwn(quotas, name) ? quotas[name] : undefined;

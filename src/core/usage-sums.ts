@@ -24,8 +24,13 @@ export function modelsOf({ tokens, models = [] }: DayUsage): ModelTotals[] {
 
 /** `times` is -1 to take `added` out again. */
 export function sumOfDays(sum: DayUsage, added: DayUsage, times: 1 | -1 = 1): DayUsage {
+  const { freeRequests, prepaidMicroUsd, unitsBy, overage } = added;
   return {
     ...withAmounts(sum, (measure) => times * (added[FIGURES[measure].field] ?? 0)),
+    ...(freeRequests !== undefined && { freeRequests: (sum.freeRequests ?? 0) + times * freeRequests }),
+    ...(prepaidMicroUsd !== undefined && { prepaidMicroUsd: (sum.prepaidMicroUsd ?? 0) + times * prepaidMicroUsd }),
+    ...(unitsBy && { unitsBy: sumOfCounts(sum.unitsBy, unitsBy, times) }),
+    ...(overage && { overage: sumOfCounts(sum.overage, overage, times) }),
     models: sumOfModels(sum.models ?? [], modelsOf(added), times, MODELS_IN_A_SUM),
     refusals: sumOfCounts(sum.refusals, added.refusals, times),
     observed: sumOfCounts(sum.observed, added.observed, times),

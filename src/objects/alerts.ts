@@ -1,7 +1,7 @@
 import { dayOf } from "../core/cycle.ts";
 import { counterOf, isQuota, isSpent, type Standing } from "../core/limit.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../core/time.ts";
-import { alertBody, type LedgerOwner, signedAlertRequest } from "../wire/alert.ts";
+import { alertBody, type LedgerOwner, signedAlertRequest, type Threshold } from "../wire/alert.ts";
 import type { Bindings } from "./bindings.ts";
 import type { Debt } from "./sender.ts";
 import type { Store } from "./store.ts";
@@ -44,17 +44,22 @@ export class Alerts implements Debt {
 
   /** Raises the alerts that a limit has reached, and arms again those whose limit has grown. */
   review(standing: Standing, owner: LedgerOwner): void {
-    const { amount, used, startedAtMs } = standing;
+    this.#review(standing, owner, "included", standing.overage?.included);
+    this.#review(standing, owner, "limit", standing.amount);
+  }
+
+  #review(standing: Standing, owner: LedgerOwner, of: Threshold, amount: number | null | undefined): void {
+    const { used, startedAtMs } = standing;
     if (!amount || startedAtMs === undefined) return;
     for (const percent of standing.alertPercents) {
-      const name = alertName(standing, percent);
+      const name = alertName(standing, of === "limit" ? percent : `${of}:${percent}`);
       const alert = this.#alerts.get(name);
       if (alert && amount > (alert.amount ?? 0)) {
         // An alert with no amount is from before they were kept, so nothing says that the limit grew.
         const armedAt = alert.amount === undefined ? undefined : nextThreshold(used, amount, percent);
         this.#alerts.set(name, { ...alert, amount, armedAt });
       } else if (used >= (alert ? (alert.armedAt ?? NEVER) : (amount * percent) / 100)) {
-        this.#raise(name, standing, alertBody(owner, standing, percent), Math.max(amount, alert?.amount ?? 0));
+        this.#raise(name, standing, alertBody(owner, standing, percent, { of }), Math.max(amount, alert?.amount ?? 0));
       }
     }
   }
@@ -115,7 +120,7 @@ export class Alerts implements Debt {
   }
 }
 
-function alertName(standing: Standing, occasion: number | "refused"): string {
+function alertName(standing: Standing, occasion: number | string): string {
   return `${isQuota(standing) ? `${counterOf(standing)}:` : ""}${dayOf(standing.startedAtMs ?? 0)}:${occasion}`;
 }
 

@@ -1,15 +1,17 @@
 import { type Admitted, admit } from "../admission/admit.ts";
-import type { Findings } from "../admission/objections.ts";
 import type { Services } from "../admission/services.ts";
 import type { Verdict } from "../admission/verdict.ts";
 import { discard } from "../bodies/source.ts";
+import { isSold } from "../core/limit.ts";
+import type { Units } from "../core/units.ts";
 import type { Caller } from "../identity/caller.ts";
 import { observesAll } from "../policy/observing.ts";
 import type { Incoming } from "../request/incoming.ts";
+import { STATED_HEADERS } from "../settlement/stated.ts";
 import { budgetHeaderNames, type HeaderChanges } from "../wire/limit-headers.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import { healthReport } from "./health.ts";
-import { inspect } from "./inspect.ts";
+import { type Inspection, inspect } from "./inspect.ts";
 import type { Forward, Outgoing, Reply } from "./origin.ts";
 import { ownResponse, replayResponse } from "./responses.ts";
 import { serve } from "./serve.ts";
@@ -46,12 +48,20 @@ export async function answerCaller(
     return { result: refusal, limit, headers: caller && verdictHeaders(incoming, caller, needs, verdicts), family };
   }
 
-  const answer = await answerAdmitted(services, forward, outgoing, admission, needs.findings);
+  let isFree = true;
+  let answer: Answer;
+  try {
+    answer = await answerAdmitted(services, forward, outgoing, admission, needs);
+    isFree = isProblem(answer.result) || answer.result.status >= 500;
+  } finally {
+    if (isFree && !needs.isHealth) await waive(admission);
+  }
   const { call, caller } = admission;
   const headers = verdictHeaders(incoming, caller, needs, latestVerdicts(admission));
   if (call?.isShown) headers[budgetHeaderNames(incoming.policy.settings.brand).receipt] = call.id;
+  if (admission.units) writeUnitsHeaders(headers, incoming, caller, admission.units, isFree);
   if (needsCacheRule(caller, answer)) headers["Cache-Control"] = "private";
-  keepUsage(incoming, admission, answer);
+  keepUsage(incoming, admission, answer, isFree || needs.isHealth === true);
   return { ...answer, headers, family };
 }
 
@@ -67,13 +77,12 @@ async function answerAdmitted(
   forward: Forward,
   outgoing: Outgoing,
   admitted: Admitted,
-  findings: Findings,
+  { findings, isHealth }: Inspection["needs"],
 ): Promise<Answer> {
   const { incoming } = outgoing;
-  const { policy, target } = incoming;
+  const { policy } = incoming;
   const { caller, verdicts, replay, ledgers, slot, claim } = admitted;
   if (replay) return { result: replayResponse(incoming, replay) };
-  const isHealth = !caller.isPublic && policy.routes.health.match(target) !== undefined;
   if (isHealth && (caller.terms.mode === "enforce" || !observesAll(policy))) {
     await Promise.all([...ledgers.map((ledger) => ledger.release()), slot?.release(), claim?.release()]);
     return answerHealth(services, incoming, admitted);
@@ -92,6 +101,24 @@ async function answerHealth(services: Services, incoming: Incoming, admitted: Ad
   return { result: isProblem(report) ? report : ownResponse(incoming, report, 200, headers) };
 }
 
+/** An error of the vendor's own, or Headgate's, costs nothing of what the vendor sells. */
+async function waive({ caller, ledgers, units }: Admitted): Promise<void> {
+  if (units || caller.terms.limits.some(isSold)) await Promise.all(ledgers.map((ledger) => ledger.waive()));
+}
+
+/** A call with a receipt has put its own charge on its reply. */
+function writeUnitsHeaders(
+  headers: HeaderChanges,
+  { policy }: Incoming,
+  { terms }: Caller,
+  units: Units,
+  isFree: boolean,
+): void {
+  headers[STATED_HEADERS.units] = null;
+  if ((isFree || !units.hasReceipt) && !observesAll(policy, terms.mode))
+    headers[budgetHeaderNames(policy.settings.brand).units] = String(isFree ? 0 : units.amount);
+}
+
 /** A call that has been settled by now shows its own charge. */
 function latestVerdicts({ verdicts, ledgers }: Admitted): readonly Verdict[] {
   if (ledgers.length === 0) return verdicts;
@@ -104,11 +131,17 @@ function needsCacheRule({ isPublic }: Caller, { result }: Answer): boolean {
 }
 
 /** A passthrough caller's usage is kept only once the origin has accepted its credential. */
-function keepUsage({ journal }: Incoming, { caller, ledgers }: Admitted, { originStatus = 400 }: Answer): void {
+function keepUsage(
+  { journal }: Incoming,
+  { caller, ledgers }: Admitted,
+  { originStatus = 400 }: Answer,
+  isFree: boolean,
+): void {
   const { account, isPublic } = caller;
   if (!isPublic && !account.isUsageKept && originStatus < 400) {
     account.isUsageKept = true;
     for (const ledger of ledgers) ledger.accept();
   }
-  if (account.isUsageKept && !ledgers.some(({ need }) => need.scope === "key")) journal.admittedUncounted(caller);
+  if (account.isUsageKept && !ledgers.some(({ need }) => need.scope === "key"))
+    journal.admittedUncounted(caller, isFree);
 }

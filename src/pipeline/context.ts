@@ -34,6 +34,8 @@ export interface HeadgateContext {
   reportUsage(tokens: number): void;
   /** States this metered call's price in dollars, in place of the one worked out from its usage. */
   reportPrice(usd: number): void;
+  /** States the units that this call cost, on a route with `most`. A handler that streams may do so until its reply ends. */
+  reportUnits(units: number): void;
 }
 
 /**

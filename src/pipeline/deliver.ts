@@ -49,7 +49,7 @@ export async function deliver(delivery: Delivery, answer: Response): Promise<Rep
     return { outcome: "answered", response: await deliverSocket(delivery, answer, answer.webSocket) };
   const plain = uncompressed(answer);
   const response = new Response(null, plain);
-  const meter = holdings.metered?.watch(response);
+  const meter = holdings.watch(response);
   if (!plain.body) {
     await holdings.end(endingOf(delivery, response), { response, bytes: new Uint8Array() });
     return { outcome: "answered", response };

@@ -63,6 +63,7 @@ function contextOf({ caller, verdicts, stated }: Outgoing): HeadgateContext {
     quota: quotaOf(verdicts),
     reportUsage: (tokens) => stated?.stateTokens(tokens),
     reportPrice: (usd) => stated?.stateUsd(usd),
+    reportUnits: (units) => stated?.stateUnits(units),
   };
 }
 

@@ -8,12 +8,15 @@ import type { Services } from "../admission/services.ts";
 import { MOST_VALUES } from "../bodies/effort.ts";
 import type { RequestBody } from "../bodies/request-body.ts";
 import { countEventTypes } from "../bodies/webhook-bodies.ts";
+import type { Control } from "../core/controls.ts";
 import { isMetered } from "../core/limit.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { CallPlan } from "../metering/call-plan.ts";
 import type { ScanAllowance } from "../metering/scan/json.ts";
 import { type FamilyMatch, familyMode, familyOf, slotMode, slotOf } from "../policy/allowances.ts";
-import { observesModelCalls } from "../policy/observing.ts";
+import { observesAll, observesModelCalls } from "../policy/observing.ts";
+import type { CostFunction } from "../policy/schema.ts";
+import { type UnitKind, unitKindOf } from "../policy/units.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { clientNetwork } from "../wire/address.ts";
 import { anonymousId, isAnonymousId } from "../wire/api-key.ts";
@@ -44,6 +47,8 @@ export function inspect(
   const idempotencyKey = idempotencyKeyOf(incoming, caller);
   const { create, update } = policy.routes.webhooks;
   const isWebhook = !caller.isPublic && (create.match(target) ?? update.match(target)) !== undefined;
+  const isHealth = !caller.isPublic && policy.routes.health.match(target) !== undefined;
+  const kind = isHealth ? undefined : unitKindOf(policy.settings, policy.routes, target);
   const needs: Needs = {
     bucket: match && {
       family: match.family,
@@ -52,6 +57,8 @@ export function inspect(
     },
     slot: caller.isPublic ? undefined : slotOf(policy, target),
     isMetered: route.metered !== undefined,
+    isHealth,
+    units: typeof kind?.amount === "number" ? { ...kind, amount: kind.amount } : undefined,
     mayRepeat: idempotencyKey !== undefined,
   };
   // A public route charges no key, so it is metered only for a quota by address.
@@ -59,11 +66,11 @@ export function inspect(
     !caller.isPublic || ledgersFor(incoming, caller, needs).some(({ limits }) => limits.some(isMetered));
   const mayNameIds = route.checksIds && body.isPresent;
   const purposes = { isModelCall: (route.readsBody || mayNameIds) && isCharged, isWebhook, idempotencyKey };
-  const isPlain =
-    !purposes.isModelCall && !isWebhook && !idempotencyKey && !route.checksIds && typeof match?.cost !== "function";
+  const isComputed = typeof match?.cost === "function" || typeof kind?.amount === "function";
+  const isPlain = !purposes.isModelCall && !isWebhook && !idempotencyKey && !route.checksIds && !isComputed;
   return isPlain
     ? { needs: { ...needs, findings: { route } } }
-    : inspectFully(services, incoming, caller, body, needs, match, route, purposes);
+    : inspectFully(services, incoming, caller, body, needs, { match, kind }, route, purposes);
 }
 
 /** What a body is to be read for. */
@@ -79,17 +86,21 @@ async function inspectFully(
   caller: Caller,
   body: RequestBody,
   byRoute: Needs,
-  match: FamilyMatch | undefined,
+  { match, kind }: { match: FamilyMatch | undefined; kind: UnitKind | undefined },
   route: ModelRoute,
   purposes: Purposes,
 ): Promise<Inspection> {
   const early = body.mayBeLarge && (await foresee(services, incoming, caller, byRoute, body.isLarge));
   if (early) return { needs: { ...byRoute, findings: { route } }, refused: early };
 
-  const cost = match && (await costOf(incoming, match));
+  const cost = match && (await costOf(incoming, match.cost, "family"));
   if (match && cost === undefined && familyMode(match.family, caller.terms) === "enforce")
     return { needs: { ...byRoute, findings: { route, problem: invalidCost } } };
-  const costed = { ...byRoute, bucket: match && { family: match.family, cost: cost ?? 1 } };
+  const amount = kind && (await costOf(incoming, kind.amount, "quota"));
+  if (kind && amount === undefined && !observesAll(incoming.policy, caller.terms.mode))
+    return { needs: { ...byRoute, findings: { route, problem: { ...invalidCost, limitedBy: "quota" } } } };
+  const units = kind && amount ? { ...kind, amount } : undefined;
+  const costed = { ...byRoute, units, bucket: match && { family: match.family, cost: cost ?? 1 } };
   const readsBody = purposes.isModelCall || purposes.isWebhook || purposes.idempotencyKey !== undefined;
   const problem = readsBody
     ? await body.read(incoming, ownerOf(incoming, caller), incoming.policy.settings.maxRequestBytes)
@@ -176,13 +187,17 @@ function idempotencyKeyOf({ policy, request, target }: Incoming, { account }: Ca
 }
 
 /** `undefined` if the policy's function throws, or gives no usable number: a guess could be a way around the limit. */
-async function costOf({ context, journal }: Incoming, { cost }: FamilyMatch): Promise<number | undefined> {
+async function costOf(
+  { context, journal }: Incoming,
+  cost: number | CostFunction,
+  control: Control,
+): Promise<number | undefined> {
   try {
     const value = typeof cost === "number" ? cost : await cost(context);
     if (typeof value === "number" && value >= 0 && value <= Number.MAX_SAFE_INTEGER) return Math.ceil(value);
     throw new TypeError(`The cost function returned ${value}, and must return a number from 0.`);
   } catch (error) {
-    journal.note("error", { event: "cost_failed", control: "family", error: String(error) });
+    journal.note("error", { event: "cost_failed", control, error: String(error) });
     return undefined;
   }
 }

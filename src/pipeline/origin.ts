@@ -21,7 +21,7 @@ export interface Outgoing {
   readonly body: RequestBody;
   /** Set when Headgate will read the reply. It fires when the origin should be dropped. */
   readonly signal?: AbortSignal;
-  /** Where a handler leaves what a metered call cost. */
+  /** Where a handler leaves what the call cost. */
   readonly stated?: Stated;
 }
 

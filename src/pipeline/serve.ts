@@ -38,7 +38,7 @@ export async function serve(
   const isWatched = holdings.spansReply || holdings.awaitsAnswer || modelPatterns !== undefined;
   const watch = isWatched ? holdings.watchClient() : undefined;
   const send = (): Promise<Reply> =>
-    watch ? awaitOrigin(forward, { ...outgoing, stated: metered?.bill.stated }, watch) : forward(outgoing);
+    watch ? awaitOrigin(forward, { ...outgoing, stated: holdings.stated }, watch) : forward(outgoing);
   const sent = body.isLost ? undefined : await send();
   const reply = sent && !body.isLost ? sent : afterEviction(sent);
   if (reply.outcome !== "answered") {

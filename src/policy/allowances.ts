@@ -1,9 +1,10 @@
 import { type Amounts, NO_OVERRIDES } from "../core/amounts.ts";
 import type { BucketLimit } from "../core/bucket.ts";
 import type { Mode, SlotKind } from "../core/controls.ts";
-import { BUDGET, isMetered, type Limit } from "../core/limit.ts";
+import { BUDGET, countsRunning, isDaily, isMetered, isQuota, isRouted, type Limit } from "../core/limit.ts";
 import { BLANK_ORG } from "../core/org-record.ts";
 import { firstSet, type Terms, termsAt } from "../core/terms.ts";
+import type { Units } from "../core/units.ts";
 import type { CompiledPolicy } from "./compile.ts";
 import { DEFAULT_FAMILY, type Family } from "./families.ts";
 import type { CostFunction, Settings } from "./schema.ts";
@@ -48,14 +49,32 @@ export function termsOfTier(policy: CompiledPolicy, tier: string | undefined): T
   return termsAt(policy.rules, NO_OVERRIDES, { ...BLANK_ORG, tier }, 0);
 }
 
+/** What decides which limits count a request, besides its route. */
+export interface CallKind {
+  readonly isMetered: boolean;
+  readonly units?: Pick<Units, "amount" | "hasReceipt">;
+  readonly isHealth?: boolean;
+}
+
 /** Those of a caller's limits that count a request. One with no amount counts nothing, but the budget records usage. */
-export function limitsOn({ routes }: CompiledPolicy, terms: Terms, target: Target, isMeteredCall: boolean): Limit[] {
-  return terms.limits.filter((limit) => {
+export function limitsOn({ routes }: CompiledPolicy, terms: Terms, target: Target, call: CallKind): Limit[] {
+  const { units, isHealth } = call;
+  const limits = terms.limits.filter((limit) => {
     // A spent budget refuses every route of its key.
     if (limit.name === BUDGET) return true;
-    if (limit.amount === null || (isMetered(limit) && !isMeteredCall)) return false;
+    if (limit.amount === null && !limit.overage) return false;
+    if ((isMetered(limit) && !call.isMetered) || (isRouted(limit) && !units)) return false;
     return !Object.hasOwn(routes.quotas, limit.name) || routes.quotas[limit.name]?.match(target) !== undefined;
   });
+  // A customer must be able to see that a quota is spent, and to look without spending it.
+  if (isHealth)
+    return limits.map((limit) =>
+      isQuota(limit) && (isDaily(limit) || countsRunning(limit)) ? { ...limit, each: 0 } : limit,
+    );
+  if (!units) return limits;
+  return limits.map((limit) =>
+    isRouted(limit) ? { ...limit, each: units.amount, hasReceipt: units.hasReceipt } : limit,
+  );
 }
 
 export function bucketLimit(family: Family, { levels }: Terms): BucketLimit {

@@ -6,6 +6,7 @@ import type { Fault } from "./faults.ts";
 import { NEEDS_METERED_ROUTES } from "./limits.ts";
 import { isThirdParty, type Settings } from "./schema.ts";
 import { tierFaults } from "./tiers.ts";
+import { unitFaults } from "./units.ts";
 
 /** Whose models are suggested in place of an unknown one. */
 const MAKERS = ["anthropic", "openai", "google"];
@@ -24,6 +25,7 @@ export function* inconsistencies(
   }
 
   yield* tierFaults(settings, { rules, families });
+  yield* unitFaults(settings);
 
   for (const field of ["models", "prices"] as const) {
     if (settings[field] && !settings.budget) yield { field, message: NEEDS_METERED_ROUTES };

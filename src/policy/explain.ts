@@ -17,6 +17,7 @@ import type { CompiledPolicy } from "./compile.ts";
 import { unknownModelCap } from "./output-bound.ts";
 import type { MeteredRoute } from "./routes.ts";
 import type { Target } from "./target.ts";
+import { unitKindOf } from "./units.ts";
 
 /** Which limits a request meets. A public one meets only those that go by its address. */
 export interface Explanation {
@@ -59,9 +60,9 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
   const match = familyOf(policy, target, isPublic);
   const isHealth = !isPublic && routes.health.match(target) !== undefined;
   const metered = isHealth ? undefined : routes.metered.match(target)?.value;
-  const limits = limitsOn(policy, terms, target, metered !== undefined).filter(
-    ({ scope }) => !isPublic || scope === "address",
-  );
+  const kind = isHealth ? undefined : unitKindOf(settings, routes, target);
+  const call = { isMetered: metered !== undefined, units: kind && { ...kind, amount: 1 }, isHealth };
+  const limits = limitsOn(policy, terms, target, call).filter(({ scope }) => !isPublic || scope === "address");
   const [hourly, budget] = [named(limits, HOURLY), named(limits, BUDGET)];
   const slot = isPublic ? undefined : slotOf(policy, target);
   return {

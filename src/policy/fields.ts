@@ -53,6 +53,20 @@ export const shortName = matching(
 /** Whether it must be whole depends on the quota, which `quotaFaults` knows. */
 export const quotaAmount = decimal(0, 10_000_000_000_000, "a number");
 
+export const overageAmount = z.strictObject({
+  included: measuredAmount("requests"),
+  /** `null` is none. */
+  limit: z._default(z.nullable(measuredAmount("requests")), null),
+  usdEach: decimal(0, 1_000_000, "a number of dollars"),
+});
+
+/** A wrong number is told what the number must be. */
+export function orOverage(
+  amount: z.ZodMiniType<number, number>,
+): z.ZodMiniUnion<[typeof amount, typeof overageAmount]> {
+  return z.union([amount, overageAmount], { error: ({ errors }) => errors[0]?.[0]?.message });
+}
+
 export const modelName = matching(/^[^\s\p{C}]{1,256}$/u, "a model's name of up to 256 characters, with no spaces");
 
 export const modelList = z.array(modelName).check(z.maxLength(200, { error: "must have at most 200 models" }));

@@ -3,6 +3,7 @@ import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
 import { BUDGET, countsRunning, HOURLY, isMetered, isQuota, type Limit, named } from "../core/limit.ts";
 import { countedAmount } from "../core/limit-text.ts";
 import { MEASURE_NAMES, MEASURES, type Measure } from "../core/measures.ts";
+import { allowanceOf, isOverage, type OverageAmount, type QuotaAmount } from "../core/overage.ts";
 import type { Rules } from "../core/terms.ts";
 import { windowNamed } from "../core/windows.ts";
 import { check, type Fault } from "./faults.ts";
@@ -17,7 +18,7 @@ const MOST_QUOTAS = 32;
 export const NEEDS_METERED_ROUTES =
   'needs a metered route; list them in `budget`, as in budget: { tokens: null, routes: ["POST /v1/chat/completions"] }';
 
-type StatedAmounts = Readonly<Record<string, number | null>>;
+type StatedAmounts = Readonly<Record<string, QuotaAmount>>;
 
 /** `hourly`, `budget` and `quotas` as one list of limits. */
 export function compileLimits({ hourly, budget, quotas, mode }: Settings, routes: Routes): Limit[] {
@@ -55,7 +56,7 @@ export function compileLimits({ hourly, budget, quotas, mode }: Settings, routes
       scope: quota.per,
       measure,
       window: quota.every,
-      amount: stated && countedAmount(measure, stated),
+      ...allowanceOf(typeof stated === "number" ? countedAmount(measure, stated) : stated),
       mode: quota.mode ?? mode,
       ...(quota.cacheReads === false && { omitsCacheReads: true }),
       ...(quota.routes && isPartial(name, measure, routes) && { isPartial: true }),
@@ -78,7 +79,7 @@ export function converted(
 ): Amounts {
   const quotas = Object.entries(amounts.quotas ?? {}).map(([name, amount]) => {
     const measure = named(limits, name)?.measure;
-    return [name, amount && measure ? convert(measure, amount) : amount];
+    return [name, typeof amount === "number" && measure ? convert(measure, amount) : amount];
   });
   return amounts.quotas ? { ...amounts, quotas: Object.fromEntries(quotas) } : amounts;
 }
@@ -96,14 +97,35 @@ export function* quotaFaults(
     if (!quota) {
       const names = quotas.map((other) => other.name).join(", ") || "none";
       yield { field, message: `is not a quota of the policy, which has: ${names}` };
+    } else if (isOverage(amount)) {
+      yield* overageFaults(quota, amount, field);
     } else if (amount !== null) {
       for (const { message } of check(measuredAmount(quota.measure), amount).faults ?? []) yield { field, message };
     }
   }
 }
 
+/** Overage goes on an organization's invoice for a cycle. */
+function* overageFaults(
+  quota: Pick<Limit, "scope" | "measure" | "window">,
+  amount: OverageAmount,
+  field: string,
+): Generator<Fault> {
+  if (
+    !MEASURES[quota.measure].hasOverage ||
+    quota.window !== "month" ||
+    (quota.scope !== "org" && quota.scope !== "key")
+  )
+    yield {
+      field,
+      message: "must be a number; only a monthly quota of requests or units, per org or key, can have overage",
+    };
+  else if (amount.included > (amount.limit ?? amount.included))
+    yield { field: `${field}.limit`, message: "must be at least what is included, or null for none" };
+}
+
 /** What keeps a quota of the policy from working. */
-export function* quotaSettingFaults({ quotas, prices }: Settings, routes: Routes): Generator<Fault> {
+export function* quotaSettingFaults({ quotas, prices, units }: Settings, routes: Routes): Generator<Fault> {
   if (Object.keys(quotas).length > MOST_QUOTAS) yield { field: "quotas", message: `must have at most ${MOST_QUOTAS}` };
   for (const [name, quota] of Object.entries(quotas)) {
     const field = `quotas.${name}`;
@@ -130,6 +152,12 @@ export function* quotaSettingFaults({ quotas, prices }: Settings, routes: Routes
         message: 'needs prices; add prices: { list: listPrices }, from "headgate/prices"',
       };
     }
+    if (MEASURES[measure].needs === "units" && !units) {
+      yield { field: `${field}.${measure}`, message: "needs a cost for routes; add units: { default: { each: 1 } }" };
+    }
+    const amount = quota[measure];
+    if (isOverage(amount))
+      yield* overageFaults({ scope: quota.per, measure, window: quota.every }, amount, `${field}.${measure}`);
     if (isMetered({ measure })) yield* unmeteredFaults(`${field}.${measure}`, name, routes);
   }
 }

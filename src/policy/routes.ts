@@ -29,6 +29,8 @@ export interface Routes {
   /** Apart, because one request can read as more than one of them. */
   readonly webhooks: Readonly<Record<"create" | "update" | "delete", RouteTable<true>>>;
   readonly metered: RouteTable<MeteredRoute>;
+  /** The name of a kind of unit. */
+  readonly units: RouteTable<string>;
   /** By name, for the quotas that list routes. */
   readonly quotas: Readonly<Record<string, RouteTable<true>>>;
   readonly idempotent: RouteTable<true>;
@@ -72,6 +74,11 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
             model: options?.model ?? budget.model,
           }))
         : [],
+    ),
+    units: table(
+      Object.entries(settings.units ?? {}).flatMap(([name, { routes }]) =>
+        entriesOf(`units.${name}.routes`, routes, () => name),
+      ),
     ),
     quotas: Object.fromEntries(
       Object.entries(settings.quotas).flatMap(([name, { routes }]) =>

@@ -3,6 +3,7 @@ import * as z from "zod/mini";
 import { SCOPES } from "../core/limit.ts";
 import { DEFAULT_RECEIPT_DAYS } from "../core/receipt.ts";
 import { USAGE_DAYS } from "../core/retention.ts";
+import { thousands } from "../core/text.ts";
 import { LLM_APIS } from "../metering/apis/list.ts";
 import {
   addressRange,
@@ -15,6 +16,7 @@ import {
   modelList,
   modelName,
   oneOf,
+  orOverage,
   perMinute,
   scopeName,
   shortName,
@@ -36,7 +38,7 @@ export interface Identity {
   readonly user?: string;
 }
 
-/** How many requests one call takes from its bucket. A fraction is rounded up. */
+/** How many requests one call takes from its bucket, or how many units it costs. A fraction is rounded up. */
 export type CostFunction = (c: Context) => number | Promise<number>;
 
 export const HOURLY_WINDOWS = ["sliding", "fixed"] as const;
@@ -80,9 +82,12 @@ function routesWith<Shape extends z.core.$ZodShape>(
   return z.array(z.union([route, z.strictObject({ route, ...shape })], { error }));
 }
 
-const cost = z.union([wholeNumber(1, 1_000_000), z.custom<CostFunction>((value) => typeof value === "function")], {
-  error: "must be a whole number from 1 to 1,000,000, or a function",
-});
+function costFrom(least: number, most: number): z.ZodMiniType<number | CostFunction, number | CostFunction> {
+  return z.union([wholeNumber(least, most), z.custom<CostFunction>((value) => typeof value === "function")], {
+    error: `must be a whole number from ${least} to ${thousands(most)}, or a function`,
+  });
+}
+
 const alertPercents = z._default(z.array(wholeNumber(1, 100)), [80, 100]);
 
 const family = z.strictObject({
@@ -90,7 +95,7 @@ const family = z.strictObject({
   burst: z.optional(burst),
   /** How fast it refills. */
   perMinute: z.optional(perMinute),
-  routes: z._default(routesWith({ cost: z.optional(cost) }), []),
+  routes: z._default(routesWith({ cost: z.optional(costFrom(1, 1_000_000)) }), []),
   mode: z.optional(mode),
 });
 
@@ -150,10 +155,20 @@ const budget = z.strictObject({
   mode: z.optional(mode),
 });
 
+const unitKind = z.strictObject({
+  /** What each call costs. */
+  each: z.optional(costFrom(0, 1_000_000_000)),
+  /** In place of that, the most that it can cost. The reply states the charge. */
+  most: z.optional(costFrom(1, 1_000_000_000)),
+  routes: z._default(routes, []),
+  /** Whether each call gets a receipt, which costs more object calls and rows. With `most`, it always does. */
+  receipts: z.optional(z.boolean()),
+});
+
 const quota = z.strictObject({
   per: oneOf(SCOPES),
   /** Exactly one measure, such as `requests`. `null` is no limit, until a tier or an operator sets one. */
-  ...byMeasure((measure) => z.optional(z.nullable(measuredAmount(measure)))),
+  ...byMeasure((measure) => z.optional(z.nullable(orOverage(measuredAmount(measure))))),
   /** `never` is a prepaid balance. Calls at once have no window. */
   every: z.optional(oneOf(["minute", "hour", "day", "week", "month", "never"])),
   /** False leaves the tokens that were read from a cache out of a quota of tokens. */
@@ -242,6 +257,7 @@ export const policySchema = z.strictObject({
   webhooks: z.optional(webhooks),
   hourly: z.optional(hourly),
   budget: z.optional(budget),
+  units: z.optional(z.record(shortName, unitKind)),
   quotas: z._default(z.record(shortName, quota), {}),
   prices: z.optional(prices),
   /** The models that may be asked for, with `*` for any text. Left out, any may. */

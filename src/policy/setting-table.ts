@@ -9,6 +9,8 @@ import {
   hourlyLimit,
   mode,
   modelList,
+  orOverage,
+  overageAmount,
   perMinute,
   quotaAmount,
   shortName,
@@ -31,7 +33,9 @@ const budgetTokens = z.nullable(tokenCount).check(z.describe("null is no budget"
 const quotaPatch = z
   .record(
     shortName,
-    z.union([quotaAmount, z.null(), inherit], { error: 'must be a number from 0, null for no limit, or "inherit"' }),
+    z.union([quotaAmount, z.null(), inherit, overageAmount], {
+      error: 'must be a number from 0, null for no limit, or "inherit"',
+    }),
   )
   .check(z.describe('By quota; dollars are decimal numbers, null is no limit, and "inherit" removes an amount'));
 
@@ -135,8 +139,8 @@ const LEVELLED = {
       newKey: quotaPatch,
       keyPatch: quotaPatch,
       orgPatch: quotaPatch,
-      tier: z.record(shortName, z.nullable(quotaAmount)),
-      own: z.record(z.string(), z.nullable(z.number())),
+      tier: z.record(shortName, z.nullable(orOverage(quotaAmount))),
+      own: z.record(z.string(), z.nullable(orOverage(z.number()))),
     },
     inherit: "inherit",
     flag: {

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import type { SlotKind } from "../core/controls.ts";
 import type { Limit } from "../core/limit.ts";
 import { allowanceText, countedAmount, type StatedLimit } from "../core/limit-text.ts";
+import { allowanceOf, type QuotaAmount } from "../core/overage.ts";
 import type { Rules } from "../core/terms.ts";
 import { parseItems } from "../core/typed-list.ts";
 import type { Family } from "./families.ts";
@@ -104,7 +105,13 @@ export function parseList(typed: string): string[] | null {
 /** As `$50.00 a month`. */
 export function statedAllowance(
   { measure, window }: Pick<LimitKind, "measure" | "window">,
-  stated: number | null,
+  stated: QuotaAmount,
 ): string {
-  return allowanceText({ measure, window: window ?? undefined, amount: stated && countedAmount(measure, stated) });
+  const { amount, overage } = allowanceOf(stated);
+  return allowanceText({
+    measure,
+    window: window ?? undefined,
+    amount: amount && countedAmount(measure, amount),
+    overage,
+  });
 }

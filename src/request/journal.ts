@@ -66,8 +66,8 @@ export class Journal {
   }
 
   /** The request was admitted without its key's ledger, which would have counted it. */
-  admittedUncounted(caller: Tallied): void {
-    this.#reporter.tallies.countRequest(this.#runtime, caller);
+  admittedUncounted(caller: Tallied, isFree: boolean): void {
+    this.#reporter.tallies.countRequest(this.#runtime, caller, isFree);
   }
 
   /** `deferred` is for news that an object missed, and will be told again. */

@@ -32,6 +32,7 @@ interface Pending {
   readonly org: string;
   readonly tallies: Map<string, Tally>;
   requests: number;
+  freeRequests: number;
   isQuiet: boolean;
   hasRefusals: boolean;
 }
@@ -56,9 +57,11 @@ export class Tallies {
     pending.tallies.set(name, merged(pending.tallies.get(name), tally));
   }
 
-  countRequest(runtime: Runtime, caller: Tallied): void {
+  countRequest(runtime: Runtime, caller: Tallied, isFree: boolean): void {
     const pending = this.#pendingOf(runtime, caller);
-    if (pending) pending.requests++;
+    if (!pending) return;
+    pending.requests++;
+    if (isFree) pending.freeRequests++;
   }
 
   #pendingOf(runtime: Runtime, caller: Tallied): Pending | undefined {
@@ -69,7 +72,15 @@ export class Tallies {
     if (open?.org === org && isWithin(open.sinceMs, SENDER_LIFE_MS, nowMs) && dayOf(open.sinceMs) === dayOf(nowMs)) {
       return open;
     }
-    const pending = { sinceMs: nowMs, org, tallies: new Map(), requests: 0, isQuiet: false, hasRefusals: false };
+    const pending = {
+      sinceMs: nowMs,
+      org,
+      tallies: new Map(),
+      requests: 0,
+      freeRequests: 0,
+      isQuiet: false,
+      hasRefusals: false,
+    };
     this.#pending.set(account.id, pending);
     runtime.waitUntil(this.#send(runtime, caller, pending));
     return pending;
@@ -86,7 +97,8 @@ export class Tallies {
     if (pending.hasRefusals) this.#told.set(id, true);
 
     const tallies = [...pending.tallies.values()];
-    const batch = { day: dayOf(pending.sinceMs), org, requests: pending.requests, tallies };
+    const { sinceMs, requests, freeRequests } = pending;
+    const batch = { day: dayOf(sinceMs), org, requests, freeRequests, tallies };
     const observed = tallies.filter((tally) => tally.isObserved);
     await Promise.allSettled([
       account !== ADDRESSES.account &&

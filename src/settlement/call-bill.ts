@@ -11,7 +11,7 @@ import { ReplyMeter, type UsageReading } from "../metering/meter.ts";
 import type { Price } from "../pricing/pricer.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { type CallEnding, howItEnded } from "./ending.ts";
-import { Stated } from "./stated.ts";
+import type { Stated } from "./stated.ts";
 
 const PROVIDER_ID_HEADERS = ["x-request-id", "request-id", "apim-request-id"];
 
@@ -20,7 +20,7 @@ export type Costs = Omit<Bill, "org" | "user" | "route" | "durationMs" | "bearer
 
 /** What a metered call has cost, from all that its origin has stated, reported and shown. */
 export class CallBill {
-  readonly stated = new Stated();
+  readonly stated: Stated;
   readonly #incoming: Incoming;
   readonly #call: ModelCall;
   readonly #expected: Expectation;
@@ -29,7 +29,13 @@ export class CallBill {
   #reply: Pick<Bill, "status" | "providerRequestId"> = {};
   #isLogged = false;
 
-  constructor(incoming: Incoming, call: ModelCall, known: Pick<Expectation, "lastPrompt" | "mostOutputTokens">) {
+  constructor(
+    incoming: Incoming,
+    call: ModelCall,
+    stated: Stated,
+    known: Pick<Expectation, "lastPrompt" | "mostOutputTokens">,
+  ) {
+    this.stated = stated;
     this.#incoming = incoming;
     this.#call = call;
     this.#expected = { ...known, likelyPromptTokens: call.likelyPromptTokens, isSearch: call.plan.isSearch };

@@ -1,18 +1,22 @@
 import type { Call } from "../admission/call.ts";
 import type { LedgerPart } from "../admission/ledger-part.ts";
 import { type Charge, NO_CHARGE } from "../core/charge.ts";
-import { isMetered, named } from "../core/limit.ts";
+import { bearsBill, named } from "../core/limit.ts";
 import type { Bill } from "../core/receipt.ts";
 import type { Settlement } from "../objects/ledger/messages.ts";
 
-/** The ledgers of a metered call. One writes its receipt, and no other keeps a charge that is not on that. */
+/** The ledgers of a call with a receipt. One writes its receipt, and no other keeps a charge that is not on that. */
 export class CallLedgers {
-  /** Those in which it holds tokens or dollars. */
+  /** Those in which it holds units, tokens or dollars. */
   readonly bearers: readonly LedgerPart[];
   readonly #all: readonly LedgerPart[];
   readonly #opened: Bill;
+  readonly #call: Call;
+  readonly #deadlineMs: number;
 
-  constructor(call: Call, ledgers: readonly LedgerPart[]) {
+  constructor(call: Call, ledgers: readonly LedgerPart[], deadlineMs: number) {
+    this.#call = call;
+    this.#deadlineMs = deadlineMs;
     this.#all = ledgers;
     this.bearers = ledgers.filter(({ need }) => call.ledgers.includes(need));
     const bearers = call.bill.bearers.map((bearer, index) =>
@@ -22,7 +26,7 @@ export class CallLedgers {
   }
 
   billOf(costs: Charge & Partial<Bill>): Bill {
-    return { ...this.#opened, ...costs };
+    return { ...this.#opened, ...costs, durationMs: Math.max(0, Date.now() - this.#call.atMs) };
   }
 
   /** What a ledger is to count if it hears no more. Only a writer that knows of the call would ever correct that. */
@@ -34,13 +38,14 @@ export class CallLedgers {
       : NO_CHARGE;
   }
 
-  async settle(settlement: Settlement): Promise<void> {
+  async settle(settlement: Omit<Settlement, "longestMs">): Promise<void> {
     const [writer] = this.bearers;
     const others = settlement.sequence > 1 ? [] : this.#all.filter((ledger) => ledger !== writer);
     const releases = others.filter((ledger) => !this.#awaitsReceipt(ledger)).map((ledger) => ledger.release());
-    const standings = await writer?.settle(settlement);
+    // The writer must answer within its own deadline, even if another ledger is down.
+    const standings = await writer?.settle({ ...settlement, longestMs: this.#deadlineMs / 2 });
     // A call's headers show its own charge, and otherwise stay as they were when it was admitted.
-    for (const ledger of this.bearers) ledger.show(standings, isMetered);
+    for (const ledger of this.bearers) ledger.show(standings, (limit) => bearsBill(limit, true));
 
     const leavings = others
       .filter((ledger) => this.#awaitsReceipt(ledger))

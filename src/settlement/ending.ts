@@ -25,6 +25,11 @@ export function howItEnded({ outcome, status = 0 }: CallEnding, hasFailed: boole
   return outcome === "dropped" ? "stopped" : outcome;
 }
 
+/** Whether its client got no answer, an error of the origin's own, or a reply that broke off. It then costs no units. */
+export function isVendorError({ outcome, status = 500 }: CallEnding): boolean {
+  return status >= 500 || outcome === "lost" || outcome === "timed-out";
+}
+
 /** What is known of whether a call ran. One that used tokens did, whatever its status. */
 export function whetherItRan({ outcome, status }: CallEnding, hasUsage: boolean): "ran" | "did-not" | "unknown" {
   if (status === undefined) return outcome === "unreached" ? "did-not" : "unknown";

@@ -4,10 +4,16 @@ import { newLease, type Services } from "../admission/services.ts";
 import type { SlotPart } from "../admission/slot-part.ts";
 import { ClientWatch, LONGEST_GRACE_MS } from "../bodies/client-watch.ts";
 import { endpointIdAt, endpointIdIn } from "../bodies/webhook-bodies.ts";
+import { countsRunning } from "../core/limit.ts";
+import type { ReplyMeter } from "../metering/meter.ts";
 import type { Incoming } from "../request/incoming.ts";
 import type { KeptLease } from "../rpc/kept-lease.ts";
+import { CallLedgers } from "./call-ledgers.ts";
 import { type CallEnding, whetherItRan } from "./ending.ts";
-import { MeteredCall } from "./metered-call.ts";
+import { type Billing, MeteredCall } from "./metered-call.ts";
+import { Stated } from "./stated.ts";
+import { UnitsBill } from "./units-bill.ts";
+import { UnitsCall } from "./units-call.ts";
 
 /** A reply with its whole body, if that was read. */
 export interface SeenReply {
@@ -18,6 +24,9 @@ export interface SeenReply {
 /** All that an admitted request holds. However the request ends, `end` frees each of them. */
 export class Holdings {
   readonly metered: MeteredCall | undefined;
+  readonly #billing: Billing | undefined;
+  /** Set for any call with a receipt. */
+  readonly #billed: MeteredCall | UnitsCall | undefined;
   readonly #services: Services;
   readonly #incoming: Incoming;
   readonly #admitted: Admitted;
@@ -28,17 +37,22 @@ export class Holdings {
   constructor(services: Services, incoming: Incoming, admitted: Admitted, { call, route }: Findings) {
     // An odd spelling may delete nothing and still get a 2xx, so it frees nothing.
     const deletes = !admitted.caller.isPublic && incoming.policy.routes.webhooks.delete.matchAsSpelled(incoming.target);
-    this.metered =
-      call &&
-      admitted.call &&
-      new MeteredCall(services, incoming, { ...admitted, call: admitted.call }, call, route.checksIds);
+    const billing = billingOf(incoming, admitted);
+    this.metered = call && billing && new MeteredCall(services, incoming, admitted, billing, call, route.checksIds);
+    const billed = this.metered ?? (billing?.units && new UnitsCall(billing.ledgers, billing.units));
+    this.#billing = billing;
+    this.#billed = billed;
     this.#services = services;
     this.#incoming = incoming;
     this.#admitted = admitted;
     this.#deletion = deletes ? newLease(services, incoming, "webhooks") : undefined;
     this.#slot = admitted.slot;
-    const { metered } = this;
-    for (const ledger of admitted.ledgers) ledger.keepRenewing(metered && (() => metered.ifLapsed(ledger)));
+    for (const ledger of admitted.ledgers) ledger.keepRenewing(billed && (() => billed.ifLapsed(ledger)));
+  }
+
+  /** Where a handler leaves what the call cost. */
+  get stated(): Stated | undefined {
+    return this.#billing?.stated;
   }
 
   /** Whether anything lasts until the reply ends. */
@@ -48,7 +62,10 @@ export class Holdings {
 
   /** Whether anything depends on what the origin answers. */
   get awaitsAnswer(): boolean {
-    return (this.#admitted.claim ?? this.#deletion) !== undefined || this.#slot?.kind === "webhooks";
+    const { claim } = this.#admitted;
+    return (
+      (claim ?? this.#deletion) !== undefined || this.#slot?.kind === "webhooks" || this.#billed instanceof UnitsCall
+    );
   }
 
   get hasStreamSlot(): boolean {
@@ -66,6 +83,12 @@ export class Holdings {
     return client;
   }
 
+  /** Starts to read a reply, whose headers can be changed. */
+  watch(response: Response): ReplyMeter | undefined {
+    this.#billing?.units?.watch(response);
+    return this.metered?.watch(response);
+  }
+
   /** For a stream that showed what it is only by its answer. */
   addSlot(slot: SlotPart): void {
     slot.keepRenewing();
@@ -79,14 +102,21 @@ export class Holdings {
   /** Ends what lasts until the reply does: holds, and a stream's slot. */
   async endReply(ending: CallEnding): Promise<void> {
     await Promise.all([
-      ...(this.metered ? [this.metered.settle(ending)] : this.#admitted.ledgers.map((ledger) => ledger.release())),
+      ...(this.#billed ? [this.#billed.settle(ending)] : this.#admitted.ledgers.map((ledger) => ledger.release())),
       this.hasStreamSlot && this.#slot?.release(),
     ]);
   }
 
-  /** Ends what depends on the origin's answer: the claim on an `Idempotency-Key`, and the count of webhook endpoints. */
+  /** Ends what depends on the origin's answer: the claim on an `Idempotency-Key`, the count of webhook endpoints, and units. */
   async endAnswer(ending: CallEnding, reply?: SeenReply): Promise<void> {
-    await Promise.all([this.#endClaim(ending, reply), this.#countEndpoint(reply)]);
+    await Promise.all([this.#endClaim(ending, reply), this.#countEndpoint(reply), this.#settleUnits(ending)]);
+  }
+
+  /** So that the reply's own headers show its charge. A receipt ends all of a call's holds, so a place among calls at once delays it. */
+  #settleUnits(ending: CallEnding): Promise<void> | undefined {
+    if (this.metered || !this.#billing?.units?.isKnown) return undefined;
+    const keepsPlace = this.#admitted.ledgers.some(({ need }) => need.limits.some(countsRunning));
+    return keepsPlace ? undefined : this.#billed?.settle(ending);
   }
 
   #endClaim(ending: CallEnding, reply: SeenReply | undefined): Promise<void> | undefined {
@@ -115,4 +145,15 @@ export class Holdings {
     // An endpoint with no id still counts. The operator can replace the list.
     return this.#slot.release({ id: id ?? `unnamed_${crypto.randomUUID()}`, createdAtMs: Date.now() });
   }
+}
+
+function billingOf(incoming: Incoming, { call, ledgers, units }: Admitted): Billing | undefined {
+  if (!call) return undefined;
+  const stated = new Stated();
+  return {
+    call,
+    ledgers: new CallLedgers(call, ledgers, incoming.policy.settings.outage.deadlineMs),
+    stated,
+    units: units?.hasReceipt ? new UnitsBill(incoming, call, units, stated) : undefined,
+  };
 }

@@ -4,7 +4,7 @@ import { rememberIds } from "../admission/given-ids.ts";
 import type { LedgerPart } from "../admission/ledger-part.ts";
 import type { ModelCall } from "../admission/model-call.ts";
 import type { Services } from "../admission/services.ts";
-import type { Charge } from "../core/charge.ts";
+import type { Charge, ChargeLine } from "../core/charge.ts";
 import { type Estimate, tightestCap } from "../core/estimate.ts";
 import { boundsOutput, isMetered } from "../core/limit.ts";
 import type { Bill } from "../core/receipt.ts";
@@ -16,11 +16,21 @@ import { asFailure, type ObjectFailure } from "../rpc/failure.ts";
 import { pause } from "../wire/deadline.ts";
 import { budgetHeaderNames } from "../wire/limit-headers.ts";
 import { CallBill, type Costs } from "./call-bill.ts";
-import { CallLedgers } from "./call-ledgers.ts";
+import type { CallLedgers } from "./call-ledgers.ts";
 import type { CallEnding } from "./ending.ts";
+import type { Stated } from "./stated.ts";
+import type { UnitsBill } from "./units-bill.ts";
 
 /** Many clients leave at the last word of an answer, just before its usage. */
 const SHORT_GRACE_MS = 2 * SECOND_MS;
+
+/** What any call with a receipt has, whatever it is charged for. */
+export interface Billing {
+  readonly call: Call;
+  readonly ledgers: CallLedgers;
+  readonly stated: Stated;
+  readonly units: UnitsBill | undefined;
+}
 
 /** An admitted call that spends tokens: its cap, and its holds until its bill replaces them. */
 export class MeteredCall {
@@ -29,6 +39,7 @@ export class MeteredCall {
   readonly capTokens: number | undefined;
   readonly #ledgers: CallLedgers;
   readonly #call: Call;
+  readonly #units: UnitsBill | undefined;
   readonly #services: Services;
   readonly #incoming: Incoming;
   readonly #admitted: Admitted;
@@ -42,7 +53,8 @@ export class MeteredCall {
   constructor(
     services: Services,
     incoming: Incoming,
-    admitted: Admitted & { call: Call },
+    admitted: Admitted,
+    billing: Billing,
     call: ModelCall,
     checksIds: boolean,
   ) {
@@ -52,15 +64,16 @@ export class MeteredCall {
     const isAlwaysCapped = estimate.bound === "cap" && limits.some(({ mode }) => mode === "enforce");
     const limitsCapTokens = tightestCap(admitted.ledgers.map(({ granted }) => granted?.capTokens));
     this.capTokens = limitsCapTokens ?? (isAlwaysCapped ? estimate.outputTokens : undefined);
-    this.#call = admitted.call;
-    this.#ledgers = new CallLedgers(admitted.call, admitted.ledgers);
+    this.#call = billing.call;
+    this.#ledgers = billing.ledgers;
+    this.#units = billing.units;
     this.#services = services;
     this.#incoming = incoming;
     this.#admitted = admitted;
     this.#estimate = estimate;
     this.#checksIds = checksIds;
     const lastPrompt = this.ledgers.find(({ need }) => need.scope === "key")?.granted?.lastPrompt;
-    this.bill = new CallBill(incoming, call, { lastPrompt, mostOutputTokens: this.mostOutputTokens });
+    this.bill = new CallBill(incoming, call, billing.stated, { lastPrompt, mostOutputTokens: this.mostOutputTokens });
 
     // Where one ledger has lowered the cap, the others hold more than the call can cost, and would delay others for it.
     for (const ledger of this.ledgers) {
@@ -119,22 +132,20 @@ export class MeteredCall {
 
   /** What a ledger is to charge if this Worker dies now. */
   ifLapsed(ledger: LedgerPart): Charge {
-    return this.#ledgers.ifLapsed(ledger, this.#billOf(this.bill.soFar()));
+    return this.#ledgers.ifLapsed(ledger, this.#billOf(this.bill.soFar(), this.#units?.soFar()));
   }
 
   /** A stream settles at its closing event. It does so again at its end only if a handler has stated another cost. */
   async settle(ending: CallEnding): Promise<void> {
     const { reading, pastPrompt } = this.bill;
-    const bill = this.#billOf(this.bill.atEnd(ending, this.#call.id));
+    const bill = this.#billOf(this.bill.atEnd(ending, this.#call.id), this.#units?.atEnd(ending));
     const [before, charge] = [this.#settled, JSON.stringify([bill.lines, bill.isEstimated])];
     if (before?.charge === charge) return void (await before.work);
 
     const sequence = (before?.sequence ?? 0) + 1;
     const prompt = pastPrompt && ([this.#estimate.model, pastPrompt] as const);
-    // The writer must answer within its own deadline, even if another ledger is down.
-    const longestMs = this.#incoming.policy.settings.outage.deadlineMs / 2;
     const work = Promise.all([
-      this.#ledgers.settle({ bill, sequence, prompt, longestMs }),
+      this.#ledgers.settle({ bill, sequence, prompt }),
       !before &&
         reading &&
         rememberIds(this.#services, this.#incoming, this.#admitted.caller, this.#checksIds, reading),
@@ -143,7 +154,7 @@ export class MeteredCall {
     await work;
   }
 
-  #billOf(costs: Costs): Bill {
-    return this.#ledgers.billOf({ ...costs, durationMs: Math.max(0, Date.now() - this.#call.atMs) });
+  #billOf(costs: Costs, unitLines: readonly ChargeLine[] = []): Bill {
+    return this.#ledgers.billOf({ ...costs, lines: [...costs.lines, ...unitLines] });
   }
 }

@@ -2,13 +2,18 @@ import { toMicroUsd } from "../core/money.ts";
 import { isTokenCount } from "../metering/token-count.ts";
 
 /** By which an origin states a call's cost. They do not reach the client. */
-const STATED_HEADERS = { tokens: "X-Headgate-Tokens", usd: "X-Headgate-Usd" } as const;
+export const STATED_HEADERS = {
+  tokens: "X-Headgate-Tokens",
+  usd: "X-Headgate-Usd",
+  units: "X-Headgate-Units",
+} as const;
 
 /** Far above any real call. */
 const MAX_CALL_USD = 1_000_000;
 
 /** What an origin or a handler says that a call cost, in place of what its reply reports. Junk is ignored. */
 export class Stated {
+  #units: number | undefined;
   #tokens: number | undefined;
   #microUsd: number | undefined;
 
@@ -18,6 +23,15 @@ export class Stated {
 
   get microUsd(): number | undefined {
     return this.#microUsd;
+  }
+
+  /** Junk is kept here, so that the operator can be told of it. */
+  get units(): number | undefined {
+    return this.#units;
+  }
+
+  stateUnits(units: unknown): void {
+    this.#units = Number(units);
   }
 
   stateTokens(tokens: unknown): void {
@@ -35,6 +49,7 @@ export class Stated {
     const [tokens, usd] = [headers.get(STATED_HEADERS.tokens) ?? "", headers.get(STATED_HEADERS.usd) ?? ""];
     if (this.#tokens === undefined && /^\d+$/.test(tokens)) this.stateTokens(Number(tokens));
     if (this.#microUsd === undefined && /^\d+(?:\.\d+)?(?:e-\d+)?$/i.test(usd)) this.stateUsd(Number(usd));
+    if (headers.get(STATED_HEADERS.units)) this.#units ??= Number(headers.get(STATED_HEADERS.units));
     for (const name of Object.values(STATED_HEADERS)) headers.delete(name);
   }
 }

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { isQuota, type Scope, type Standing } from "../core/limit.ts";
-import { amountText, statedAmount } from "../core/limit-text.ts";
+import { amountText, priceText, statedAmount } from "../core/limit-text.ts";
 import { isoTime, SECOND_MS } from "../core/time.ts";
 
 const SECRET_PATTERN = /^(?:whsec_)?([A-Za-z0-9+/]{32,}={0,2})$/;
@@ -14,20 +14,24 @@ export interface LedgerOwner {
   readonly address?: string;
 }
 
+/** What an alert's share is of. Only an amount with overage has both. */
+export type Threshold = "included" | "limit";
+
 export function alertBody(
   owner: LedgerOwner,
   standing: Standing,
   percent: number,
-  { refused }: { readonly refused?: true } = {},
+  { refused, of = "limit" }: { readonly refused?: true; readonly of?: Threshold } = {},
 ): string {
-  const { name, scope, measure, used, startedAtMs, resetAtMs } = standing;
-  const limit = standing.amount ?? 0;
+  const { name, scope, measure, used, startedAtMs, resetAtMs, amount, overage } = standing;
+  const passed = of === "included" ? overage : undefined;
   const what = isQuota(standing) ? `its quota "${name}"` : "its token budget";
-  const figures = `${amountText(measure, used)} of ${amountText(measure, limit)}`;
+  const figures = `${amountText(measure, used)} of ${amountText(measure, passed?.included ?? amount ?? 0)}`;
+  const share = passed ? `what ${what} includes: ${figures}. More cost ${priceText(passed)}` : `${what}: ${figures}`;
   return JSON.stringify({
     type: isQuota(standing) ? "quota.threshold_reached" : "budget.threshold_reached",
     timestamp: isoTime(standing.atMs),
-    text: `${inertInChat(describe(owner, scope))} has used ${percent}% of ${what}: ${figures}.${refused ? " A request was refused, as what is left is not enough for it." : ""}`,
+    text: `${inertInChat(describe(owner, scope))} has used ${percent}% of ${share}.${refused ? " A request was refused, as what is left is not enough for it." : ""}`,
     data: {
       keyId: owner.keyId ?? null,
       name: owner.name || null,
@@ -36,7 +40,8 @@ export function alertBody(
       percent,
       refused,
       used: statedAmount(measure, used),
-      limit: statedAmount(measure, limit),
+      limit: amount && statedAmount(measure, amount),
+      ...(overage && { ...overage, of }),
       cycleStartedAt: resetAtMs === undefined ? null : isoTime(startedAtMs ?? 0),
       cycleEndsAt: resetAtMs === undefined ? null : isoTime(resetAtMs),
     },

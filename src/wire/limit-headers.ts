@@ -26,6 +26,7 @@ export interface BudgetHeaderNames {
   readonly limit: string;
   readonly outputCap: string;
   readonly receipt: string;
+  readonly units: string;
 }
 
 export function budgetHeaderNames(brand: string): BudgetHeaderNames {
@@ -34,6 +35,7 @@ export function budgetHeaderNames(brand: string): BudgetHeaderNames {
     limit: `X-${brand}-Budget-Limit`,
     outputCap: `X-${brand}-Output-Cap`,
     receipt: `X-${brand}-Receipt`,
+    units: `X-${brand}-Units-Charged`,
   };
 }
 

@@ -7,11 +7,17 @@ import { leastWanted, wholeShareOf } from "../core/shares.ts";
 import { thousands } from "../core/text.ts";
 import { MINUTE_MS, retryAfterSeconds } from "../core/time.ts";
 import type { Problem } from "./problem.ts";
-import { WAIT } from "./problems.ts";
+import { budgetCheckFailed, WAIT } from "./problems.ts";
 
 /** The refusals of a limit that is reached. Codes, members and the formats of messages with figures are fixed. */
 
 export const STREAM_WAIT_SECONDS = 5;
+
+export const unitsCheckFailed: Problem = {
+  ...budgetCheckFailed,
+  limitedBy: "quota",
+  detail: "The units that are left could not be checked.",
+};
 
 export function bucketEmpty(family: string, perMinute: number, retryAfterSeconds: number): Problem {
   return {
@@ -81,7 +87,7 @@ function budgetExhausted(standing: Standing, judgement: Judgement, estimate: Est
 }
 
 function quotaExceeded(standing: Standing, judgement: Judgement, estimate: Estimate | undefined): Problem {
-  const { name, scope, measure, used, held } = standing;
+  const { name, scope, measure, used, held, each = 0 } = standing;
   const { waitMs, isBehindCalls } = judgement;
   const waitSeconds = waitMs === NO_WAIT_HELPS ? undefined : retryAfterSeconds(waitMs);
   const isCredit = isPrepaid(standing);
@@ -90,6 +96,8 @@ function quotaExceeded(standing: Standing, judgement: Judgement, estimate: Estim
     !countsRunning(standing) && `It has used ${amountText(measure, used)}.`,
     held > 0 && `Calls in flight take ${amountText(measure, held)}.`,
     estimate && !isSpent(standing) && whatStillFits(standing, estimate),
+    each > 1 &&
+      `This call needs ${amountText(measure, each)}, and there is room for ${amountText(measure, roomOf(standing))}.`,
     waitSeconds !== undefined && !isBehindCalls && `Retry in ${waitSeconds} seconds.`,
   ];
   const lastingAction = isCredit ? "Add credit, then try again." : "Make a smaller call, or ask for a larger quota.";
@@ -116,7 +124,7 @@ function quotaExceeded(standing: Standing, judgement: Judgement, estimate: Estim
 
 /** What running calls hold, and what this one would. */
 function inFlightWith(standing: Standing, estimate: Estimate | undefined): number {
-  return standing.held + (estimate ? wholeShareOf(standing, estimate) : 0);
+  return standing.held + (estimate ? wholeShareOf(standing, estimate) : (standing.each ?? 0));
 }
 
 function whatStillFits(standing: Standing, estimate: Estimate): string {

@@ -1,4 +1,5 @@
-import { amountOf, type Charge } from "../core/charge.ts";
+import { amountOf, type Charge, isModelLine, unitsOf } from "../core/charge.ts";
+import type { Measure } from "../core/measures.ts";
 import { toUsd } from "../core/money.ts";
 import { type Basis, basisOf, type Receipt, refundedMicroUsd } from "../core/receipt.ts";
 import { isoTime } from "../core/time.ts";
@@ -7,6 +8,9 @@ import type { TokenCounts } from "../core/usage.ts";
 export interface ChargeTotals {
   readonly tokens: number;
   readonly usd: number;
+  /** Missing if it has none. */
+  readonly units?: number;
+  readonly requests?: number;
 }
 
 /** A receipt as the admin API and the queue give it. Dollars are decimal numbers, exact to six places. */
@@ -25,6 +29,9 @@ export interface StatedReceipt extends ChargeTotals {
   readonly costUsd: number;
   readonly refundedUsd: number;
   readonly refundedTokens: number;
+  readonly refundedUnits?: number;
+  /** By the name of their kind. */
+  readonly unitsBy?: Record<string, number>;
   readonly lines: (TokenCounts & { readonly model: string; readonly usd: number })[];
   readonly refunds: { readonly at: string; readonly usd: number; readonly note: string | null }[];
 }
@@ -48,12 +55,15 @@ export type BillingEvent = Movement &
   );
 
 export function totalsOf(charge: Charge): ChargeTotals {
-  return { tokens: amountOf(charge, { measure: "tokens" }), usd: toUsd(amountOf(charge, { measure: "usd" })) };
+  const of = (measure: Measure): number => amountOf(charge, { measure });
+  const [units, requests] = [of("units"), of("requests")];
+  return { tokens: of("tokens"), usd: toUsd(of("usd")), ...(units && { units }), ...(requests && { requests }) };
 }
 
 export function statedReceipt(keyId: string, receipt: Receipt): StatedReceipt {
   const { id, org = keyId, user = null, route, status = null, durationMs, providerRequestId = null, refunds } = receipt;
   const totals = totalsOf(receipt);
+  const isRefunded = refunds.some(({ isLast }) => isLast);
   return {
     id,
     at: isoTime(receipt.atMs),
@@ -69,8 +79,9 @@ export function statedReceipt(keyId: string, receipt: Receipt): StatedReceipt {
     ...totals,
     costUsd: toUsd(receipt.costMicroUsd),
     refundedUsd: toUsd(refundedMicroUsd(receipt)),
-    refundedTokens: refunds.some(({ isLast }) => isLast) ? totals.tokens : 0,
-    lines: receipt.lines.map(({ microUsd, ...counts }) => ({ ...counts, usd: toUsd(microUsd) })),
+    refundedTokens: isRefunded ? totals.tokens : 0,
+    ...(totals.units && { refundedUnits: isRefunded ? totals.units : 0, unitsBy: unitsOf(receipt) }),
+    lines: receipt.lines.filter(isModelLine).map(({ microUsd, ...counts }) => ({ ...counts, usd: toUsd(microUsd) })),
     refunds: refunds.map(({ atMs, microUsd, note = null }) => ({ at: isoTime(atMs), usd: toUsd(microUsd), note })),
   };
 }

@@ -7,6 +7,7 @@ import { DAY, HOUR, MINUTE, openKey, openReply, SECOND, spending, waitingOrigin 
 import { listen } from "../support/origins.ts";
 import { chatOf, costing, openQuotas } from "../support/quotas.ts";
 import { storedObject } from "../support/storage.ts";
+import { credits, openUnits } from "../support/units.ts";
 
 useStoppedClock();
 
@@ -346,4 +347,23 @@ it.each([
   await call;
   await object.runAlarmsFor(SECOND);
   expect(receiver.posts.map(({ body }) => JSON.parse(body).data)).toMatchObject([{ percent: 80, ...named(key) }]);
+});
+
+describe("an amount with overage", () => {
+  it("has alerts for what it includes, and for its limit", async () => {
+    const key = await openUnits(credits({ included: 10, limit: 25, usdEach: 0.0000005 }));
+    for (let call = 0; call < 5; call++) {
+      await key.search();
+      await key.orgObject.runAlarmsFor(SECOND);
+    }
+    const alerts = receiver.posts.map(({ body }) => JSON.parse(body));
+    expect(alerts.map(({ data }) => `${data.percent}% of ${data.of} at ${data.used}`)).toEqual([
+      "80% of included at 10",
+      "100% of included at 10",
+      "80% of limit at 20",
+      "100% of limit at 25",
+    ]);
+    expect(alerts[1].text).toMatch(/100% of what its quota "credits" includes: 10 of 10. More cost \$0.0000005 each.$/);
+    expect(alerts[1].data).toMatchObject({ included: 10, limit: 25 });
+  });
 });

@@ -274,7 +274,7 @@ describe("every request that a quota counted is in the usage", () => {
     const key = await openKey({ policy: policyFor("org") });
     await key.get();
     key.objects.fail("HEADGATE_KEY", "throw");
-    expect((await (await key.get("/v1/health")).json()).quotas.calls.used).toBe(2);
+    expect((await (await key.get("/v1/health")).json()).quotas.calls.used).toBe(1);
   });
 
   it.each(["throw", "lost-reply", "late"])("once, though its key met a fault (%s)", async (fault) => {

@@ -278,7 +278,7 @@ describe("where a caller stands", () => {
     await origin.answer(costing(100));
     await Promise.race(calls);
     const { daily, each, ...shared } = (await key.health()).quotas;
-    expect(daily).toEqual({ limit: 10, used: 3, held: 0, remaining: 7, resetsAt: "2041-01-10T00:00:00.000Z" });
+    expect(daily).toEqual({ limit: 10, used: 2, held: 0, remaining: 8, resetsAt: "2041-01-10T00:00:00.000Z" });
     expect(each).toMatchObject({ used: 3, remaining: 2 });
     expect(shared).toMatchObject({ credit: { limit: 2.5, used: 0.0001, resetsAt: null }, running: { remaining: 2 } });
     expect(shared.tpm.held).toBeGreaterThan(1000);

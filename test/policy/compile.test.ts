@@ -40,7 +40,10 @@ describe("a wrong policy names the field and the fix", () => {
     [{ address: { exempt: ["10/8"] } }, "address.exempt[0] must be an address or a range"],
     [{ auth: "passthrough", origins: [secretOrigin] }, "origins[0].headers would go with any request"],
     [{ origins: [{ routes: ["GET /a"] }] }, "origins[0] must have a `url` or a `binding`"],
-    [quota({ requests: 1, tokens: 1 }), "quotas.q must have exactly one of requests, tokens, usd, concurrent; give"],
+    [
+      quota({ requests: 1, tokens: 1 }),
+      "quotas.q must have exactly one of requests, units, tokens, usd, concurrent; give",
+    ],
     [quota({}), "quotas.q must have exactly one of"],
     [quota({ requests: 1, per: "team" }), 'quotas.q.per must be one of "key", "org", "user", "address"'],
     [quota({ requests: 1, every: "year" }), 'quotas.q.every must be one of "minute"'],

@@ -142,8 +142,8 @@ export class Accounts {
     const when = { day: dayOf(before.atMs), atMs: before.writtenAtMs };
     const transferTo = ({ limits }: Bearer): Transfer => ({ kind: "transfer", id: eventId, charge, limits, ...when });
     receipts.put(receipt);
-    for (const own of bearers.slice(0, 1)) ledger.transfer(transferTo(own), nowMs);
-    ledger.books.record(momentOf(nowMs, org), (usage) => withCharge(usage, charge, 1, 0));
+    for (const own of bearers.slice(0, 1)) ledger.transfer(transferTo(own), nowMs, org);
+    ledger.books.record(momentOf(nowMs, org), (usage) => withCharge(usage, { ...before, ...charge }, 1, 0));
     const event = {
       type: "refund",
       ...movement(eventId, charge, nowMs, receipt),
@@ -157,10 +157,11 @@ export class Accounts {
     return once(this.#parts.store, `adjustment:${reference}`, content, nowMs, () => {
       if (isRefused || shortOf(charge, org, this.netUse())) return false;
       const { key: own = [], org: shared = [] } = Object.groupBy(limits, ({ scope }) => scope);
-      this.#parts.ledger.adjust(own, charge, nowMs, org);
+      const plan = paymentPlanOf(tier, limits);
+      this.#parts.ledger.adjust(own, { ...charge, ...plan }, nowMs, org);
       const id = `adj_${crypto.randomUUID()}`;
       const posting: Transfer = { kind: "transfer", id, charge, limits: shared.map(asCounter), day: dayOf(nowMs) };
-      const moved = movement(id, charge, nowMs, paymentPlanOf(tier, limits));
+      const moved = movement(id, charge, nowMs, plan);
       this.#mail({
         postings: shared.length > 0 ? [{ org, guest: undefined, posting }] : [],
         events: [{ type: "adjustment", ...moved, keyId: this.#keyId, org, reference }],

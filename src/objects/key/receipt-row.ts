@@ -11,9 +11,17 @@ const LINE = [
   "cacheWriteTokens",
   "outputTokens",
   "microUsd",
+  "units",
 ] as const satisfies (keyof ChargeLine)[];
 
-const COUNTER = ["name", "measure", "window", "resetDay", "omitsCacheReads"] as const satisfies (keyof Counter)[];
+const COUNTER = [
+  "name",
+  "measure",
+  "window",
+  "resetDay",
+  "omitsCacheReads",
+  "overage",
+] as const satisfies (keyof Counter)[];
 
 const LISTS = new Map<string, readonly string[]>([
   ["lines", LINE],

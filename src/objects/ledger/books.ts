@@ -1,8 +1,10 @@
 import { amountOf, type Charge } from "../../core/charge.ts";
-import { dayOf } from "../../core/cycle.ts";
-import type { DayUsage } from "../../core/day-usage.ts";
+import { type Cycle, dayOf } from "../../core/cycle.ts";
+import { type DayUsage, sumOfCounts } from "../../core/day-usage.ts";
 import { type Counter, counterOf } from "../../core/limit.ts";
+import { overageAdded, overageKeyOf } from "../../core/overage.ts";
 import { metNoCache, type PastPrompt } from "../../core/past-prompt.ts";
+import { DAY_MS } from "../../core/time.ts";
 import { changedFor } from "../../core/usage-shares.ts";
 import { keepMsFor, windowNamed } from "../../core/windows.ts";
 import type { SeriesEntry } from "../series.ts";
@@ -31,6 +33,8 @@ export interface Moment {
   readonly day: number;
   /** The organization that a key's usage belongs to. */
   readonly org?: string;
+  /** For a correction: the day whose invoice it changes, since that of `day` may have been sent. */
+  readonly billedDay?: number;
 }
 
 export function momentOf(atMs: number, org?: string): Moment {
@@ -76,17 +80,19 @@ export class Books {
   }
 
   /** Adds an amount to each of `limits`, and changes the day's usage if they are a key's. */
-  count(
-    limits: readonly Counter[],
-    amountFor: (limit: Counter) => number,
-    { atMs, day, org }: Moment,
+  count<Counted extends Counter>(
+    limits: readonly Counted[],
+    amountFor: (limit: Counted) => number,
+    moment: Moment,
     changeUsage?: (usage: DayUsage) => DayUsage,
   ): void {
+    const { atMs, day, org } = moment;
     const daily = new Map<string, number>();
     for (const limit of limits) {
       const [window, amount] = [windowNamed(limit.window), amountFor(limit)];
       if (!window || amount === 0) continue;
       if (window.kind === "daily") {
+        if (limit.overage) this.#countOverage(limit, amount, window.cycleAt(day * DAY_MS, limit.resetDay), moment);
         daily.set(counterOf(limit), amount);
       } else {
         this.recent.add(counterOf(limit), window, atMs, amount);
@@ -145,5 +151,18 @@ export class Books {
       prompts: this.#prompts,
     };
     this.#store.put(HEAD_ROW, row);
+  }
+
+  /** Prices a change in use by the terms that come with it, before it is counted. */
+  #countOverage(limit: Counter, amount: number, cycle: Cycle, { day, org, billedDay = day }: Moment): void {
+    const { overage } = limit;
+    const added = overage ? overageAdded(overage, this.days.total(counterOf(limit), cycle), amount) : 0;
+    if (!overage || added === 0) return;
+    const key = overageKeyOf({ ...limit, ...overage });
+    // Use that an earlier plan included was never owed, so giving it back takes nothing off the bill.
+    const owed = Math.max(added, -this.days.total(key, cycle));
+    const bill = (usage: DayUsage): DayUsage => ({ ...usage, overage: sumOfCounts(usage.overage, { [key]: owed }, 1) });
+    this.days.update(day, new Map([[key, owed]]));
+    this.days.update(billedDay, new Map(), (usage) => changedFor(org, usage, bill));
   }
 }

@@ -1,6 +1,7 @@
 import { NO_CHARGE } from "../../core/charge.ts";
 import { costOf, type Estimate, outputFitting, tightestCap } from "../../core/estimate.ts";
 import {
+  bearsBill,
   boundsOutput,
   counterOf,
   countsRunning,
@@ -28,13 +29,13 @@ export function grantFor(
   const capTokens =
     estimate && tightestCap(standings.filter(boundsOutput).map((standing) => capFor(standing, estimate)));
   const shares = standings.flatMap((standing, index) => {
-    const isHeld = isMetered(standing) ? estimate !== undefined : countsRunning(standing) && !isRepeat;
+    const isHeld = bearsBill(standing, estimate !== undefined) || (countsRunning(standing) && !isRepeat);
     if (!isHeld) return [];
     const ownCapTokens = tightestCap([capTokens, capFor(standing, estimate)]);
     return { ...shareOf(standing, estimate, ownCapTokens), limit: limits[index] as Limit };
   });
   return {
-    hold: shares.length > 0 ? { atMs: nowMs, shares, ifLapsed: bill ?? NO_CHARGE, org } : undefined,
+    hold: shares.length > 0 || bill ? { atMs: nowMs, shares, ifLapsed: bill ?? NO_CHARGE, org } : undefined,
     capTokens,
     coveredTokens: estimate ? coveredTokens(shares, estimate, capTokens) : Number.POSITIVE_INFINITY,
   };

@@ -2,12 +2,20 @@ import QuickLRU from "quick-lru";
 import type { Charge } from "../../core/charge.ts";
 import type { TallyBatch } from "../../core/controls.ts";
 import { dayOf } from "../../core/cycle.ts";
-import { type DayUsage, withCharge, withRequests, withTally } from "../../core/day-usage.ts";
+import { type DayUsage, withCharge, withRequests, withTally, withUnits } from "../../core/day-usage.ts";
 import { isRefusal, judge } from "../../core/judge.ts";
 import { LATE_ARRIVAL_MS, type Lease } from "../../core/leases.ts";
-import { type Counter, counterOf, isMetered, isPrepaid, type Limit, type Standing } from "../../core/limit.ts";
-import { fixedAmount } from "../../core/measures.ts";
-import { type Bill, isBill } from "../../core/receipt.ts";
+import {
+  type Counter,
+  countedAtOnce,
+  counterOf,
+  isMetered,
+  isPrepaid,
+  isRouted,
+  type Limit,
+  type Standing,
+} from "../../core/limit.ts";
+import { type Bill, isBill, type PaymentPlan } from "../../core/receipt.ts";
 import { HOUR_MS, MINUTE_MS } from "../../core/time.ts";
 import type { SeriesEntry } from "../series.ts";
 import type { Store } from "../store.ts";
@@ -25,9 +33,11 @@ import type {
   Resize,
   ResizeAnswer,
   Transfer,
+  Use,
+  Waiver,
 } from "./messages.ts";
 import { type LedgerOutlook, outlookOf } from "./outlook.ts";
-import { once } from "./references.ts";
+import { forgetArrivals, isFirstArrival, once } from "./references.ts";
 
 /** A request is given back within a round trip or two. One that is forgotten stays counted until its window passes. */
 const KEPT_ADMISSIONS = 1024;
@@ -97,15 +107,16 @@ export class Ledger {
     const { hold, capTokens, coveredTokens } = grantFor(reservation, standings, nowMs);
     // Its end may have come first.
     if (hold ? !this.holds.put(id, hold, nowMs) : this.holds.get(id, nowMs)) return untaken(verdicts);
-    const moment = { ...this.momentAt(limits, nowMs), org };
-    this.#countRequest(limits, 1, moment);
+    const countedAt = this.momentAt(limits, nowMs);
+    const moment = { ...countedAt, org };
+    this.#countRequest(limits, reservation, 1, moment);
     this.#admissions.set(id, moment);
 
     const counted = verdicts.map((verdict, index) =>
       isMetered(verdict.standing) ? verdict : { ...verdict, standing: this.#standing(limits[index] as Limit, nowMs) },
     );
     const lastPrompt = estimate && this.books.lastPromptTo(estimate.model, estimate.conversation);
-    return { verdicts: counted, isTaken: true, capTokens, coveredTokens, lastPrompt };
+    return { verdicts: counted, isTaken: true, countedAt, capTokens, coveredTokens, lastPrompt };
   }
 
   /** Renews a hold. `ifLapsed` is what its call has come to so far. */
@@ -124,16 +135,18 @@ export class Ledger {
   }
 
   /** Frees what a request holds, and says what that was. A charge comes with its receipt. */
-  end({ id, limits, isRefused, unconfirmedAtMs, org, keepMs }: Ending, nowMs: number): Lease<Hold> | undefined {
+  end(ending: Ending, nowMs: number): Lease<Hold> | undefined {
+    const { id, limits, isRefused, unconfirmedAtMs, org, keepMs, waiver } = ending;
+    if (waiver) return void this.#waive(ending, waiver);
     const admission = this.#admissions.peek(id);
     this.#admissions.delete(id);
-    if (admission && isRefused) this.#countRequest(limits, -1, admission);
+    if (admission && isRefused) this.#countRequest(limits, ending, -1, admission);
 
     const lease = this.holds.end(id, unconfirmedAtMs !== undefined, nowMs);
     if (unconfirmedAtMs !== undefined && org !== undefined && !isRefused && !admission && !lease) {
       // It was served while this key was down.
       this.books.keep(keepMs === undefined ? undefined : nowMs + keepMs);
-      this.#countRequest([], 1, momentOf(unconfirmedAtMs, org));
+      this.#countRequest([], ending, 1, momentOf(unconfirmedAtMs, org));
     }
     return lease;
   }
@@ -168,9 +181,10 @@ export class Ledger {
     return limitsOf(hold);
   }
 
-  transfer({ limits, charge, day, atMs }: Omit<Transfer, "kind" | "id">, nowMs: number): void {
+  transfer({ limits, charge, day, atMs }: Omit<Transfer, "kind" | "id">, nowMs: number, org?: string): void {
     // Another object's clock may be ahead.
-    this.books.charge(limits, charge, 1, { atMs: Math.min(atMs ?? NEVER, this.momentAt(limits, nowMs).atMs), day });
+    const countedAtMs = Math.min(atMs ?? NEVER, this.momentAt(limits, nowMs).atMs);
+    this.books.charge(limits, charge, 1, { atMs: countedAtMs, day, org, billedDay: dayOf(nowMs) });
     for (const limit of limits.filter(isPrepaid))
       this.credits.noteRefund(counterOf(limit), () => this.books.countAt(limit, nowMs) ?? 0);
   }
@@ -186,16 +200,16 @@ export class Ledger {
   }
 
   /** Books an amount that no call made, up or down. */
-  adjust(limits: readonly Limit[], change: Charge, nowMs: number, org: string): void {
+  adjust(limits: readonly Limit[], change: Charge & PaymentPlan, nowMs: number, org: string): void {
     this.books.keep(undefined);
-    this.transfer({ limits, charge: change, day: dayOf(nowMs) }, nowMs);
+    this.transfer({ limits, charge: change, day: dayOf(nowMs) }, nowMs, org);
     this.books.record(momentOf(nowMs, org), (usage) => withCharge(usage, change, 1, 0));
     this.#listener.onCounted(limits);
   }
 
   /** Adds to a day's usage what an isolate has counted by itself. */
-  tally({ day, org, requests, tallies }: TallyBatch): void {
-    const add = (usage: DayUsage): DayUsage => tallies.reduce(withTally, withRequests(usage, requests));
+  tally({ day, org, requests, freeRequests, tallies }: TallyBatch): void {
+    const add = (usage: DayUsage): DayUsage => tallies.reduce(withTally, withRequests(usage, requests, freeRequests));
     this.books.record({ atMs: 0, day, org }, add);
   }
 
@@ -233,6 +247,7 @@ export class Ledger {
     const { days, recent, forgetAtMs } = this.books;
     if (forgetAtMs !== undefined && forgetAtMs <= nowMs) return holdsMs;
     recent.sweep(nowMs);
+    forgetArrivals(this.#store, nowMs);
     return Math.min(days.sweep(nowMs), this.sweepByMs(nowMs));
   }
 
@@ -247,7 +262,9 @@ export class Ledger {
       const outlook = this.outlook(limit, nowMs);
       const standing = waitingCalls > 0 ? { ...outlook.standing, waitingCalls } : outlook.standing;
       const verdict = { ...judge({ ...outlook, standing }, reservation), standing };
-      return verdict.waitMs > 0 && isMetered(limit) ? { ...verdict, departures: outlook.departures?.() } : verdict;
+      return verdict.waitMs > 0 && (isMetered(limit) || isRouted(limit))
+        ? { ...verdict, departures: outlook.departures?.() }
+        : verdict;
     });
   }
 
@@ -263,10 +280,19 @@ export class Ledger {
     return this.outlook(limit, nowMs).standing;
   }
 
-  #countRequest(limits: readonly Limit[], times: 1 | -1, moment: Moment): void {
-    const amountFor = ({ measure }: Counter): number => times * fixedAmount(measure, "admitted");
-    this.books.count(limits, amountFor, moment, (usage) => withRequests(usage, times));
+  #countRequest(limits: readonly Limit[], { units, isFree }: Use, times: 1 | -1, moment: Moment): void {
+    const change = (usage: DayUsage): DayUsage =>
+      withRequests(withUnits(usage, units, times), times, isFree ? times : 0);
+    this.books.count(limits, (limit) => times * countedAtOnce(limit), moment, change);
     this.#listener.onCounted(limits);
+  }
+
+  /** It stays among the day's requests, as one that is free. */
+  #waive({ id, limits, units, org }: Ending, { countedAt, atMs }: Waiver): void {
+    if (!isFirstArrival(this.#store, id, atMs)) return;
+    this.books.keep(atMs + LATE_ARRIVAL_MS);
+    const change = (usage: DayUsage): DayUsage => withRequests(withUnits(usage, units, -1), 0, 1);
+    this.books.count(limits, (limit) => -countedAtOnce(limit), { ...countedAt, org }, change);
   }
 
   #charge(hold: Hold, charge: Charge, times: 1 | -1, moment: Moment): void {

@@ -5,12 +5,21 @@ import type { Counter, Limit, Standing } from "../../core/limit.ts";
 import type { PastPrompt } from "../../core/past-prompt.ts";
 import type { Bill } from "../../core/receipt.ts";
 import type { Departure } from "../../core/recent-count.ts";
+import type { Units } from "../../core/units.ts";
 import type { LedgerOwner } from "../../wire/alert.ts";
+import type { Moment } from "./books.ts";
 
 /** What a Worker and a ledger say to each other. */
 
+/** What a request adds to its key's usage. */
+export interface Use {
+  readonly units?: Units;
+  /** No customer pays for it. */
+  readonly isFree?: boolean;
+}
+
 /** A request's claim on all the limits of one scope. */
-export interface Reservation extends Ask {
+export interface Reservation extends Ask, Use {
   /** Made by the caller, so that it can end a reservation whose answer it never got. */
   readonly id: string;
   readonly limits: readonly Limit[];
@@ -48,6 +57,7 @@ export interface ReservationAnswer {
   readonly verdicts: readonly LimitVerdict[];
   /** It was counted and held. Otherwise nothing was. */
   readonly isTaken: boolean;
+  readonly countedAt?: Moment;
   /** The cap that must be written into the call. */
   readonly capTokens?: number;
   /** How much output, over all choices, the hold covers under every limit that can refuse. */
@@ -71,7 +81,7 @@ export interface ResizeAnswer {
 }
 
 /** The end of a reservation. It is safe to send twice. */
-export interface Ending {
+export interface Ending extends Use {
   readonly id: string;
   readonly limits: readonly Limit[];
   readonly org?: string;
@@ -85,6 +95,15 @@ export interface Ending {
   readonly owner?: LedgerOwner;
   /** For the ledger that writes the call's receipt. */
   readonly settlement?: Settlement;
+  /** With this it ends nothing, and only gives back what the request counted against `limits`. */
+  readonly waiver?: Waiver;
+}
+
+/** For a request that was admitted, and then failed through no fault of its client's. */
+export interface Waiver {
+  /** The ledger may have slept since, and forgotten. */
+  readonly countedAt: Moment;
+  readonly atMs: number;
 }
 
 export interface Settlement {

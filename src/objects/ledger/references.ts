@@ -1,4 +1,5 @@
 import { dayOf } from "../../core/cycle.ts";
+import { LATE_ARRIVAL_MS } from "../../core/leases.ts";
 import { USAGE_DAYS } from "../../core/retention.ts";
 import type { Store } from "../store.ts";
 
@@ -19,4 +20,24 @@ export function once(store: Store, reference: string, content: string, nowMs: nu
   store.put(`reference:${reference}`, content);
   store.put(byDay(dayOf(nowMs)) + reference, reference);
   return "applied";
+}
+
+/** A call that finds many old rows leaves the rest to the next. */
+const DELETED_AT_ONCE = 100;
+
+/** Whether news of `atMs` arrives for the first time. It is remembered only for as long as a Worker may send it again. */
+export function isFirstArrival(store: Store, id: string, atMs: number): boolean {
+  if (store.get(arrivalRow(atMs) + id)) return false;
+  forgetArrivals(store, atMs, DELETED_AT_ONCE);
+  store.put(arrivalRow(atMs) + id, true);
+  return true;
+}
+
+export function forgetArrivals(store: Store, nowMs: number, limit?: number): void {
+  for (const [row] of store.list("arrived:", { end: arrivalRow(nowMs - LATE_ARRIVAL_MS), limit }))
+    store.delete(`arrived:${row}`);
+}
+
+function arrivalRow(atMs: number): string {
+  return `arrived:${String(atMs).padStart(16, "0")}:`;
 }

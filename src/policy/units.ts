@@ -1,0 +1,53 @@
+import type { Units } from "../core/units.ts";
+import type { Fault } from "./faults.ts";
+import type { Routes } from "./routes.ts";
+import type { CostFunction, Settings } from "./schema.ts";
+import { perMethod, type Target } from "./target.ts";
+
+/** Each is a line of every key's day. */
+const MOST_KINDS = 100;
+
+/** It takes the routes that no other kind names. */
+const DEFAULT_KIND = "default";
+
+/** One of the policy's `units`. */
+export interface UnitKind extends Omit<Units, "amount"> {
+  readonly amount: number | CostFunction;
+}
+
+/** What a request costs. Missing if that is nothing. */
+export function unitKindOf({ units }: Settings, routes: Routes, target: Target): UnitKind | undefined {
+  if (!units) return undefined;
+  // Nobody knows whether the origin honours a method override, so the dearer kind is charged.
+  const variants = target.readings.length === 1 ? [target] : perMethod(target);
+  const kinds = variants.map((variant): UnitKind => {
+    const name = routes.units.match(variant)?.value ?? DEFAULT_KIND;
+    const { each, most, receipts = false } = units[name] ?? {};
+    return {
+      name,
+      amount: most ?? each ?? 0,
+      isStated: most !== undefined,
+      hasReceipt: receipts || most !== undefined,
+    };
+  });
+  const dearest = kinds.reduce((one, other) => (sizeOf(other) > sizeOf(one) ? other : one));
+  return dearest.amount === 0 ? undefined : dearest;
+}
+
+function sizeOf({ amount }: UnitKind): number {
+  return typeof amount === "number" ? amount : Number.POSITIVE_INFINITY;
+}
+
+export function* unitFaults({ units = {} }: Settings): Generator<Fault> {
+  if (Object.keys(units).length > MOST_KINDS)
+    yield { field: "units", message: `must have at most ${MOST_KINDS} kinds` };
+  for (const [name, { each, most, routes, receipts }] of Object.entries(units)) {
+    const field = `units.${name}`;
+    if ((each === undefined) === (most === undefined))
+      yield { field, message: "must have either `each`, or `most` for a reply that states its own cost" };
+    if (name !== DEFAULT_KIND && routes.length === 0)
+      yield { field: `${field}.routes`, message: `must list a route; only "${DEFAULT_KIND}" takes what is left` };
+    if (most !== undefined && receipts === false)
+      yield { field: `${field}.receipts`, message: "cannot be off, as a stated cost always has a receipt; remove it" };
+  }
+}
