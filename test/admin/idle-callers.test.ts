@@ -126,3 +126,19 @@ test("an organization that does not answer stays listed, and is asked again the 
   await registry.runAlarmsFor(DAY);
   expect(await listed()).toEqual([]);
 });
+
+test("idle organizations cost a list, and an alarm, next to nothing", async () => {
+  const id = await visit("real");
+  const rowsRead = await registry.inside(async ({ sql }, instance) => {
+    const today = Math.floor(Date.now() / DAY);
+    for (let index = 0; index < 3000; index++)
+      sql.exec("INSERT INTO orgs (search, org, used_day, is_idle) VALUES (?1, ?1, ?2, 1)", `ip_${index}`, today - 50);
+    const exec = vi.spyOn(sql, "exec");
+    for (const query of [{}, { sort: "requests" }, { state: "active" }, { text: "_" }, { after: ["a"] }])
+      expect(instance.list({ scope: "org", limit: 50, ...query }).rows).toMatchObject([{ id }]);
+    await instance.alarm();
+    return exec.mock.results.reduce((sum, { value }) => sum + value.rowsRead, 0);
+  });
+  expect(rowsRead).toBeGreaterThan(0);
+  expect(rowsRead).toBeLessThan(300);
+});
