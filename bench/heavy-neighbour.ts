@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { request } from "node:http";
 import { gzipSync } from "node:zlib";
 import { Command } from "commander";
 import { CHAT_BUDGET, chatCall, chatReply } from "../test/e2e/harness/chat.ts";
@@ -33,12 +35,24 @@ await using stage = await startStage({
   answer: (call) => call.request.resume().on("end", () => call.json(chatReply(5))),
 });
 
+const callOnce = () => outcome(stage.send("/v1/chat", chatCall()));
+
+/** `fetch` would copy the body each time, and hold up the calls that are being timed. */
+async function upload(body: Buffer, headers: Record<string, string>): Promise<number> {
+  const sending = request(`${stage.url}/v1/chat`, { method: "POST", headers }).end(body);
+  const closed = new Promise((resolve) => sending.on("error", resolve).on("close", resolve));
+  const [response] = await once(sending, "response");
+  response.resume();
+  await closed;
+  return response.statusCode;
+}
+
 /** Sends one request at a time for the length of a turn. Returns each one's outcome, and their times in order of size. */
-async function repeat(init: RequestInit & { headers: Record<string, string> }) {
+async function repeat(send: () => Promise<unknown>) {
   const [outcomes, timesMs]: [unknown[], number[]] = [[], []];
   for (const untilMs = performance.now() + seconds * 1000; performance.now() < untilMs; ) {
     const startMs = performance.now();
-    outcomes.push(await outcome(stage.send("/v1/chat", init)));
+    outcomes.push(await send());
     timesMs.push(performance.now() - startMs);
   }
   return { outcomes, timesMs: timesMs.sort((a, b) => a - b) };
@@ -47,14 +61,14 @@ async function repeat(init: RequestInit & { headers: Record<string, string> }) {
 const mean = (values: number[]): number => values.reduce((sum, value) => sum + value) / values.length;
 const at = (sorted: number[], share: number): number => sorted[Math.floor(share * (sorted.length - 1))];
 
-await inParallel(500, () => outcome(stage.send("/v1/chat", chatCall())));
-const usual = (await repeat(chatCall())).timesMs;
+await inParallel(500, callOnce);
+const usual = (await repeat(callOnce)).timesMs;
 const rows = [];
 for (const [name, { body, headers }] of Object.entries(NEIGHBOURS)) {
   const key = await stage.createKey();
   const [{ outcomes, timesMs }, neighbour] = await Promise.all([
-    repeat(chatCall()),
-    repeat({ method: "POST", body, headers: { ...headers, ...key.headers } }),
+    repeat(callOnce),
+    repeat(() => upload(body, { ...headers, ...key.headers })),
   ]);
   rows.push({
     "The neighbour sends": name,

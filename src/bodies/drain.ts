@@ -1,4 +1,5 @@
 import { SECOND_MS } from "../core/time.ts";
+import { pause } from "../wire/deadline.ts";
 import { type Source, Stalled, StallTimer } from "./source.ts";
 
 /** The runtime reads on by itself for twice as much. */
@@ -6,6 +7,10 @@ export const SELF_DRAINING_BYTES = 32 * 2 ** 10;
 
 const DRAIN_MS = 30 * SECOND_MS;
 const DRAIN_BYTES = 100 * 2 ** 20;
+
+/** A refusal is free, so at full speed one client could keep the isolate busy with what it throws away. */
+const BYTES_PER_PAUSE = 2 ** 20;
+const PAUSE_MS = 50;
 
 /** A client that has stopped sending is reading its refusal. */
 const SILENCE_MS = 2 * SECOND_MS;
@@ -23,6 +28,7 @@ export async function drain(source: Source): Promise<void> {
     const chunk = await source.read().catch(() => undefined);
     if (!chunk) break;
     drainedBytes += chunk.length;
+    if (drainedBytes % BYTES_PER_PAUSE < chunk.length) await pause(PAUSE_MS);
   }
   clearTimeout(deadline);
   silence.stop();

@@ -197,3 +197,17 @@ describe("when memory is short", () => {
     });
   });
 });
+
+it("a refused upload is thrown away at 20 MiB a second", async () => {
+  const { gateway } = await setUp();
+  let takenBytes = 0;
+  function pull(upload) {
+    takenBytes += 2 ** 15;
+    upload.enqueue(new Uint8Array(2 ** 15));
+  }
+  const response = await gateway.fetch(CHAT, { method: "POST", body: new ReadableStream({ type: "bytes", pull }) });
+  await pass(gateway, 500);
+  expect(response.status).toBe(401);
+  expect(takenBytes).toBeGreaterThan(MIB);
+  expect(takenBytes).toBeLessThanOrEqual(11 * MIB);
+});
