@@ -279,7 +279,7 @@ describe("where a caller stands", () => {
     await Promise.race(calls);
     const { daily, each, ...shared } = (await key.health()).quotas;
     expect(daily).toEqual({ limit: 10, used: 2, held: 0, remaining: 8, resetsAt: "2041-01-10T00:00:00.000Z" });
-    expect(each).toMatchObject({ used: 3, remaining: 2 });
+    expect(each).toMatchObject({ used: 2, remaining: 3 });
     expect(shared).toMatchObject({ credit: { limit: 2.5, used: 0.0001, resetsAt: null }, running: { remaining: 2 } });
     expect(shared.tpm.held).toBeGreaterThan(1000);
     expect(await key.orgQuotas()).toEqual(shared);
