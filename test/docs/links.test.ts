@@ -42,7 +42,7 @@ test("the page of errors lists the codes that the gateway and the admin API have
     .join("")
     .match(/^ +code: .+|status: \d+, code: "\w+"|(?:unavailable\(|unprocessable\(|adminProblem\(\s*\d+,)\s*"\w+"/gm);
   const declared = declarations.join().match(/(?<=")\w+(?=")/g);
-  const listed = proseOf("docs/errors.md").match(/(?<=^\| \d{3} \| `)\w+/gm);
+  const listed = proseOf("docs/errors.md").match(/(?<=^\| \d{3,4} \| `)\w+/gm);
 
   expect(new Set(listed)).toEqual(new Set(declared));
 });

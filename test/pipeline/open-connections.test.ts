@@ -97,7 +97,7 @@ it("an event stream that no limit counts passes unchanged, and asks nothing once
 });
 
 it("a WebSocket's backlog of very short messages counts for more than their bytes", async () => {
-  const [handedOver] = Object.values(new WebSocketPair());
+  const [handedOver, unread] = Object.values(new WebSocketPair());
   const gateway = openGateway({}, { origin: () => new Response(null, { status: 101, webSocket: handedOver }) });
   const key = await gateway.createKey();
   const { webSocket: socket } = await key.fetch("/v1/socket", { headers: { upgrade: "websocket" } });
@@ -105,4 +105,5 @@ it("a WebSocket's backlog of very short messages counts for more than their byte
   const closed = new Promise((resolve) => socket.addEventListener("close", resolve));
   for (let sent = 0; sent < 70_000; sent++) socket.send("x");
   expect((await closed).reason).toMatch(/^receiver_too_slow: /);
+  unread.accept();
 });
