@@ -28,6 +28,8 @@ export class QuotaEstimate {
   #room = 0;
   /** The least that a call has taken of a quota of tokens or dollars. */
   #callSize = Number.POSITIVE_INFINITY;
+  /** The most that a reply has said its call cost, of a quota of units. */
+  #dearestUnits = 1;
   readonly #underway = new Map<Ticket, CallUnderway>();
   #sent = 0;
 
@@ -91,8 +93,10 @@ export class QuotaEstimate {
       const most = this.#callsThatFit(reading, reply, call?.mostLeft ?? reading.limit) + this.#underway.size;
       this.#correctRoom(most - overlapping, most);
     }
-    if (reading.remaining === 0) this.#spentUntilMs = Math.max(this.#spentUntilMs, nowMs + spentForMs(reading, reply));
-    else if (ticket.sentAtMs > this.#heardAtMs) this.#spentUntilMs = nowMs;
+    const isSpent = reading.remaining < ((reading.measure === "units" && reply.units) || 1);
+    if (isSpent) this.#spentUntilMs = Math.max(this.#spentUntilMs, nowMs + spentForMs(reading, reply));
+    // An error of the server's gives back what an overlapping reply showed as spent.
+    else if (ticket.sentAtMs > this.#heardAtMs || reply.status >= 500) this.#spentUntilMs = nowMs;
     this.#latest = reading;
     this.#heardAtMs = nowMs;
     return holdsSlot;
@@ -111,10 +115,16 @@ export class QuotaEstimate {
     if (this.#room < least || this.#room > most) this.#room = least;
   }
 
-  #callsThatFit({ measure, remaining, resetInMs }: QuotaReading, { status }: ReplyReading, mostLeft: number): number {
+  #callsThatFit(
+    { measure, remaining, resetInMs }: QuotaReading,
+    { status, units = 0 }: ReplyReading,
+    mostLeft: number,
+  ): number {
     // No wait brings credit back, so every call may as well hear that at once.
     if (status === 402 && resetInMs === undefined) return Number.POSITIVE_INFINITY;
     if (measure === "requests") return remaining;
+    this.#dearestUnits = Math.max(this.#dearestUnits, units);
+    if (measure === "units") return Math.floor(remaining / this.#dearestUnits);
     // A call took no more than the quota lost meanwhile, and a refused one may have needed more than was left.
     if (status === 429) this.#callSize = Math.max(this.#callSize, remaining + 1);
     else if (remaining < mostLeft) this.#callSize = Math.min(this.#callSize, mostLeft - remaining);
@@ -123,7 +133,7 @@ export class QuotaEstimate {
   }
 }
 
-/** Tokens and dollars may only be held by calls in flight, so it takes a refusal to show that a long wait is needed. */
+/** Units, tokens and dollars may only be held by calls in flight, so it takes a refusal to show that a long wait is needed. */
 function spentForMs({ measure, resetInMs = 0 }: QuotaReading, reply: ReplyReading): number {
   if (measure === "requests") return resetInMs;
   if (wasRefused(reply)) return Math.min(resetInMs, reply.retryAfterMs ?? 0);

@@ -15,7 +15,7 @@ export interface BucketReading {
 export interface QuotaReading {
   readonly name: string;
   /** `usage` is any other, such as tokens or money, of which a call takes an amount that is not known beforehand. */
-  readonly measure: "requests" | "concurrent" | "usage";
+  readonly measure: "requests" | "concurrent" | "units" | "usage";
   readonly isPerUser: boolean;
   readonly limit: number;
   readonly remaining: number;
@@ -35,6 +35,8 @@ export interface LimitReading {
   /** Those that can be read, the hourly limit among them. */
   readonly quotas: readonly QuotaReading[];
   readonly budget: BudgetReading | undefined;
+  /** What the call was charged of any quota of units. */
+  readonly units: number | undefined;
   readonly retryAfterMs: number | undefined;
   readonly advisesNoRetry: boolean;
 }
@@ -48,10 +50,11 @@ const BUCKET_NAME = "default";
 const MEASURE_OF_UNIT = new Map<unknown, QuotaReading["measure"]>(
   MEASURE_NAMES.map((name) => [
     MEASURES[name].headerUnit ?? name,
-    name === "requests" || name === "concurrent" ? name : "usage",
+    name === "requests" || name === "concurrent" || name === "units" ? name : "usage",
   ]),
 );
 const BUDGET_USED_HEADER = new RegExp(`^${budgetHeaderNames("(.+)").used}$`, "i");
+const UNITS_HEADER = new RegExp(`^${budgetHeaderNames(".+").units}$`, "i");
 const HTTP_DATE = /^\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT$/;
 
 /** Never throws. Moments become waits, by the response's own `Date` if it has one, since `nowMs` may be off. */
@@ -65,6 +68,7 @@ export function readLimitHeaders(headers: Headers, nowMs: number): LimitReading 
     bucket: readBucket(states.get(BUCKET_NAME), policies.get(BUCKET_NAME), cost),
     quotas: [readHourly(headers, serverNowMs), ...quotas].filter((quota) => quota !== undefined),
     budget: readBudget(headers),
+    units: readCount([...headers].find(([name]) => UNITS_HEADER.test(name))?.[1] ?? null),
     retryAfterMs: readRetryAfter(headers.get(RETRY_HEADERS.after), serverNowMs),
     advisesNoRetry: headers.get(RETRY_HEADERS.shouldRetry) === "false",
   };

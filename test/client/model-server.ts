@@ -16,17 +16,17 @@ export function seededRandom(seed) {
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 const WINDOWS_MS = { minute: MINUTE_MS, hour: HOUR_MS, day: DAY_MS };
-const UNITS = { tokens: "tokens", usd: "micro-usd", concurrent: "concurrent-requests" };
+const UNITS = { units: "units", tokens: "tokens", usd: "micro-usd", concurrent: "concurrent-requests" };
 const seconds = (ms) => Math.ceil(ms / 1000);
 
 /** One quota's count for one end user, or for everyone. Each entry is an amount and the moment at which it leaves. */
 function quotaCounter(quota) {
-  const measure = ["requests", "tokens", "usd", "concurrent"].find((name) => name in quota);
+  const measure = ["requests", "units", "tokens", "usd", "concurrent"].find((name) => name in quota);
   const windowMs = WINDOWS_MS[quota.every];
   const entries = [];
   const live = (nowMs) => entries.filter(({ leavesAtMs }) => leavesAtMs > nowMs);
   const left = (nowMs) => live(nowMs).reduce((rest, { amount }) => rest - amount, quota[measure]);
-  const amountOf = (usage) => (measure === "tokens" || measure === "usd" ? usage : 1);
+  const amountOf = (usage) => (measure === "requests" || measure === "concurrent" ? 1 : usage);
 
   function leavesAt(nowMs) {
     if (!windowMs) return Number.POSITIVE_INFINITY;
@@ -163,6 +163,7 @@ export function modelServer({
     const endings = waitMs ? [] : counted.map(({ add }) => add(used, nowMs));
     const headers = limitHeaders(waitMs ? before : spend(path, price, credential)?.bucket, applying, nowMs);
     if (price > 1) headers["RateLimit-Cost"] = price;
+    if (!waitMs && Object.values(quotas).some((quota) => "units" in quota)) headers["X-Acme-Units-Charged"] = used;
     if (waitMs) server.refusals++;
     else await pause(workMs(path, random));
     if (waitMs && Number.isFinite(waitMs)) headers["Retry-After"] = retryAfterSeconds(waitMs);

@@ -208,3 +208,40 @@ describe("a quota of tokens or dollars", () => {
     expect(passed(await run(10, items))).toHaveLength(10);
   });
 });
+
+describe("a quota of units", () => {
+  test.each([5, 7])("by the minute paces calls of %i units with no refusal", async (units) => {
+    const { server, run } = setUp({ quotas: { credits: { units: 150, every: "minute" } }, usage: () => units });
+    const outcome = await run(100, items);
+    expectAllPassed(server, outcome);
+    expect(outcome.tookMs).toBeLessThan(1.05 * (Math.ceil(100 / Math.floor(150 / units)) - 1) * MINUTE_MS);
+  });
+
+  test("by the day is used to its last call, and then one refusal fails the rest", async () => {
+    const { server, run } = setUp({ quotas: { credits: { units: 250, every: "day" } }, usage: () => 5 });
+    const outcome = await run(80, items);
+    expect([server.refusals, passed(outcome).length]).toEqual([1, 50]);
+    expect(outcome.results.at(-1).error).toBeInstanceOf(WaitTooLongError);
+  });
+});
+
+test("a quota that an error has given back is not taken for spent", async () => {
+  const reply = (status, left) => {
+    const headers = { RateLimit: `"daily";r=${left};t=50000`, "RateLimit-Policy": '"daily";q=3;w=86400' };
+    return new Response(null, { status, headers });
+  };
+  const replies = [
+    [200, 2, 0],
+    [200, 0, 10],
+    [501, 1, 20],
+    [200, 0, 0],
+  ];
+  const fetch = async () => {
+    const [status, left, delayMs] = replies.shift();
+    await new Promise((resolve) => setTimeout(resolve, delayMs));
+    return reply(status, left);
+  };
+  const pacedFetch = createPacedFetch({ fetch });
+  await finish(times(3, () => pacedFetch(API + items())));
+  expect((await finish([pacedFetch(API + items())])).results).toMatchObject([{ status: 200 }]);
+});

@@ -72,6 +72,16 @@ test("each end user's quota is used up, and their other calls fail without being
   expect(outcomes.slice(4, 10).filter((outcome) => outcome instanceof WaitTooLongError)).toHaveLength(6);
 });
 
+test("a quota of units is used to its last call, and one refusal fails the rest", async () => {
+  const quotas = { credits: { per: "org", units: 50, every: "hour" } };
+  const stage = await stageFor({ policy: { units: { default: { each: 5 } }, quotas } });
+  const { statuses, pacedFetch } = watchedClient();
+
+  await inParallel(20, () => pacedFetch(`${stage.url}/v1/items`, { headers: stage.caller.headers }).catch(() => {}));
+
+  expect(statuses).toEqual([...Array(10).fill(200), 429]);
+});
+
 test("calls under a concurrent quota wait for each other's bodies", async () => {
   const stage = await stageFor({
     policy: { quotas: { running: { per: "org", concurrent: 3 } } },
