@@ -37,13 +37,13 @@ function openCustomer() {
 }
 
 describe("a key that leaves passthrough", () => {
-  it.each(["", "&sort=tokens"])("is listed once in that month (%s)", async (sort) => {
+  it.each(["", "&sort=tokens"])("is listed once in that month, with all its use (%s)", async (sort) => {
     const customer = openCustomer();
     await customer.spend(customer.passthrough, 10);
     const id = await customer.import();
     await customer.spend(customer.managed, 20);
     const { keys } = await customer.read(`/keys?org=${customer.org}${sort}`);
-    expect(keys).toMatchObject([{ id, thisMonth: { tokens: 20 } }]);
+    expect(keys).toMatchObject([{ id, thisMonth: { tokens: 30 } }]);
   });
 
   it("has its imported usage reported once", async () => {

@@ -159,6 +159,37 @@ it("sorts by this month's use with the unused last, a page at a time", async () 
   expect((await admin("GET", "/keys?cursor=nonsense")).status).toBe(400);
 });
 
+it("counts all that a moved key used this month, whether or not it has called since", async () => {
+  const { key, settle, get, tag, admin } = open({ hourly: { limit: 100 } });
+  const keys = {};
+  for (const [name, requests] of Object.entries({ a: 5, b: 3, c: 4, d: 7, e: 1 }))
+    keys[name] = await key(name, requests);
+  for (const { id } of [keys.b, keys.c]) await admin("PATCH", `/keys/${id}`, { org: `new ${tag}` });
+  jump(5000);
+  await inTurn(3, () => keys.b.fetch("/v1/items"));
+  await settle();
+
+  async function listed(query, pages = Number.POSITIVE_INFINITY) {
+    const names = [];
+    for (let cursor = "", left = pages; cursor !== null && left > 0; left--) {
+      const page = await get(`/keys?limit=1&${query}&cursor=${cursor}`);
+      names.push(...page.keys.map(({ name, thisMonth }) => name + thisMonth.requests));
+      cursor = page.nextCursor;
+    }
+    return names;
+  }
+  const byUse = ["d7", "b6", "a5", "c4", "e1"];
+  expect(await listed("sort=requests", 5)).toEqual(byUse);
+  expect(await listed(`sort=requests&q=${tag}`)).toEqual(byUse);
+  expect(await listed(`org=new ${tag}`)).toEqual(["c4", "b6"]);
+
+  await registry.inside(({ sql }) => {
+    sql.exec("DROP INDEX usage_months_split; ALTER TABLE usage_months DROP COLUMN is_split");
+  });
+  await registry.evict();
+  expect(await listed("sort=requests", 5)).toEqual(byUse);
+});
+
 it("gives an overview under a families-only policy", async () => {
   const families = { reads: { burst: 2, perMinute: 1, routes: ["GET /*"] } };
   const { key, settle, get } = open({ families, hourly: undefined, budget: undefined, prices: undefined });
@@ -217,6 +248,7 @@ it("reads a bounded number of rows and objects, with 10,000 keys in 1,000 organi
     }
   }
   await expectBounded("/overview", 300, 170);
+  await expectBounded("/usage?by=key&org=org-5", 300, 20);
   for (const sort of ["", "requests"]) {
     for (const list of ["/keys?", "/keys?org=org-5&", "/orgs?"])
       await expectBounded(`${list}limit=25&sort=${sort}`, 200, 110);

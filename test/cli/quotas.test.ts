@@ -79,6 +79,9 @@ it("lists by state and use, gives an overview, and sets an organization's bucket
   await expect
     .poll(() => printed("keys list --org five --state blocked --sort requests"), { timeout: 20_000 })
     .toMatch(new RegExp(`REQUESTS THIS MONTH.*${id}.*blocked by daily, pack +1 `, "s"));
+  for (const list of ["keys", "orgs"]) {
+    expect((await run([list, "list", "--sort", "usd"])).stderr).toContain("use is at most 5 minutes behind");
+  }
   expect(await printed("overview")).toMatch(new RegExp(`HEAVIEST ORGS.*five.*${id} .* blocked +daily +1 / 1`, "s"));
   expect(await json(words("orgs update five --quota spend=0usd --family default=7/"))).toMatchObject({
     overrides: { quotas: { spend: 0 }, families: { default: { burst: 7 } } },

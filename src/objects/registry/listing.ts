@@ -32,7 +32,7 @@ export interface ListedRow {
   readonly id: string;
   readonly name: string;
   readonly org: string | null;
-  /** This month's. A key's counts only what it used in its present organization. */
+  /** This month's. A key's has what it used for other organizations too. */
   readonly figures: Figures;
   readonly position: ListPosition;
 }
@@ -43,7 +43,9 @@ export interface Listing {
   readonly next?: ListPosition;
 }
 
-/** SQL for each index, as `t`, and its row of `usage_months`, as `u`. In passthrough a key starts as its own organization. */
+const KEY_MONTH = "FROM usage_months WHERE key_id = u.key_id AND month = u.month";
+
+/** SQL for each index, as `t`, and its row of `usage_months`, as `u`. */
 const INDEXES = {
   key: {
     table: "keys",
@@ -52,9 +54,8 @@ const INDEXES = {
     place: "t.seq",
     order: "t.seq DESC",
     follows: "t.seq < ?4",
-    // A key that left passthrough this month has a row under each, and must still be listed once.
-    usage: `u.org IN (t.org, t.id) AND u.key_id = t.id AND (u.org = t.org OR NOT EXISTS (
-      SELECT 1 FROM usage_months own WHERE own.org = t.org AND own.key_id = t.id AND own.month = u.month))`,
+    // A key that moved this month has a row under each organization, and the first stands for all.
+    usage: `u.key_id = t.id AND (NOT u.is_split OR u.org = (SELECT min(org) ${KEY_MONTH}))`,
     // In rows from release 0.1, `search` lacks the organization. SQLite's own `lower` knows only ASCII.
     hasText: "(instr(t.search, ?1) OR instr(lower(t.org), ?1))",
     isListed: "1",
@@ -105,39 +106,49 @@ function* inOrder(db: Database, query: ListingQuery, nowMs: number): Generator<[
 
   const gathered = `json_each(?3) c CROSS JOIN ${index.table} t ON ${index.id} = c.value`;
   const ofMonth = `u.scope = '${scope}' AND u.month = ${cycleAt(nowMs, 1).startDay}`;
-  // The plus keeps SQLite from reading the whole month to find one row of it.
-  const usageOfRow = `usage_months u ON ${index.usage} AND ${ofMonth.replace("u.scope", "+u.scope")}`;
-  const select = (isMatch: string, rest: string, ...values: Value[]): Iterable<Row> =>
+  // The plus keeps SQLite from reading the whole month to find a few rows of it.
+  const fewOfMonth = ofMonth.replace("u.scope", "+u.scope");
+  const usageOfRow = `usage_months u ON ${index.usage} AND ${fewOfMonth}`;
+  const select = (sorted: string, isMatch: string, source: string): string =>
+    `SELECT ${index.id} AS id, ${index.name} AS name, t.org, ${index.place} AS place, ${sorted} AS sorted,
+       u.org AS usageOrg, u.key_id AS usageKeyId, ${FIGURE_NAMES.map((figure) => `${totalOf(figure)} AS ${figure}`)},
+       ${isMatch} AND ${few ? "1" : mayBeIn(scope, state, nowMs)} AS isMatch FROM ${source} WHERE ${filter}`;
+  const read = (statement: string, ...values: Value[]): Iterable<Row> =>
     inTwoSteps(
       db,
-      `SELECT ${index.id} AS id, ${index.name} AS name, t.org, ${index.place} AS place, u.org AS usageOrg,
-         u.key_id AS usageKeyId, ${FIGURE_NAMES.map((figure) => `coalesce(u.${COLUMNS[figure]}, 0) AS ${figure}`)},
-         ${isMatch} AND ${few ? "1" : mayBeIn(scope, state, nowMs)} AS isMatch FROM ${rest}`,
+      statement,
       [...filterValues, few ?? null, ...values],
       few ? EXAMINED_ROWS + 1 : (query.limit + 1) * (state ? 2 : 1),
     );
 
-  const figure = sort && `u.${COLUMNS[sort]}`;
   if (sort && after?.length !== 1) {
-    const source = few
-      ? `${gathered} CROSS JOIN ${usageOfRow}`
-      : `usage_months u CROSS JOIN ${index.table} t ON ${index.usage} AND ${ofMonth}`;
-    const used = select(
-      "1",
-      `${source} WHERE ${filter} AND ${figure} > 0 ${after ? `AND (${figure}, u.org, u.key_id) < (?4, ?5, ?6)` : ""}
-       ORDER BY ${figure} DESC, u.org DESC, u.key_id DESC`,
+    const used = (figure: string, source: string): string =>
+      `${select(figure, "1", source)} AND ${figure} > 0 ${after ? `AND (${figure}, u.org, u.key_id) < (?4, ?5, ?6)` : ""}`;
+    const joined = `usage_months u CROSS JOIN ${index.table} t ON ${index.usage}`;
+    // Of many, nearly all come in order from an index, and those that must be added up are merged in.
+    const parts = few
+      ? [used(totalOf(sort), `${gathered} CROSS JOIN ${usageOfRow}`)]
+      : [
+          used(`u.${COLUMNS[sort]}`, `${joined} AND ${ofMonth} AND NOT u.is_split`),
+          used(totalOf(sort), `${joined} AND ${fewOfMonth} AND u.is_split`),
+        ];
+    const rows = read(
+      `${parts.join(" UNION ALL ")} ORDER BY sorted DESC, usageOrg DESC, usageKeyId DESC`,
       ...(after ?? []),
     );
-    for (const row of used) yield [[row[sort], row.usageOrg, row.usageKeyId], row];
+    for (const row of rows) yield [[row[sort], row.usageOrg, row.usageKeyId], row];
   }
   const place = after?.length === 1 ? after[0] : null;
-  const others = select(
-    figure ? `coalesce(${figure}, 0) <= 0` : "1",
-    `${few ? gathered : `${index.table} t`} LEFT JOIN ${usageOfRow}
-     WHERE ${filter} ${place === null ? "" : `AND ${index.follows}`} ORDER BY ${index.order}`,
+  const others = read(
+    `${select("0", sort ? `${totalOf(sort)} <= 0` : "1", `${few ? gathered : `${index.table} t`} LEFT JOIN ${usageOfRow}`)}
+     ${place === null ? "" : `AND ${index.follows}`} ORDER BY ${index.order}`,
     ...[place, String(place).toLowerCase()],
   );
   for (const row of others) yield [[row.place], row];
+}
+
+function totalOf(figure: Figure): string {
+  return `iif(u.is_split, (SELECT sum(${COLUMNS[figure]}) ${KEY_MONTH}), coalesce(u.${COLUMNS[figure]}, 0))`;
 }
 
 /** Reads beyond the `first` rows only if they are asked for. A cursor that is left half read would lock its tables. */

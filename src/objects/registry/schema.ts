@@ -2,7 +2,7 @@ import { dayOf } from "../../core/cycle.ts";
 import type { Database } from "../database.ts";
 import { OrgIndex } from "./org-index.ts";
 import { callersWhere } from "./usage-backlog.ts";
-import { COLUMNS } from "./usage-tables.ts";
+import { COLUMNS, MARK_SPLIT } from "./usage-tables.ts";
 
 /** Each table as it first was. docs/storage.md says what their columns hold. */
 const TABLES = `
@@ -86,6 +86,10 @@ export function migrate(db: Database): void {
   addColumn("keys", "revision");
   addColumn("audit", "changes", "TEXT NOT NULL DEFAULT '{}'");
   addColumn("usage_months", "dropped_days");
+  if (!db.hasColumn("usage_months", "is_split")) {
+    addColumn("usage_months", "is_split");
+    db.exec(`CREATE INDEX usage_months_split ON usage_months (month) WHERE is_split; ${MARK_SPLIT}`);
+  }
   addColumn("erasure_keys", "is_barred");
   addColumn("restoration", "busy_until_ms");
   const wereOrgsDated = db.hasColumn("orgs", "used_day");

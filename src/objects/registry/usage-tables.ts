@@ -10,6 +10,10 @@ export const ALL = "";
 
 export const COLUMNS = byFigure((figure) => snakeCase(FIGURES[figure].field));
 
+/** Marks the months of a key that was used for several organizations, which a list of keys must add up. */
+export const MARK_SPLIT = `UPDATE usage_months AS u SET is_split = 1 WHERE key_id != '' AND NOT is_split AND EXISTS (
+  SELECT 1 FROM usage_months WHERE key_id = u.key_id AND month = u.month AND org != u.org)`;
+
 /** The place of each member in a stored line. Their names would be two thirds of it. A new one goes last. */
 const PLACES: Readonly<Record<keyof ModelTotals, number>> = {
   model: 0,

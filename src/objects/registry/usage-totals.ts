@@ -10,7 +10,7 @@ import { NEVER } from "../stored-object.ts";
 import { Table } from "./table.ts";
 import { UsageHorizon } from "./usage-horizon.ts";
 import type { SentShare } from "./usage-inbox.ts";
-import { ALL, COLUMNS, firstKeptDay, monthOf, packDay, unpackDay } from "./usage-tables.ts";
+import { ALL, COLUMNS, firstKeptDay, MARK_SPLIT, monthOf, packDay, unpackDay } from "./usage-tables.ts";
 
 /** One row of `usage_days`, as it was and as it will be. */
 interface Change {
@@ -45,6 +45,7 @@ export class UsageTotals extends Table {
       this.#writeMonth(own);
       if (isRowless && !this.#horizon.keepsRowsOf(keyId)) this.#horizon.noteDropped(org, keyId, day);
       else this.#writeDay({ ...own, sentAtMs });
+      this.db.exec(`${MARK_SPLIT} AND key_id = ? AND month = ?`, keyId, monthOf(day));
     }
     for (const sum of sums.values()) {
       if (sum.org !== ALL) this.#writeMonth(sum);
