@@ -74,6 +74,8 @@ function spelledOut(name: string): string {
 function valueText(field: string, value: unknown, limits: readonly Limit[]): string {
   const setting = settingOf(field);
   if (value === null) return "not set";
+  // An operator's own text, whatever it or its name looks like.
+  if (setting?.kind === "list" && field !== setting.name) return String(value);
   if (value === UNLIMITED && setting) return setting.kind === "list" ? "any" : "no limit";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "number") return thousands(value);

@@ -1,8 +1,10 @@
 import type * as z from "zod/mini";
 import type { VendorKey } from "../core/key-import.ts";
+import { named } from "../core/limit.ts";
 import { bareName } from "../core/text.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { check, type Fault } from "../policy/faults.ts";
+import { listsAt } from "../policy/setting-table.ts";
 import { foreignKeyId, issuedKeyId } from "../wire/api-key.ts";
 import { isPresentable, PRESENTABLE_RULE } from "../wire/credentials.ts";
 import { sha256Hex } from "../wire/digest.ts";
@@ -41,8 +43,9 @@ function vendorKeyOf(policy: CompiledPolicy, row: Row, digest: string): { key: V
   const { status, org, name, usedTokens } = row;
   const patch = { ...row, org: undefined, tier: row.tier && tierNamed(policy, row.tier) };
   const { tier, expiresAtMs, set: limits } = changeOf(policy, patch);
+  const lists = Object.fromEntries(Object.entries(row).filter(([name]) => named(listsAt("importRow"), name)));
   return {
-    key: { status, digest, org, name, tier, expiresAtMs, limits, usedTokens },
+    key: { status, digest, org, name, tier, expiresAtMs, limits, lists, usedTokens },
     settingFaults: [...changeFaults(policy, patch, "key", Date.now())],
   };
 }

@@ -3,6 +3,7 @@ import type { ImportOutcome, VendorKey } from "../core/key-import.ts";
 import type { KeyRecord } from "../core/key-record.ts";
 import { isoTime } from "../core/time.ts";
 import type { IndexedKey } from "../objects/registry.ts";
+import { listsAt } from "../policy/setting-table.ts";
 import type { Admin, AuditEntry } from "./admin.ts";
 import { readRows, type ValidRow } from "./import-rows.ts";
 import { indexEntry } from "./key-views.ts";
@@ -90,16 +91,21 @@ function resultOf(key: VendorKey, { before, after, isErased, countedTokens, adde
   if (!before) return { status: "created", staysRevoked };
   if (isRevoked) return { status: "revoked" };
 
+  const lists = listsAt("importRow").flatMap(({ name }) => {
+    const change = changeBetween(before.limits[name] ?? null, after.limits[name] ?? null);
+    return change ? [[name, change]] : [];
+  });
   const changes = {
     tier: changeBetween(before.tier ?? null, after.tier ?? null),
     expiresAt: changeBetween(expiryOf(before), expiryOf(after)),
     usedTokens: changeBetween(countedTokens, countedTokens + addedTokens),
+    lists: lists.length > 0 ? Object.fromEntries(lists) : undefined,
   };
   return Object.values(changes).some(Boolean) ? { status: "updated", changes } : { status: "existing" };
 }
 
 function changeBetween<Value>(from: Value, to: Value): { from: Value; to: Value } | undefined {
-  return from === to ? undefined : { from, to };
+  return JSON.stringify(from) === JSON.stringify(to) ? undefined : { from, to };
 }
 
 function expiryOf({ expiresAtMs }: KeyRecord): string | null {
@@ -109,7 +115,8 @@ function expiryOf({ expiresAtMs }: KeyRecord): string | null {
 function auditOf({ status, id = "", changes }: RowResult): AuditEntry[] {
   if (status !== "updated" && status !== "revoked") return [];
   const action = status === "updated" ? "key.update" : "key.revoke";
-  const fields = Object.entries(changes ?? { status: { from: "active", to: "revoked" } });
+  const { lists, ...others } = changes ?? {};
+  const fields = Object.entries(changes ? { ...others, ...lists } : { status: { from: "active", to: "revoked" } });
   const side = (end: "from" | "to"): object => Object.fromEntries(fields.map(([name, ends]) => [name, ends?.[end]]));
   return [{ action, subject: id, details: { by: "import", ...changes }, before: side("from"), after: side("to") }];
 }

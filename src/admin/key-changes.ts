@@ -7,7 +7,7 @@ import { isoTime } from "../core/time.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Fault } from "../policy/faults.ts";
 import { converted } from "../policy/limits.ts";
-import { LEVELLED_SETTINGS, SETTINGS, type SettingRow } from "../policy/setting-table.ts";
+import { LEVELLED_SETTINGS, listsAt, SETTINGS, type SettingRow } from "../policy/setting-table.ts";
 import type { KeyPatch, OrgPatch } from "./requests.ts";
 import type { KeySummary, OwnAmounts } from "./resources.ts";
 
@@ -49,6 +49,8 @@ function statedChangeOf(patch: Patch): OverridesChange {
     return parts.length > 0 ? [[name, Object.fromEntries(parts)]] : [];
   };
   const set = LEVELLED_SETTINGS.flatMap((setting) => given([setting.name], patch[setting.name], setting.inherit));
+  // Named values are replaced whole, as a list is, so that their bound holds.
+  for (const { name } of listsAt("own")) if (isBranch(patch[name])) inherit.push([name]);
   return { set: Object.fromEntries(set), inherit, untilMs: millisecondsOf(patch.until) };
 }
 

@@ -140,6 +140,7 @@ export const importReport = z.object({
             tier: changeIn(z.nullable(text)),
             expiresAt: changeIn(z.nullable(text)),
             usedTokens: changeIn(count),
+            lists: z.optional(z.record(text, changeIn(z.unknown()))).check(z.describe("By setting, such as scopes")),
           }),
         ),
         staysRevoked: z.optional(z.boolean()).check(z.describe("The row is in use, but its key was revoked here")),

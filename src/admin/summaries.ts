@@ -4,7 +4,7 @@ import { isMetered, isQuota, type Limit } from "../core/limit.ts";
 import { amountText, countedAmount, SCOPE_NOUNS, type StatedLimit, statedAmount } from "../core/limit-text.ts";
 import { counted } from "../core/text.ts";
 import { type LimitKind, statedAllowance } from "../policy/setting.ts";
-import { LEVELLED_SETTINGS, type Levelled, settingOfLimit } from "../policy/setting-table.ts";
+import { LEVELLED_SETTINGS, listsAt, settingOfLimit } from "../policy/setting-table.ts";
 import type { ObservedReport } from "./reports.ts";
 import type { KeySummary, LimitResource, OwnTiers } from "./resources.ts";
 
@@ -122,13 +122,10 @@ export function limitPhrases(amounts: Amounts, limits: readonly LimitKind[]): st
   );
 }
 
-/** Each list that a key's or an organization's resource shows as in force. `null` allows anything. */
-export function listsIn(
-  resource: Partial<Record<keyof Amounts, unknown>>,
-  place: "key" | "org",
-): [setting: Levelled, items: readonly string[] | null][] {
-  const lists = LEVELLED_SETTINGS.filter(({ kind, schemas }) => kind === "list" && schemas[place]);
-  return lists.map((setting) => [setting, resource[setting.name] as readonly string[] | null]);
+/** The same, less the lists that only a key can set, which are shown by themselves. */
+export function ownPhrases(amounts: Amounts, limits: readonly LimitKind[]): string[] {
+  const shown = listsAt("key").flatMap(({ name, schemas }) => (schemas.org ? [] : [[name, undefined]]));
+  return limitPhrases({ ...amounts, ...Object.fromEntries(shown) }, limits);
 }
 
 /** What to say after an organization's tier has changed, above the list of those keys. */

@@ -54,8 +54,12 @@ export class Form {
 
   /** What is wrong with a field, in words that read on from its label. */
   fault(name: string): string | undefined {
-    const fault = this.faults.find(({ field }) => field === name || field.startsWith(`${name}[`));
+    const fault = this.faults.find(
+      ({ field }) => field === name || field.startsWith(`${name}[`) || field.startsWith(`${name}.`),
+    );
     if (!fault) return undefined;
+    if (fault.field.startsWith(`${name}.`))
+      return `has an entry, “${fault.field.slice(name.length + 1)}”, that ${fault.message}`;
     if (fault.field !== name)
       return `has an entry, number ${Number(/\d+/.exec(fault.field)) + 1}, that ${fault.message}`;
     if (fault.message.startsWith("must be a") && parseAmount(this.text(name) ?? "") === "ambiguous")

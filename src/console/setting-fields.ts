@@ -1,6 +1,6 @@
 import { fieldsOf } from "../admin/changes.ts";
-import { limitField, limitLabel, limitNoun, listsIn } from "../admin/summaries.ts";
-import { overlay } from "../core/amounts.ts";
+import { limitField, limitLabel, limitNoun } from "../admin/summaries.ts";
+import { type Amounts, overlay } from "../core/amounts.ts";
 import { BUCKET_NUMBERS } from "../core/bucket.ts";
 import { isQuota, type Limit, tallyNameOf } from "../core/limit.ts";
 import { SCOPE_NOUNS, spanText, statedLimit } from "../core/limit-text.ts";
@@ -10,8 +10,8 @@ import { thousands } from "../core/text.ts";
 import { bucketLimit, inForce, slotsPerOrg } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Fault } from "../policy/faults.ts";
-import { type Entrance, listText, parseList } from "../policy/setting.ts";
-import { type SettingRow, settingsAt } from "../policy/setting-table.ts";
+import type { Entrance } from "../policy/setting.ts";
+import { listsAt, type SettingRow, settingsAt } from "../policy/setting-table.ts";
 import type { Form, Values } from "./form.ts";
 import { amountValue } from "./format.ts";
 
@@ -73,9 +73,9 @@ export function settingFields(policy: CompiledPolicy, entrance: Entrance, terms:
         return terms.limits.some(({ window }) => window === "month") ? [{ ...countField(setting, name), hint }] : [];
       }
       case "list": {
-        const placeholder = listText((inForce(policy, terms, setting.name) ?? null) as readonly string[] | null);
-        const read = (form: Form): unknown => form.text(name) && parseList(form.text(name) ?? "");
-        return [{ setting, name, label, hint: setting.hint, placeholder, text: listText, read }];
+        const placeholder = setting.write(inForce(policy, terms, setting.name) ?? null);
+        const read = (form: Form): unknown => form.text(name) && setting.read(form.text(name) ?? "");
+        return [{ setting, name, label, hint: setting.hint, placeholder, text: setting.write, read }];
       }
       default:
         setting.kind satisfies "choice";
@@ -121,7 +121,7 @@ export function inputNames({ name, box }: Editable): string[] {
 
 /** What the fields show of a key's or an organization's own values. */
 export function fieldValues(fields: readonly Editable[], own: object): Values {
-  const set = new Map(fieldsOf(own));
+  const set = new Map([...Object.entries(own), ...fieldsOf(own)]);
   const entries = fields.flatMap(({ name, box, text }) => {
     const value = set.get(name);
     return [[name, value === undefined ? "" : text(value)], ...(box ? [[box.name, value === null ? "on" : ""]] : [])];
@@ -150,7 +150,11 @@ export function boxFaults(form: Form, fields: readonly Editable[]): Fault[] {
 }
 
 /** The lists that hold for a key or an organization, by their labels. */
-export function listFacts({ settings }: CompiledPolicy, ...shown: Parameters<typeof listsIn>): Record<string, string> {
-  const usable = listsIn(...shown).filter(([{ needs }]) => !needs || settings[needs]);
-  return Object.fromEntries(usable.map(([{ label }, items]) => [label, listText(items)]));
+export function listFacts(
+  { settings }: CompiledPolicy,
+  resource: Partial<Record<keyof Amounts, unknown>>,
+  place: "key" | "org",
+): Record<string, string> {
+  const shown = listsAt(place).filter(({ name, needs }) => resource[name] || !needs || settings[needs]);
+  return Object.fromEntries(shown.map(({ name, label, write }) => [label, write(resource[name])]));
 }

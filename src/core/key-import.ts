@@ -1,4 +1,4 @@
-import { type Amounts, overlay } from "./amounts.ts";
+import type { Amounts } from "./amounts.ts";
 import { blankRecord, type KeyRecord } from "./key-record.ts";
 
 /** What the vendor's system says of a key that is in use. A setting that is missing says nothing, and `null` is none. */
@@ -11,6 +11,8 @@ export interface LiveKey {
   readonly tier?: string | null;
   readonly expiresAtMs?: number | null;
   readonly limits: Amounts;
+  /** Those of its settings, such as scopes, that later imports keep up to date. */
+  readonly lists?: Amounts;
   readonly usedTokens: number;
 }
 
@@ -21,6 +23,7 @@ interface VendorSettings {
   readonly tier?: string;
   readonly expiresAtMs?: number;
   readonly suspendedAtMs?: number;
+  readonly lists?: Amounts;
 }
 
 export interface ImportedRecord extends KeyRecord {
@@ -62,16 +65,17 @@ export function importKey(
 }
 
 /** The vendor's limits are only a start, and lie under any that an operator set while the key passed through. */
-function adopted(record: KeyRecord, { digest, org, name, limits }: LiveKey): ImportedRecord {
-  return { ...record, org, name, secrets: [{ digest }], limits: overlay(limits, record.limits), imported: {} };
+function adopted(record: KeyRecord, { digest, org, name, limits, lists }: LiveKey): ImportedRecord {
+  return { ...record, org, name, secrets: [{ digest }], limits: { ...limits, ...record.limits }, imported: { lists } };
 }
 
-function updated(record: ImportedRecord, { status, tier, expiresAtMs }: LiveKey): ImportedRecord {
+function updated(record: ImportedRecord, { status, tier, expiresAtMs, lists }: LiveKey): ImportedRecord {
   const last = lastImported(record);
   return following(record, {
     tier: tier === undefined ? last.tier : (tier ?? undefined),
     expiresAtMs: expiresAtMs === undefined ? last.expiresAtMs : (expiresAtMs ?? undefined),
     suspendedAtMs: status === "active" ? undefined : last.suspendedAtMs,
+    lists: { ...last.lists, ...lists },
   });
 }
 
@@ -84,8 +88,12 @@ function suspended(record: ImportedRecord, nowMs: number): ImportedRecord {
 function following(record: ImportedRecord, imported: VendorSettings): ImportedRecord {
   const last = lastImported(record);
   const endMsOf = (settings: VendorSettings): number | undefined => settings.suspendedAtMs ?? settings.expiresAtMs;
+  const changedLists = Object.entries(imported.lists ?? {}).filter(
+    ([name, list]) => JSON.stringify(list) !== JSON.stringify(last.lists?.[name as keyof Amounts]),
+  );
   return {
     ...record,
+    limits: { ...record.limits, ...Object.fromEntries(changedLists) },
     tier: imported.tier === last.tier ? record.tier : imported.tier,
     expiresAtMs: endMsOf(imported) === endMsOf(last) ? record.expiresAtMs : endMsOf(imported),
     imported,

@@ -1,4 +1,4 @@
-import { type Amounts, NO_OVERRIDES } from "../core/amounts.ts";
+import { type Amounts, isBranch, NO_OVERRIDES } from "../core/amounts.ts";
 import type { BucketLimit } from "../core/bucket.ts";
 import type { Mode, SlotKind } from "../core/controls.ts";
 import { BUDGET, countsRunning, isDaily, isMetered, isQuota, isRouted, type Limit } from "../core/limit.ts";
@@ -88,7 +88,7 @@ export function familyMode(family: Family, terms: Terms): Mode {
   return terms.mode ?? family.mode;
 }
 
-/** What holds for a caller, of a setting that is taken whole from the first level that has it. */
+/** What holds for a caller. A setting is taken from the first level that has it, and named values one by one. */
 export function inForce<Name extends keyof Amounts>(
   { settings }: CompiledPolicy,
   { levels }: Terms,
@@ -96,6 +96,7 @@ export function inForce<Name extends keyof Amounts>(
 ): Amounts[Name] {
   const ofPolicy: Amounts = { models: settings.models };
   const set = firstSet(levels, (amounts) => amounts[name]);
+  if (isBranch(set)) return Object.assign({}, ...levels.map((amounts) => amounts[name]).reverse());
   return set === undefined ? ofPolicy[name] : set;
 }
 

@@ -45,12 +45,16 @@ function faultsOf(issue: Issue, parentPath: readonly PropertyKey[]): Fault[] {
   if (issue.code === "unrecognized_keys") return issue.keys.map((key) => fault([...path, key], issue.message));
   if (issue.code === "invalid_key") return issue.issues.map((inner) => fault(path, inner.message));
   // Where the value has the shape of one alternative, what is wrong inside that one is the useful message.
-  const meant = issue.code === "invalid_union" && issue.errors.find((issues) => issues.every(isAboutAField));
+  const meant = issue.code === "invalid_union" && issue.errors.find((issues) => issues.every(isAboutItsContent));
   return meant ? meant.flatMap((inner) => faultsOf(inner, path)) : [fault(path, issue.message)];
 }
 
-function isAboutAField(issue: Issue): boolean {
-  return issue.path.length > 0 || issue.code === "unrecognized_keys";
+function isAboutItsContent(issue: Issue): boolean {
+  return issue.path.length > 0 || issue.code === "unrecognized_keys" || isTooLong(issue);
+}
+
+function isTooLong(issue: Issue): boolean {
+  return issue.code === "too_big" && issue.origin === "array";
 }
 
 function fault(path: readonly PropertyKey[], message: string): Fault {

@@ -19,7 +19,15 @@ import {
   wholeNumber,
 } from "./fields.ts";
 import { quotaFaults } from "./limits.ts";
-import { type LevelledSetting, listSchemas, listText, type OrgCount, type Place, statedAllowance } from "./setting.ts";
+import {
+  type LevelledSetting,
+  listSchemas,
+  listText,
+  type OrgCount,
+  type Place,
+  parseList,
+  statedAllowance,
+} from "./setting.ts";
 
 /**
  * What an operator can set for a key, an organization or a tier. The admin API, the tiers' schema, the audit log, the
@@ -159,6 +167,8 @@ const LEVELLED = {
     kind: "list",
     label: "Models",
     item: "model",
+    read: parseList,
+    write: listText,
     schemas: listSchemas(modelList, "model", "The models that may be asked for, with * for any text"),
     inherit: "inherit",
     needs: "budget",
@@ -167,7 +177,6 @@ const LEVELLED = {
       help: `the models that may be asked for, such as 'gpt-5*,claude-*'; "any", "none" or "inherit"`,
     },
     hint: "The models that may be asked for, such as “gpt-5-mini*, claude-haiku-*”; or “any”, or “none”.",
-    formFault: ["must be a list of models", "must be up to 200 names, with commas between them"],
     phrases: (patterns) => [`models: ${listText(patterns)}`],
   },
   families: {
@@ -216,6 +225,12 @@ export const SETTINGS = Object.entries({ ...ORG_COUNTS, ...LEVELLED }).map(([nam
 })) as SettingRow[];
 
 export const LEVELLED_SETTINGS: readonly Levelled[] = SETTINGS.filter((setting) => setting.kind !== "count");
+
+export type ListSetting = Extract<Levelled, { kind: "list" }>;
+
+export function listsAt(place: Place): ListSetting[] {
+  return settingsAt(place).filter((setting) => setting.kind === "list");
+}
 
 export function isNumber({ kind }: SettingRow): boolean {
   return kind === "limit" || kind === "count";

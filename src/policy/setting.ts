@@ -56,8 +56,20 @@ export type LevelledSetting<Value> = Common & {
     | { readonly kind: "quotas" | "families" }
     | { readonly kind: "limit"; readonly limit: LimitWords }
     | { readonly kind: "choice"; readonly choices: Readonly<Record<string, string>> }
-    | { readonly kind: "list"; readonly item: string; readonly hint: string }
+    | ListWords<Value>
   );
+
+/** Names, or named values, that are given whole and typed on one line: in a flag, a field or an import's cell. */
+interface ListWords<Value> {
+  readonly kind: "list";
+  readonly item: string;
+  readonly hint: string;
+  /** What an import's column goes by, without case, spaces or punctuation. Later imports keep it up to date. */
+  readonly headings?: string;
+  /** The schema is the judge of what this gives. */
+  read(typed: string): unknown;
+  write(value: Value | null): string;
+}
 
 /** For the amount of a limit that has a section of its own in the policy. */
 interface LimitWords {
@@ -95,11 +107,18 @@ export function listText(items: readonly string[] | null): string {
   return items === null ? "any" : items.join(", ") || "none";
 }
 
-/** Reads what `listText` writes, and any list that is pasted. */
+/** Reads what `listText` writes, and any list that is pasted or exported, such as PostgreSQL's `{a,b}`. */
 export function parseList(typed: string): string[] | null {
   const word = typed.trim().toLowerCase();
   if (word === "any") return null;
-  return word === "none" ? [] : parseItems(typed);
+  return word === "none"
+    ? []
+    : parseItems(
+        typed
+          .trim()
+          .replace(/^\{(.*)\}$/s, "$1")
+          .replaceAll("|", ","),
+      );
 }
 
 /** As `$50.00 a month`. */

@@ -1,6 +1,8 @@
 import type { ImportRow } from "../../admin/requests.ts";
+import { named } from "../../core/limit.ts";
 import { bareName } from "../../core/text.ts";
 import type { DecimalMark } from "../../core/typed-count.ts";
+import { listsAt } from "../../policy/setting-table.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { isPresentable, PRESENTABLE_RULE } from "../../wire/credentials.ts";
 import { BadValue } from "../input/bad-value.ts";
@@ -33,7 +35,7 @@ export type CellValues = Partial<Settings & { mode: string; status: SheetStatus;
 /** An empty cell in these columns says that the key has none, which clears what an earlier import set. */
 const CLEARABLE: readonly Field[] = ["tier", "expiresAt"];
 
-const READERS: { readonly [Name in Field]: (cell: string, conventions: Conventions) => CellValues[Name] } = {
+const READERS: { readonly [Name in Field]?: (cell: string, conventions: Conventions) => CellValues[Name] } = {
   key: readKey,
   sha256: readDigest,
   org: readIdentifier,
@@ -54,7 +56,17 @@ export function readCell(field: Field, cell: string, conventions: Conventions): 
     return CLEARABLE.includes(field) ? null : undefined;
   }
   if (SPREADSHEET_ERROR.test(cell)) throw new BadValue(`is the spreadsheet error ${cell}`);
-  return READERS[field](cell, conventions);
+  const read = READERS[field];
+  return read ? read(cell, conventions) : readList(field, cell);
+}
+
+function readList(field: Field, cell: string): CellValues[Field] {
+  const value = named(listsAt("importRow"), field)?.read(cell);
+  // One system's empty list of permissions allows nothing, and another's allows all.
+  if (Array.isArray(value) && value.length === 0 && bareName(cell) !== "none") {
+    throw new BadValue('is an empty list; write "any" or "none", or leave the cell empty');
+  }
+  return value as CellValues[Field];
 }
 
 function readKey(cell: string): string {

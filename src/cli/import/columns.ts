@@ -1,4 +1,5 @@
 import { bareName } from "../../core/text.ts";
+import { listsAt, type ValuesAt } from "../../policy/setting-table.ts";
 import { CliError } from "../cli-error.ts";
 
 /** The headings that each field goes by, without case, spaces or punctuation. */
@@ -17,9 +18,10 @@ const HEADINGS = {
   mode: "mode",
   status: "status state keystatus subscriptionstatus active isactive enabled isenabled",
   revoked: "revoked isrevoked revokedat disabled isdisabled disabledat deleted isdeleted deletedat",
+  ...Object.fromEntries(listsAt("importRow").map(({ name, headings = name }) => [name, headings])),
 };
 
-export type Field = keyof typeof HEADINGS;
+export type Field = keyof typeof HEADINGS | keyof ValuesAt<"importRow">;
 
 export const FIELDS = Object.keys(HEADINGS) as Field[];
 
@@ -29,7 +31,9 @@ export type ChosenColumns = Readonly<Partial<Record<Field, string>>>;
 /** Where each field is in a row. */
 export type Columns = ReadonlyMap<Field, number>;
 
-const FIELD_OF_HEADING = new Map(FIELDS.flatMap((field) => HEADINGS[field].split(" ").map((name) => [name, field])));
+const FIELD_OF_HEADING = new Map(
+  Object.entries(HEADINGS).flatMap(([field, names]) => names.split(" ").map((name) => [name, field as Field])),
+);
 
 export function fieldNamed(name: string): Field | undefined {
   return FIELDS.find((field) => bareName(field) === bareName(name));

@@ -1,6 +1,7 @@
 import type { ImportStatus } from "../../admin/resources.ts";
 import { thousands } from "../../core/text.ts";
 import { describeFault, type Fault } from "../../policy/faults.ts";
+import { listsAt } from "../../policy/setting-table.ts";
 import { minute } from "../output/phrases.ts";
 import type { Field } from "./columns.ts";
 import type { Sheet } from "./sheet.ts";
@@ -49,16 +50,20 @@ function describeRow(row: RowResult, isDryRun: boolean, sheet: Sheet): string | 
   return changes && `${isDryRun ? "would change" : "changed"} ${id}: ${describeChanges(changes)}`;
 }
 
-function describeChanges({ tier, expiresAt, usedTokens }: NonNullable<RowResult["changes"]>): string {
+function describeChanges({ tier, expiresAt, usedTokens, lists = {} }: NonNullable<RowResult["changes"]>): string {
   const expiry = (time: string | null): string => (time === null ? "never" : minute(time));
   const phrases = [
     tier && `tier from ${tier.from ?? "none"} to ${tier.to ?? "none"}`,
     expiresAt && `expiry from ${expiry(expiresAt.from)} to ${expiry(expiresAt.to)}`,
     usedTokens && `used tokens from ${thousands(usedTokens.from)} to ${thousands(usedTokens.to)}`,
+    ...listsAt("importRow").map(
+      ({ name, write }) => lists[name] && `${name} from ${write(lists[name].from)} to ${write(lists[name].to)}`,
+    ),
   ];
   return phrases.filter(Boolean).join("; ");
 }
 
 function describeUnderHeading({ field, message }: Fault, { headings, columns }: Sheet): string {
-  return describeFault({ field: headings[columns.get(field as Field) ?? -1] ?? field, message }, "the row");
+  const headed = field.replace(/^\w+/, (name) => headings[columns.get(name as Field) ?? -1] ?? name);
+  return describeFault({ field: headed, message }, "the row");
 }

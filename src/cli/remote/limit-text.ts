@@ -6,15 +6,16 @@ import {
   idleCreditWords,
   limitLabel,
   limitPhrases,
-  listsIn,
+  ownPhrases,
   ruleText,
   shareNote,
   shareOf,
 } from "../../admin/summaries.ts";
+import type { Amounts } from "../../core/amounts.ts";
 import { isMetered, isPrepaid, named } from "../../core/limit.ts";
 import { windowNamed } from "../../core/windows.ts";
-import { listText, statedAllowance } from "../../policy/setting.ts";
-import { settingOfLimit } from "../../policy/setting-table.ts";
+import { statedAllowance } from "../../policy/setting.ts";
+import { listsAt, settingOfLimit } from "../../policy/setting-table.ts";
 import { minute, modeNote } from "../output/phrases.ts";
 
 /** How the CLI prints the limits of a key or an organization. */
@@ -52,12 +53,13 @@ export function limitFacts(
 ): Fact[] {
   const { limits, overrides, temporary } = resource;
   const blockedBy = [...resource.blockedBy, ...resource.partlyBlockedBy];
+  const lists: Partial<Record<keyof Amounts, unknown>> = resource;
   return [
     ...shown.map(
       (limit): Fact => [shortLabel(limit), stateText(limit, blockedBy.includes(limit.name)) + modeNote(limit.mode)],
     ),
-    ...listsIn(resource, place).map(([{ label }, items]): Fact => [label, items ? listText(items) : undefined]),
-    ["Own limits", limitPhrases(overrides, limits).join("; ") || undefined],
+    ...listsAt(place).map(({ name, label, write }): Fact => [label, lists[name] ? write(lists[name]) : undefined]),
+    ["Own limits", ownPhrases(overrides, limits).join("; ") || undefined],
     ...temporary.map(
       (raise): Fact => ["Temporary", `${limitPhrases(raise, limits).join("; ")}, until ${minute(raise.until)}`],
     ),

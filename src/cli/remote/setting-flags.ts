@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { type Entrance, parseList } from "../../policy/setting.ts";
+import type { Entrance } from "../../policy/setting.ts";
 import { isNumber, type SettingRow, settingsAt } from "../../policy/setting-table.ts";
 import { CliError } from "../cli-error.ts";
 import { amount } from "../input/amount.ts";
@@ -101,8 +101,8 @@ function flagOf(setting: SettingRow, isPatch: boolean): Flag {
       return flag(name, new Option(usage, help).choices(choices), nullFor("inherit"));
     }
     case "list": {
-      const option = valueOption(usage, help, (text) => filledList(text, setting.item));
-      return flag(name, option, (text: string) => (text === "inherit" ? text : parseList(text)));
+      const option = valueOption(usage, help, (text, previous?: string) => filledList(text, previous, setting.item));
+      return flag(name, option, (text: string) => (text === "inherit" ? inherit : setting.read(text)));
     }
     case "quotas":
       return flag(name, valueOption(usage, help, quota));
@@ -116,9 +116,9 @@ function nullFor(word: string): Flag["toField"] {
 }
 
 /** A script's list that came out empty by mistake must not lock a customer out. */
-function filledList(text: string, item: string): string {
+function filledList(text: string, previous: string | undefined, item: string): string {
   if (!/[^\s,;]/.test(text)) throw new BadValue(`must name a ${item}, or be "any", "none" or "inherit"`);
-  return text;
+  return previous === undefined ? text : `${previous}, ${text}`;
 }
 
 function quota(

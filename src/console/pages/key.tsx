@@ -3,7 +3,7 @@ import { showKey } from "../../admin/keys.ts";
 import { showOrg } from "../../admin/orgs.ts";
 import { listAudit } from "../../admin/reports.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
-import { limitPhrases } from "../../admin/summaries.ts";
+import { ownPhrases } from "../../admin/summaries.ts";
 import { showUsage } from "../../admin/usage.ts";
 import { dateOf, dayOf } from "../../core/cycle.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
@@ -147,7 +147,7 @@ const keyPage = keyRoute("", showKey, async (request, key) => {
               Organization: key.org && <OrgLink org={key.org} />,
               Tier: key.tier ?? "None",
               ...listFacts(policy, key, "key"),
-              "Own limits": limitPhrases(key.overrides, key.limits).join(", ") || "None",
+              "Own limits": ownPhrases(key.overrides, key.limits).join(", ") || "None",
               Created: key.createdAt && <Time at={key.createdAt} />,
               Expiry: key.expiresAt ? <Time at={key.expiresAt} /> : "Never",
             }}
