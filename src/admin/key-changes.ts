@@ -102,8 +102,8 @@ export function* changeFaults(
   if (untilMs <= nowMs) yield { field: "until", message: "must be in the future" };
   const hasLastingPart = patch.tier !== undefined || (patch.suspended ?? patch.org) !== undefined || inherit.length > 0;
   if (hasLastingPart || Object.keys(set).length === 0) {
-    const names = LEVELLED_SETTINGS.map(({ name }) => name);
-    const message = `needs a value for ${names.slice(0, -1).join(", ")} or ${names.at(-1)}, and cannot apply to a tier, a suspension or a reset`;
+    const names = LEVELLED_SETTINGS.flatMap(({ name }) => (name === "metadata" ? [] : name));
+    const message = `needs a value for ${names.slice(0, -1).join(", ")} or ${names.at(-1)}, and cannot apply to a tier, a suspension, metadata or a reset`;
     yield { field: "until", message };
   }
 }

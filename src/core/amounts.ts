@@ -15,6 +15,10 @@ export interface Amounts {
   readonly quotas?: Readonly<Record<string, QuotaAmount>>;
   /** Patterns of the models that may be asked for; `null` is any. */
   readonly models?: readonly string[] | null;
+  /** What a key may call, and from where; `null` is any. */
+  readonly scopes?: readonly string[] | null;
+  readonly addresses?: readonly string[] | null;
+  readonly metadata?: Readonly<Record<string, string>>;
 }
 
 export interface TemporaryAmounts {

@@ -24,7 +24,7 @@ export function* inconsistencies(
     }
   }
 
-  yield* tierFaults(settings, { rules, families });
+  yield* tierFaults(settings, { rules, families, settings });
   yield* unitFaults(settings);
 
   for (const field of ["models", "prices"] as const) {

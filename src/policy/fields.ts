@@ -90,6 +90,13 @@ export function parseRanges(texts: readonly string[]): AddressRange[] {
   return texts.map(parseRange).filter((range) => range !== undefined);
 }
 
+/** Whether no bit is set past its prefix. */
+export function startsItsRange(text: string): boolean {
+  const [address, prefixBits] = parseRange(text) ?? [];
+  const bits = address?.toByteArray().map((byte) => byte.toString(2).padStart(8, "0"));
+  return !bits?.join("").includes("1", prefixBits);
+}
+
 const rangeError = 'must be an address or a range, such as "192.0.2.0/24"';
 
 export const addressRange = z.string({ error: rangeError }).check(z.refine(parseRange, { error: rangeError }));

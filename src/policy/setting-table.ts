@@ -5,6 +5,7 @@ import { BUDGET, HOURLY, named } from "../core/limit.ts";
 import { counted, thousands } from "../core/text.ts";
 import { familyFaults } from "./families.ts";
 import {
+  addressRange,
   burst,
   hourlyLimit,
   mode,
@@ -13,19 +14,23 @@ import {
   overageAmount,
   perMinute,
   quotaAmount,
+  scopeName,
   shortName,
   slotCount,
+  startsItsRange,
   tokenCount,
   wholeNumber,
 } from "./fields.ts";
 import { quotaFaults } from "./limits.ts";
 import {
+  keyListSchemas,
   type LevelledSetting,
   listSchemas,
   listText,
   type OrgCount,
   type Place,
   parseList,
+  parsePairs,
   statedAllowance,
 } from "./setting.ts";
 
@@ -53,6 +58,28 @@ const familyPatch = z
     z.nullable(z.partial(z.strictObject({ burst: z.nullable(burst), perMinute: z.nullable(perMinute) }))),
   )
   .check(z.describe("null for a family or one of its numbers goes back to the tier's or the policy's numbers"));
+
+const MOST_LISTED = 50;
+const atMostListed = z.maxLength(MOST_LISTED, { error: `must have at most ${MOST_LISTED} entries` });
+
+/** `192.0.2.7/2` is a slip that would let in a quarter of the internet. */
+const keyRange = addressRange.check(
+  z.refine(startsItsRange, { error: 'must start at the first address of its range, as "192.0.2.0/24" does' }),
+);
+
+const METADATA_BYTES = 1024;
+
+const metadata = z
+  .record(shortName, z.string(), { error: 'must be an object of names and text, such as {"plan": "pro"}' })
+  .check(
+    z.refine((pairs) => new TextEncoder().encode(JSON.stringify(pairs)).length <= METADATA_BYTES, {
+      error: `must be at most ${thousands(METADATA_BYTES)} bytes as JSON`,
+    }),
+  );
+
+const metadataPatch = z.nullable(metadata).check(z.describe("Replaces all of its own metadata; null removes it"));
+
+const metadataInForce = z.nullable(z.record(z.string(), z.string()));
 
 const slotCap = {
   kind: "count",
@@ -178,6 +205,64 @@ const LEVELLED = {
     },
     hint: "The models that may be asked for, such as “gpt-5-mini*, claude-haiku-*”; or “any”, or “none”.",
     phrases: (patterns) => [`models: ${listText(patterns)}`],
+  },
+  scopes: {
+    kind: "list",
+    label: "Scopes",
+    item: "scope",
+    headings: "scopes scope permissions",
+    read: parseList,
+    write: listText,
+    schemas: keyListSchemas(z.array(scopeName).check(atMostListed), "scope", "The policy's scopes that the key has"),
+    inherit: "inherit",
+    needs: "scopes",
+    flag: { usage: "--scopes <list>", help: 'what it may call, such as read,export; "any" or "none"' },
+    hint: "What the key may call, by the policy's scopes, such as “read, export”; or “any”, or “none”.",
+    phrases: (names) => [`scopes: ${listText(names)}`],
+    *faults(names, { settings }) {
+      const known = Object.keys(settings.scopes ?? {});
+      for (const [index, name] of (settings.scopes && names ? names : []).entries()) {
+        const message = `is not a scope of the policy, which has: ${listText(known)}`;
+        if (!known.includes(name)) yield { field: `scopes[${index}]`, message };
+      }
+    },
+  },
+  addresses: {
+    kind: "list",
+    label: "Addresses",
+    item: "range",
+    headings: "addresses allowedaddresses allowedips ipallowlist ipwhitelist ipranges cidrs",
+    read: parseList,
+    write: listText,
+    schemas: keyListSchemas(z.array(keyRange).check(atMostListed), "range", "Where the key may be used from"),
+    inherit: "inherit",
+    flag: { usage: "--addresses <list>", help: 'where it may be used from, such as 203.0.113.0/24; or "any"' },
+    hint: "Where the key may be used from, such as “203.0.113.0/24, 2001:db8::/32”; or “any”.",
+    phrases: (ranges) => [`addresses: ${listText(ranges)}`],
+  },
+  metadata: {
+    kind: "list",
+    label: "Metadata",
+    item: "value",
+    headings: "metadata meta",
+    read: parsePairs,
+    write: (pairs) => (pairs && Object.keys(pairs).length > 0 ? JSON.stringify(pairs) : "none"),
+    schemas: {
+      newKey: metadataPatch,
+      importRow: metadata,
+      keyPatch: metadataPatch,
+      orgPatch: metadataPatch,
+      own: z.record(z.string(), z.string()),
+      key: metadataInForce.check(z.describe("Its own, over its organization's")),
+      org: metadataInForce,
+    },
+    inherit: null,
+    flag: {
+      usage: "--metadata <pairs>",
+      help: 'all that your origin is told of it, as plan=pro,crm=42 or JSON; or "none"',
+    },
+    hint: "Up to 1 kB of text that your origin is told, as “plan=pro, crm=42” or as JSON.",
+    phrases: () => [],
   },
   families: {
     kind: "families",

@@ -24,6 +24,7 @@ export interface LimitKind extends Pick<Limit, "name" | "scope" | "measure"> {
 export interface Allowances {
   readonly rules: Rules;
   readonly families: ReadonlyMap<string, Family>;
+  readonly settings: { readonly scopes?: object };
 }
 
 interface Common {
@@ -33,7 +34,7 @@ interface Common {
   /** What a patch says to go back to the level below. Where that is a word, `null` is a value: no limit. */
   readonly inherit: null | "inherit";
   /** The section of the policy without which it would do nothing. */
-  readonly needs?: "hourly" | "budget" | SlotKind;
+  readonly needs?: "hourly" | "budget" | "scopes" | SlotKind;
   readonly flag: { readonly usage: string; readonly help: string; readonly patchHelp?: string };
   /** What a form says in place of a fault that starts so, and speaks of JSON. */
   readonly formFault?: readonly [start: string, words: string];
@@ -103,6 +104,17 @@ export function listSchemas(
   return { newKey: patch, keyPatch: patch, orgPatch: patch, tier: z.nullable(list), own, key, org };
 }
 
+/** The same for a list that only a key has, and that an import can give. */
+export function keyListSchemas(...list: Parameters<typeof listSchemas>): Pick<
+  ReturnType<typeof listSchemas>,
+  "newKey" | "keyPatch" | "own" | "key"
+> & {
+  importRow: z.ZodMiniNullable<ListSchema>;
+} {
+  const { newKey, keyPatch, own, key, tier: importRow } = listSchemas(...list);
+  return { newKey, keyPatch, own, key, importRow };
+}
+
 export function listText(items: readonly string[] | null): string {
   return items === null ? "any" : items.join(", ") || "none";
 }
@@ -119,6 +131,19 @@ export function parseList(typed: string): string[] | null {
           .replace(/^\{(.*)\}$/s, "$1")
           .replaceAll("|", ","),
       );
+}
+
+/** Reads a JSON object, `plan=pro, crm=42` or `none`. Anything else stays text, for the schema to refuse. */
+export function parsePairs(typed: string): unknown {
+  if (typed.trim().toLowerCase() === "none") return {};
+  try {
+    return JSON.parse(typed) ?? typed;
+  } catch {
+    const pairs = typed
+      .split(/[,;\n](?=\s*[\w-]+\s*=)/)
+      .map((pair) => /^\s*([\w-]+)\s*=\s*(.*?)\s*$/s.exec(pair)?.slice(1));
+    return pairs.every((pair) => pair !== undefined) ? Object.fromEntries(pairs) : typed;
+  }
 }
 
 /** As `$50.00 a month`. */
