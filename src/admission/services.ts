@@ -24,12 +24,13 @@ export interface Services {
   readonly orgEndings: Batcher<"HEADGATE_ORGANIZATION", Ending, Standing[]>;
 }
 
-export function createServices({ settings, rules }: CompiledPolicy): Services {
+export function createServices(policy: CompiledPolicy): Services {
+  const { settings } = policy;
   const links = createLinks(settings.outage.deadlineMs, settings.objects);
   return {
     links,
     outbox: new Outbox(),
-    directory: new Directory(rules, links),
+    directory: new Directory(policy, links),
     buckets: new Buckets(links),
     refusals: new RefusalMemory(),
     waitingRoom: new WaitingRoom(links),

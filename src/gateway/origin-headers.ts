@@ -1,6 +1,10 @@
 import { SESSION_COOKIE } from "../admin/mount.ts";
+import type { Caller } from "../identity/caller.ts";
 import type { Outgoing } from "../pipeline/origin.ts";
+import { inForce } from "../policy/allowances.ts";
+import { scopesOf } from "../policy/scopes.ts";
 import type { Incoming } from "../request/incoming.ts";
+import { clientAddress } from "../wire/address.ts";
 import { readCredential } from "../wire/credentials.ts";
 import type { Destination } from "./destination.ts";
 import { keepForProvider } from "./third-party-headers.ts";
@@ -33,9 +37,24 @@ export function originHeaders({ incoming, caller, body, signal }: Outgoing, dest
     if (caller) headers.set("X-Headgate-Org", headerText(caller.org));
     if (caller?.terms.tier) headers.set("X-Headgate-Tier", headerText(caller.terms.tier));
   }
+  if (destination.getsProof) tellOwnOrigin(incoming, caller, headers);
   if (env.ORIGIN_PROOF && destination.getsProof) headers.set("X-Headgate-Proof", env.ORIGIN_PROOF);
   for (const [name, value] of destination.secretHeaders) headers.set(name, value);
   return headers;
+}
+
+function tellOwnOrigin({ policy, request }: Incoming, caller: Caller | undefined, headers: Headers): void {
+  const address = clientAddress(request.headers);
+  const scopes = caller && scopesOf(policy, caller.terms);
+  const metadata = caller && inForce(policy, caller.terms, "metadata");
+  if (address) headers.set("X-Headgate-Address", address);
+  // Never empty, since a proxy may drop such a header, and its absence means a key that may call everything.
+  if (scopes) headers.set("X-Headgate-Scopes", scopes.join(",") || "none");
+  if (metadata) headers.set("X-Headgate-Metadata", asciiJson(metadata));
+}
+
+function asciiJson(value: object): string {
+  return JSON.stringify(value).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 function isForgeable(name: string): boolean {

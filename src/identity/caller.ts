@@ -3,6 +3,7 @@ import type { Revisions } from "../core/takes.ts";
 import type { Terms } from "../core/terms.ts";
 import type { KeyProfile, Membership } from "../objects/key/credentials.ts";
 import { partitionKey } from "../wire/api-key.ts";
+import type { Use } from "./permissions.ts";
 
 /** A credential or an outside identity, and the last that this isolate heard of it. */
 export interface Account {
@@ -28,6 +29,8 @@ export interface Claimant {
   readonly org?: string;
   readonly tier?: string;
   readonly user?: string;
+  /** What its key must permit. */
+  readonly use?: Use;
   /** On a public route the caller is only an address, and has no key or organization to ask. */
   readonly isPublic?: boolean;
 }

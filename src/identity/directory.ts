@@ -1,13 +1,14 @@
 import QuickLRU from "quick-lru";
 import { NO_OVERRIDES } from "../core/amounts.ts";
 import { BLANK_ORG, type OrgRecord } from "../core/org-record.ts";
-import { type Rules, termsAt } from "../core/terms.ts";
+import { termsAt } from "../core/terms.ts";
 import { isWithin, MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import type { Bindings, Runtime } from "../objects/bindings.ts";
 import { isSameMembership } from "../objects/key/credentials.ts";
 import type { KeyAnswer, KeyCall } from "../objects/key.ts";
 import type { ReservationAnswer } from "../objects/ledger/messages.ts";
 import type { OrgAnswer, OrgCall } from "../objects/organization.ts";
+import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { Batcher } from "../rpc/batcher.ts";
 import { asFailure } from "../rpc/failure.ts";
@@ -15,6 +16,7 @@ import type { Links } from "../rpc/links.ts";
 import type { Problem } from "../wire/problem.ts";
 import { authUnavailable, invalidApiKey, suspended } from "../wire/problems.ts";
 import type { Account, Caller, Claimant } from "./caller.ts";
+import { whyForbidden } from "./permissions.ts";
 
 /** Under the 5 s within which any change must hold. */
 const FRESH_MS = 4.5 * SECOND_MS;
@@ -43,21 +45,22 @@ export class Directory {
   readonly #orgs = new QuickLRU<string, KnownOrg>({ maxSize: ORGS });
   readonly #keyCalls: Batcher<"HEADGATE_KEY", KeyCall, KeyAnswer>;
   readonly #orgCalls: Batcher<"HEADGATE_ORGANIZATION", OrgCall, OrgAnswer>;
-  readonly #rules: Rules;
+  readonly #policy: CompiledPolicy;
 
-  constructor(rules: Rules, links: Links) {
-    this.#rules = rules;
+  constructor(policy: CompiledPolicy, links: Links) {
+    this.#policy = policy;
     this.#keyCalls = new Batcher(links.key, (key, calls) => key.reserve(calls));
     this.#orgCalls = new Batcher(links.organization, (organization, calls) => organization.reserve(calls));
   }
 
   /** Works out a caller's terms from what is known, however old that is. It asks nobody. */
   callerOf(claimant: Claimant): Caller | Problem {
-    const { account } = claimant;
+    const { account, use } = claimant;
     const { profile } = account;
     const nowMs = Date.now();
     if (typeof profile === "string") return invalidApiKey(profile);
-    if (!profile && account.digest) return authUnavailable;
+    // A caller that something else authenticates can go on without its record, unless that may hold scopes.
+    if (!profile && (account.digest || (use && this.#policy.settings.scopes))) return authUnavailable;
     if (profile && profile.validUntilMs <= nowMs) return invalidApiKey("expired");
 
     const org = this.#orgOf(claimant) ?? account.id;
@@ -68,6 +71,10 @@ export class Directory {
 
     const { limits, temporary } = profile ?? NO_OVERRIDES;
     const tier = profile?.tier ?? claimant.tier;
+    const terms = termsAt(this.#policy.rules, { limits, temporary, tier }, orgRecord, nowMs, tier);
+    const forbidden = use && whyForbidden(this.#policy, terms, use);
+    if (forbidden) return forbidden;
+
     const membership = { org, tier: claimant.tier, orgRecord };
     return {
       claimant,
@@ -75,7 +82,7 @@ export class Directory {
       user: claimant.user,
       isPublic: claimant.isPublic,
       org,
-      terms: termsAt(this.#rules, { limits, temporary, tier }, orgRecord, nowMs, tier),
+      terms,
       revisions: [profile?.revision ?? 0, orgRecord.revision],
       newMembership: profile && isSameMembership(profile.membership, membership) ? undefined : membership,
     };

@@ -2,7 +2,7 @@ import { isGuestLedgerName, isReservedOrg, MAX_NAME_CHARS } from "../core/names.
 import { observesAll } from "../policy/observing.ts";
 import type { AuthLookup, Identity } from "../policy/schema.ts";
 import type { Incoming } from "../request/incoming.ts";
-import { clientNetwork } from "../wire/address.ts";
+import { clientAddress, clientNetwork } from "../wire/address.ts";
 import { anonymousId, foreignKeyId, issuedKeyId } from "../wire/api-key.ts";
 import { readCredential } from "../wire/credentials.ts";
 import { sha256Hex } from "../wire/digest.ts";
@@ -143,9 +143,9 @@ export class Identifier {
   /** A caller that was good when last heard of goes ahead on that, and its admission refreshes it. */
   #resolve(incoming: Incoming, unnamed: Claimant): Caller | Problem | Promise<Caller | Problem> {
     const { account } = unnamed;
-    const { policy, request, journal } = incoming;
+    const { policy, request, target, journal } = incoming;
     const user = unnamed.user ?? (request.headers.get(userHeaderName(policy.settings.brand)) || undefined);
-    const claimant = { ...unnamed, user };
+    const claimant = { ...unnamed, user, use: { target, address: clientAddress(request.headers) } };
     const found = (caller: Caller | Problem): Caller | Problem => {
       // A guessed id is nobody's, and would get its own share of the log.
       journal.identified(
@@ -167,10 +167,10 @@ export class Identifier {
     const directory = this.#directory;
     await directory.refresh(incoming, claimant, directory.stale(env, claimant));
     const caller = directory.callerOf(claimant);
-    // A suspension may have been lifted since the key's object last answered.
-    if (caller === suspended && !directory.isTrusted(claimant.account)) return authUnavailable;
+    // A suspension may have been lifted, or a scope granted, since the key's object last answered.
+    if (isProblem(caller) && caller.status === 403 && !directory.isTrusted(claimant.account)) return authUnavailable;
     const { org: isOrgStale } = directory.stale(env, claimant);
-    if (!isProblem(caller) || !isOrgStale) return caller;
+    if (caller !== suspended || !isOrgStale) return caller;
     // The key's copy may tell of a suspension that its organization has lifted since.
     await directory.refresh(incoming, claimant, { key: false, org: true });
     return directory.callerOf(claimant);

@@ -26,6 +26,12 @@ export interface Quota {
 export interface HeadgateContext {
   /** `undefined` on a public route and a CORS preflight. */
   readonly caller: AdmittedCaller | undefined;
+  /** The key's scopes; `undefined` if it may call everything, or there is no caller. */
+  readonly scopes: readonly string[] | undefined;
+  /** The key's, over its organization's. */
+  readonly metadata: Readonly<Record<string, string>>;
+  /** The client's, if Cloudflare reports one. */
+  readonly address: string | undefined;
   readonly quota: Readonly<Quota>;
   /**
    * States what this metered call cost, in place of any usage in its reply. Call it before the reply ends.

@@ -3,8 +3,11 @@ import type { Verdict } from "../admission/verdict.ts";
 import { wholeRequests } from "../core/bucket.ts";
 import { BUDGET, HOURLY, roomOf, unusedOf } from "../core/limit.ts";
 import { quotaReport } from "../core/limit-text.ts";
+import { inForce } from "../policy/allowances.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/schema.ts";
+import { scopesOf } from "../policy/scopes.ts";
+import { clientAddress } from "../wire/address.ts";
 import type { HeadgateContext, HeadgateEnv, Quota } from "./context.ts";
 import type { Outgoing, Reply } from "./origin.ts";
 import { Pipeline } from "./pipeline.ts";
@@ -57,9 +60,12 @@ async function runHandlers(outgoing: Outgoing): Promise<Reply> {
   return { outcome: "answered", response: c.res };
 }
 
-function contextOf({ caller, verdicts, stated }: Outgoing): HeadgateContext {
+function contextOf({ incoming: { policy, request }, caller, verdicts, stated }: Outgoing): HeadgateContext {
   return {
     caller: caller && { id: caller.account.id, org: caller.org, tier: caller.terms.tier, user: caller.user },
+    scopes: caller && scopesOf(policy, caller.terms),
+    metadata: (caller && inForce(policy, caller.terms, "metadata")) ?? {},
+    address: clientAddress(request.headers),
     quota: quotaOf(verdicts),
     reportUsage: (tokens) => stated?.stateTokens(tokens),
     reportPrice: (usd) => stated?.stateUsd(usd),

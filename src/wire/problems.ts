@@ -68,6 +68,30 @@ export const suspended: Problem = {
   limitedBy: "auth",
 };
 
+export function scopeNotAllowed(allowedBy: readonly string[]): Problem {
+  const needed = allowedBy.length > 0 ? ` It needs the scope ${allowedBy.join(" or ")}.` : "";
+  return {
+    status: 403,
+    code: "scope_not_allowed",
+    title: "Scope not allowed",
+    detail: `This API key's scopes do not allow this request.${needed}`,
+    suggestedAction: "Check the method and the path, or use a key whose scopes allow them.",
+    limitedBy: "auth",
+    members: { allowed_by: allowedBy },
+  };
+}
+
+export function addressNotAllowed(address: string | undefined): Problem {
+  return {
+    status: 403,
+    code: "address_not_allowed",
+    title: "Address not allowed",
+    detail: `This API key may not be used from ${address ?? "an unknown address"}.`,
+    suggestedAction: "Call from one of the key's addresses, or ask the operator of this API to add this one.",
+    limitedBy: "auth",
+  };
+}
+
 export function invalidUser(header: string): Problem {
   return {
     status: 400,

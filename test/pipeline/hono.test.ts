@@ -45,6 +45,7 @@ describe("a handler", () => {
     const response = await openApp(policy, (c) => c.json(c.var.headgate)).fetch("/");
     expect(await response.json()).toEqual({
       caller,
+      metadata: {},
       quota: {
         bucket: { family: "default", remaining: 1, burst: 2, perMinute: 60 },
         hourly: { limit: 500, remaining: 499, resetAtMs: expect.any(Number) },
@@ -55,7 +56,7 @@ describe("a handler", () => {
 
   it("sees no caller on a public route", async () => {
     const app = openApp({ families, public: ["GET /"] }, (c) => c.json(c.var.headgate));
-    expect(await (await app.fetch("/")).json()).toEqual({ quota: {} });
+    expect(await (await app.fetch("/")).json()).toEqual({ metadata: {}, quota: {} });
   });
 
   it("sees a method-override header", async () => {

@@ -1,0 +1,23 @@
+import type { Terms } from "../core/terms.ts";
+import { inForce } from "../policy/allowances.ts";
+import type { CompiledPolicy } from "../policy/compile.ts";
+import { parseRanges } from "../policy/fields.ts";
+import { scopesAllow, scopesFor, scopesOf } from "../policy/scopes.ts";
+import type { Target } from "../policy/target.ts";
+import { isInRanges } from "../wire/address.ts";
+import type { Problem } from "../wire/problem.ts";
+import { addressNotAllowed, scopeNotAllowed } from "../wire/problems.ts";
+
+/** What a request asks of its key. */
+export interface Use {
+  readonly target: Target;
+  readonly address: string | undefined;
+}
+
+/** These are not limits, so no mode relaxes them. The address comes first: a stolen key learns nothing of its scopes. */
+export function whyForbidden(policy: CompiledPolicy, terms: Terms, { target, address }: Use): Problem | undefined {
+  const ranges = inForce(policy, terms, "addresses");
+  if (ranges && !isInRanges(address ?? "", parseRanges(ranges))) return addressNotAllowed(address);
+  const scopes = scopesOf(policy, terms);
+  return scopes && !scopesAllow(policy, scopes, target) ? scopeNotAllowed(scopesFor(policy, target) ?? []) : undefined;
+}
