@@ -63,7 +63,7 @@ export function whereToLook({ keyId, isKept }: TracedRefusal): string[] {
       elsewhere,
     ];
   return [
-    "No limit is known to have refused this key in that minute. Counts arrive up to half a minute late. Otherwise the key was revoked, expired or suspended, the request was faulty, or the origin or the gateway failed.",
+    "No limit is known to have refused this key in that minute. Counts arrive up to half a minute late. Otherwise the key was revoked, expired or suspended, its scopes or addresses did not allow the request, the request was faulty, or the origin or the gateway failed.",
     elsewhere,
   ];
 }

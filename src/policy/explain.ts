@@ -16,12 +16,15 @@ import {
 import type { CompiledPolicy } from "./compile.ts";
 import { unknownModelCap } from "./output-bound.ts";
 import type { MeteredRoute } from "./routes.ts";
+import { scopesFor } from "./scopes.ts";
 import type { Target } from "./target.ts";
 import { unitKindOf } from "./units.ts";
 
 /** Which limits a request meets. A public one meets only those that go by its address. */
 export interface Explanation {
   readonly isPublic: boolean;
+  /** A key with scopes needs one of these. Missing if it needs none. */
+  readonly scopes?: readonly string[];
   readonly family?: BucketLimit & {
     readonly name: string;
     /** `null` if a function of the policy works it out for each request. */
@@ -67,6 +70,7 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
   const slot = isPublic ? undefined : slotOf(policy, target);
   return {
     isPublic,
+    scopes: isPublic ? undefined : scopesFor(policy, target),
     family: match && {
       ...bucketLimit(match.family, terms),
       name: match.family.name,

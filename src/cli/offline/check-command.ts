@@ -29,6 +29,8 @@ interface Coverage {
   readonly family: string | null;
   /** No route of any family names it. */
   readonly fallsToDefault: boolean;
+  /** Those that allow it. Missing if it needs none. */
+  readonly scopes?: readonly string[];
   readonly notes: readonly string[];
 }
 
@@ -39,7 +41,7 @@ export function addCheckCommand(program: Command): void {
     .option("--openapi <file>", "list each operation's family, from an OpenAPI document in JSON or YAML")
     .option("--base-path <path>", "what comes before the document's paths (default: its servers' path)")
     .option("--wrangler <file>", "wrangler's settings (default: those beside the policy, or in this folder)")
-    .option("--strict", "fail on a warning, a route without an operation, or an operation without a family")
+    .option("--strict", "fail on a warning, a route without an operation, or an operation without a family or a scope")
     .addOption(configOption())
     .addOption(jsonOption())
     .action(checkPolicy);
@@ -66,18 +68,21 @@ async function checkPolicy(options: CheckOptions): Promise<void> {
     `${config} is valid${warnings.length > 0 ? `, with ${counted(warnings.length, "warning")}` : ""}.`,
   ]);
   const hasFindings =
-    warnings.length > 0 || unmatched?.length || operations?.some(({ fallsToDefault }) => fallsToDefault);
+    warnings.length > 0 ||
+    unmatched?.length ||
+    operations?.some((operation) => operation.fallsToDefault || isInNoScope(operation));
   if (options.strict && hasFindings) process.exitCode = EXIT_CODES.failed;
 }
 
 function coverageOf(policy: CompiledPolicy, { method, path, samplePath }: DocumentedOperation): Coverage {
-  const { isPublic, family, metered, cap, isIdempotent, answeredBy } = explain(
+  const { isPublic, scopes, family, metered, cap, isIdempotent, answeredBy } = explain(
     policy,
     parseTarget(method, samplePath),
     undefined,
   );
   const notes = [
     isPublic && "public",
+    scopes?.length && `scope ${scopes.join(" or ")}`,
     family && family.cost !== null && family.cost > 1 && `costs ${family.cost}`,
     metered && "metered",
     cap && `${cap.name} cap`,
@@ -90,19 +95,30 @@ function coverageOf(policy: CompiledPolicy, { method, path, samplePath }: Docume
     path,
     family: family?.name ?? null,
     fallsToDefault: family !== undefined && family.route === undefined,
+    scopes,
     notes: notes.filter((note) => typeof note === "string"),
   };
 }
 
+function isInNoScope({ scopes }: Coverage): boolean {
+  return scopes?.length === 0;
+}
+
 function describeCoverage(operations: readonly Coverage[]): string[] {
   const rows = operations.map(({ method, path, family, notes }) => [method, path, family, notes.join(", ")]);
-  const fallen = operations.filter(({ fallsToDefault }) => fallsToDefault);
+  const listed = (heading: string, found: readonly Coverage[]): string[] => [
+    `${heading}: ${found.length} of ${counted(operations.length, "operation")}.`,
+    ...found.map(({ method, path }) => `  ${method} ${path}`),
+    "",
+  ];
   return [
     ...table(["method", "path", "family", "notes"], rows),
     "",
-    `Falling to the default family: ${fallen.length} of ${counted(operations.length, "operation")}.`,
-    ...fallen.map(({ method, path }) => `  ${method} ${path}`),
-    "",
+    ...listed(
+      "Falling to the default family",
+      operations.filter(({ fallsToDefault }) => fallsToDefault),
+    ),
+    ...(operations.some(({ scopes }) => scopes) ? listed("Allowed by no scope", operations.filter(isInNoScope)) : []),
   ];
 }
 

@@ -6,6 +6,7 @@ import { counted, thousands } from "../../core/text.ts";
 import { parseRequest } from "../../core/typed-request.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import type { Settings } from "../../policy/schema.ts";
+import { scopesText } from "../../policy/scopes.ts";
 import { listText } from "../../policy/setting.ts";
 import { parseTarget } from "../../policy/target.ts";
 import { ADMIN_PATH } from "../../wire/admin-path.ts";
@@ -61,10 +62,11 @@ async function explainRequest(
 }
 
 function describe(explanation: Explanation, path: string, settings: Settings): string[] {
-  const { isPublic, family, limits, metered, models, cap, isIdempotent, answeredBy } = explanation;
+  const { isPublic, scopes, family, limits, metered, models, cap, isIdempotent, answeredBy } = explanation;
   const replay = `runs once per ${IDEMPOTENCY_HEADERS.key} in ${counted(settings.idempotency?.hours ?? 0, "hour")}`;
   return facts([
     ["Public", isPublic ? "needs no key, and is limited only by its address" : undefined],
+    ["Scopes", scopes && scopesText(scopes)],
     [
       "Family",
       family && `${family.name}, ${family.route ? `by the route ${family.route}` : "because no route matches"}`,

@@ -6,6 +6,7 @@ import { counted, thousands } from "../../core/text.ts";
 import { parseRequest } from "../../core/typed-request.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
+import { scopesText } from "../../policy/scopes.ts";
 import { listText } from "../../policy/setting.ts";
 import { parseTarget, type Target } from "../../policy/target.ts";
 import type { Form } from "../form.ts";
@@ -57,12 +58,13 @@ const Answer: FC<{ policy: CompiledPolicy; target: Target; method: string; tier:
 };
 
 const Limits: FC<Explanation & { method: string; path: string }> = (props) => {
-  const { method, path, isPublic, family, limits, metered, models, cap, isIdempotent, answeredBy } = props;
+  const { method, path, isPublic, scopes, family, limits, metered, models, cap, isIdempotent, answeredBy } = props;
   return (
     <Facts
       facts={{
         Request: <code>{`${method} ${path}`}</code>,
         Public: isPublic && "It needs no key, and is limited only by its address.",
+        Scopes: scopes && `${scopesText(scopes).replace(/^./, (first) => first.toUpperCase())}.`,
         Family: family && (
           <>
             <b>{family.name}</b>,{" "}

@@ -95,6 +95,13 @@ const Controls: FC<{ policy: CompiledPolicy }> = ({ policy: { settings, rules } 
       facts={{
         Authentication: typeof auth === "string" ? AUTH_TEXTS[auth] : "Your own function looks the caller up.",
         "Public routes": settings.public.length > 0 && <Routes of={settings.public} />,
+        Scopes:
+          settings.scopes &&
+          Object.entries(settings.scopes).map(([name, routes]) => (
+            <p>
+              {name} <Routes of={routes} />
+            </p>
+          )),
         ...Object.fromEntries(limits),
         Models: models && listText(models),
         Streams: streams && control(`${thousands(streams.perOrg)} open per organization.`, streams),

@@ -126,6 +126,8 @@ function* requestErrors(audience: Audience): Generator<Entry> {
   yield [problems.invalidApiKey("oversized"), unusable];
   if (typeof auth !== "function") yield [problems.ambiguousCredentials];
   yield [problems.suspended];
+  if (settings.scopes) yield [problems.scopeNotAllowed([])];
+  yield [problems.addressNotAllowed(undefined), "The key is restricted to other addresses."];
   yield [problems.invalidPath];
   if (routes.families.entries.some(({ value }) => typeof value.cost === "function")) yield [problems.invalidCost];
   if (refusingLimits(audience).some(({ scope }) => scope === "user"))
@@ -149,7 +151,7 @@ function* outageErrors({ policy: { settings } }: Audience): Generator<Entry> {
   if (idempotency || budget || webhooks || Object.keys(settings.quotas).length > 0) {
     yield [problems.originTimeout(settings.originTimeoutSeconds)];
   }
-  if (auth !== "passthrough") yield [problems.authUnavailable];
+  if (auth !== "passthrough" || settings.scopes) yield [problems.authUnavailable];
   if (budget || ((hourly || Object.keys(settings.quotas).length > 0) && health))
     yield [problems.budgetCheckFailed, budget ? undefined : "Your usage could not be read."];
   if (idempotency) yield [problems.idempotencyCheckFailed];

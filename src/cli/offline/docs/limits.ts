@@ -38,6 +38,7 @@ const RESETS: Readonly<Record<WindowName, string>> = {
 /** The sections that state a policy's numbers. Each is empty when its control is off. */
 export const LIMIT_SECTIONS = [
   keySection,
+  scopeSection,
   familySection,
   hourlySection,
   budgetSection,
@@ -61,6 +62,16 @@ function keySection({ policy: { settings } }: Audience): Block[] {
     typeof settings.auth === "function" && "Limits apply to each authenticated caller.",
     settings.public.length > 0 &&
       `These need no key, and are limited only by your address: ${routeList(settings.public)}.`,
+  ];
+}
+
+function scopeSection({ policy: { settings } }: Audience): Block[] {
+  const rows = Object.entries(settings.scopes ?? {}).map(([name, routes]) => [code(name), routeList(routes)]);
+  if (rows.length === 0) return [];
+  return [
+    "## Scopes",
+    "A key that has scopes may call only their routes, spelled as they are here. A key without scopes may call all.",
+    markdownTable(["Scope", "Routes"], rows),
   ];
 }
 
