@@ -224,7 +224,7 @@ export const PLANTS: Record<string, Edit> = {
   },
   "A request that is served while its key is down is left out of the usage": {
     file: "src/objects/ledger/ledger.ts",
-    from: "this.#countRequest([], 1, momentOf(unconfirmedAtMs, org));",
+    from: "this.#countRequest([], ending, 1, momentOf(unconfirmedAtMs, org));",
     to: "",
   },
   "A shared limit goes by the calling key's tier": {

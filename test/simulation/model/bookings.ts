@@ -3,6 +3,7 @@ import { isMetered } from "../settings.ts";
 import { SECOND_MS } from "./clock.ts";
 import { expiryOf, latestExpiryOf } from "./leases.ts";
 import { FOREVER, isFrozen, type Judged, leasesOf, type Model } from "./model.ts";
+import { givenBackIn, isSold, takenBy } from "./sold.ts";
 import { countedBy, type Limit } from "./terms.ts";
 import { isShort } from "./windows.ts";
 
@@ -38,26 +39,29 @@ export function bookingsOf(model: Model, request: Judged, limit: Limit, ledger: 
     : bookings;
 }
 
-/** A refused request counts only until it is answered. If its give-back is lost, it counts until its window passes. */
-function countsOf(model: Model, request: Judged, { name }: Limit, ledger: Address): Booking[] {
+/** A refused or free request counts only until it is answered. If its give-back is lost, it counts until its window passes. */
+function countsOf(model: Model, request: Judged, limit: Limit, ledger: Address): Booking[] {
+  const taken = takenBy(request, limit);
+  if (taken === 0) return [];
+  const [mayGoAt, goneAt] = isSold(limit) ? givenBackIn(model, request, ledger) : [FOREVER, FOREVER];
   const { startedAt, decidedAt, outcome, terms, period } = request;
-  const limits = terms.map(({ limits }) => limits[name]);
+  const limits = terms.map(({ limits }) => limits[limit.name]);
   const mayCount = outcome === "admitted" && limits.some(({ amount }) => amount !== null);
   const effectAt = model.lastEffectAt(request, ledger);
   const isSure =
     outcome === "admitted" && !model.metFault(request, ledger) && limits.every(({ amount }) => amount !== null);
   const own: Booking = {
     request,
-    amount: 1,
+    amount: taken,
     isHeld: false,
-    surely: isSure ? { from: decidedAt + 0.5, to: FOREVER } : NEVER,
-    maybe: { from: startedAt, to: mayCount ? FOREVER : decidedAt + 1 },
+    surely: isSure ? { from: decidedAt + 0.5, to: mayGoAt } : NEVER,
+    maybe: { from: startedAt, to: mayCount ? goneAt : decidedAt + 1 },
     earliestWallMs: model.clock.lowest(startedAt, effectAt),
     latestWallMs: effectAt === decidedAt ? period.highestWallMs : model.clock.highest(effectAt),
   };
   // New terms have a request judged again.
   const countedRefusals = limits[0].countsRefused ? limits.length - Number(outcome === "admitted") : 0;
-  const amount = model.lostGiveBacks(request, ledger) + countedRefusals;
+  const amount = taken * (model.lostGiveBacks(request, ledger) + countedRefusals);
   const left = { ...own, request: undefined, amount, surely: NEVER, maybe: { from: startedAt, to: FOREVER } };
   return amount > 0 ? [own, left] : [own];
 }

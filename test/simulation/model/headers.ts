@@ -5,6 +5,7 @@ import { SECOND_MS } from "./clock.ts";
 import { titleOf } from "./limits.ts";
 import { FOREVER, type Judged, leasesOf, type Model } from "./model.ts";
 import { mostAmount } from "./room.ts";
+import { isFree, isSold, takenBy } from "./sold.ts";
 import { countedBy, isEnforced } from "./terms.ts";
 import { isShort, SLIDING_SLACK_MS, slidingMs } from "./windows.ts";
 
@@ -81,7 +82,9 @@ function checkFigures(model: Model, books: Books, request: Judged, { amount, use
 function ownShare(model: Model, books: Books, request: Judged): [least: number, most: number] {
   const { limit, ledger } = books;
   if (request.outcome === "refused") return [0, 0];
-  if (!isMetered(limit)) return limit.measure === "concurrent" && request.isReplay ? [0, 0] : [1, 1];
+  if (isSold(limit) && isFree(request)[0]) return [0, 0];
+  const taken = limit.measure === "concurrent" && request.isReplay ? 0 : takenBy(request, limit);
+  if (!isMetered(limit)) return [taken, taken];
   const end = leasesOf(request, "hold", ledger).findLast(({ ends }) => ends[0]?.charge)?.ends[0];
   if (!end?.charge || end.at > request.answeredAt + 1) return [0, 0];
   const charge = countedBy(limit, end.charge);
@@ -116,7 +119,8 @@ function checkWait(model: Model, books: Books, request: Judged, waitSeconds: num
   }
 
   // A repeat needs no tokens.
-  const isAsked = measure === "requests" || (isMetered(books.limit) && !idempotencyKey);
+  const isAsked =
+    (measure === "requests" && takenBy(request, books.limit) > 0) || (isMetered(books.limit) && !idempotencyKey);
   if (!isAsked || isShort(window) || !limits.every(isEnforced)) return;
   if (books.standing(request, startedAt, decidedAt + 1).leastUsed < mostAmount(books, request, decidedAt)) return;
   const leastMs = surely.toMs - period.highestWallMs;

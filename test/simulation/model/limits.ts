@@ -4,6 +4,7 @@ import { type Books, isWithin } from "./books.ts";
 import { isMeteredCall, type Judged, leasesOf, type Model } from "./model.ts";
 import { mayLackRoom, mostAmount } from "./room.ts";
 import { holdRange, isIn, mostCost, UNCAPPED_TOKENS } from "./sizes.ts";
+import { takenBy } from "./sold.ts";
 import { countedBy, isEnforced, isPace, type Limit } from "./terms.ts";
 
 /** A call has told its ledgers of a cap that one of them lowered within this. */
@@ -15,7 +16,11 @@ export function checkLimits(model: Model, allBooks: Books[]): void {
     for (const request of books.requests) {
       if (request.response?.status !== 503 && request.refusedBy === books.limit.name)
         checkRefusal(model, books, request);
-      if (!books.under(request.terms).every(isEnforced)) continue;
+      if (
+        !books.under(request.terms).every(isEnforced) ||
+        (!isMetered(books.limit) && takenBy(request, books.limit) === 0)
+      )
+        continue;
       if (books.limit.measure === "requests") checkCount(model, books, request);
       else checkHolds(model, books, request);
       if (books.limit.name === "budget") checkSpent(model, books, request);

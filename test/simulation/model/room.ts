@@ -2,6 +2,7 @@ import { isMetered } from "../settings.ts";
 import type { Books } from "./books.ts";
 import { FOREVER, isMeteredCall, type Judged } from "./model.ts";
 import { dueOutputOf, holdRange, leastCost, mostCost, neededOutputOf, type Range } from "./sizes.ts";
+import { takenBy } from "./sold.ts";
 import { isEnforced, isPace, type Terms } from "./terms.ts";
 
 /** What a limit had for a request from one moment to another. What is left is its amount less what is used. */
@@ -49,6 +50,7 @@ export function isSurelyTooDear(books: Books, request: Judged, from: number, to:
 export function mayLackRoom(books: Books, request: Judged, from: number, to: number, terms?: Terms[]): boolean {
   const { limit } = books;
   const left = leftOf(books, request, from, to, terms);
+  if (neededOf(books, request)[1] === 0) return false;
   if (left[0] < neededOf(books, request)[1]) return true;
   // A request that holds nothing does not compete with holds.
   if (isMetered(limit) && !isMeteredCall(request)) return false;
@@ -62,7 +64,8 @@ export function mayLackRoom(books: Books, request: Judged, from: number, to: num
 
 /** The least that must be left for it to run at all. */
 function neededOf({ limit }: Books, request: Judged): Range {
-  if (!isMetered(limit) || !isMeteredCall(request)) return [1, 1];
+  if (!isMetered(limit)) return [takenBy(request, limit), takenBy(request, limit)];
+  if (!isMeteredCall(request)) return [1, 1];
   const [least, most] = neededOutputOf(request, limit);
   return [leastCost(request, limit, least), mostCost(request, limit, most)];
 }

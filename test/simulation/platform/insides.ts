@@ -31,6 +31,8 @@ interface StoredLease {
 interface Ending {
   id: string;
   isRefused?: boolean;
+  /** It gives back what an error counted, and ends nothing. */
+  waiver?: object;
   settlement?: { bill: Charge };
   unconfirmedAtMs?: number;
 }
@@ -82,7 +84,7 @@ export function noteCall(platform: Platform, object: Address, method: string, va
     leaseOf(platform, object, kind, id).ends.push({ ...momentOf(platform), ...details });
 
   if (method === "end") {
-    for (const { id, settlement, unconfirmedAtMs } of values[0] as Ending[]) {
+    for (const { id, settlement, unconfirmedAtMs } of (values[0] as Ending[]).filter(({ waiver }) => !waiver)) {
       const lease = leaseOf(platform, object, "hold", id);
       if (settlement && lease.rows.at(-1)?.state === "open") {
         lease.rows.push({ ...momentOf(platform), state: "deleted" });
@@ -127,9 +129,9 @@ export function noteId({ makers, scheduler }: Platform, exchange: Exchange, id: 
   makers.set(id.slice(-12), { exchange, turn: exchange.waits.length });
 }
 
-/** Whether a call returns to a bucket or a ledger what a refused request took. */
+/** Whether a call returns to a bucket or a ledger what a refused or free request took. */
 export function isGiveBack(method: string, [items]: unknown[]): boolean {
-  if (method === "end") return (items as Ending[]).some(({ isRefused }) => isRefused);
+  if (method === "end") return (items as Ending[]).some(({ isRefused, waiver }) => isRefused || waiver);
   return method === "draw" && (items as { returns?: number }[]).some(({ returns }) => returns !== undefined);
 }
 
