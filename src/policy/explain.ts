@@ -1,7 +1,8 @@
 import type { BucketLimit } from "../core/bucket.ts";
 import type { Mode, SlotKind } from "../core/controls.ts";
-import { BUDGET, HOURLY, named } from "../core/limit.ts";
+import { BUDGET, HOURLY, isRouted, named } from "../core/limit.ts";
 import { type StatedLimit, statedLimit } from "../core/limit-text.ts";
+import type { Units } from "../core/units.ts";
 import {
   allowedModels,
   bucketLimit,
@@ -33,6 +34,8 @@ export interface Explanation {
     readonly route: string | undefined;
     readonly mode: Mode;
   };
+  /** The amount is `null` if a function of the policy works it out for each request. */
+  readonly units?: Omit<Units, "amount"> & { readonly amount: number | null };
   readonly hourly?: {
     readonly limit: number;
     readonly window: string;
@@ -78,6 +81,10 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
       route: match.route,
       mode: familyMode(match.family, terms),
     },
+    units:
+      kind && (!isPublic || limits.some(isRouted))
+        ? { ...kind, amount: typeof kind.amount === "number" ? kind.amount : null }
+        : undefined,
     hourly: hourly && settings.hourly && { ...settings.hourly, limit: hourly.amount ?? 0, mode: hourly.mode },
     budget: metered &&
       budget && {
@@ -86,7 +93,9 @@ export function explain(policy: CompiledPolicy, target: Target, tier: string | u
         limitTokens: budget.amount,
         mode: budget.mode,
       },
-    limits: limits.filter(({ amount }) => amount !== null || metered).map(statedLimit),
+    limits: limits
+      .filter(({ amount, overage, each }) => each !== 0 && (amount !== null || overage || metered))
+      .map(statedLimit),
     metered,
     models: metered && allowedModels(policy, terms),
     cap: slot && { name: slot, perOrg: slotsPerOrg(policy, slot, terms), mode: slotMode(policy, slot, terms) },

@@ -9,6 +9,7 @@ import type { Settings } from "../../policy/schema.ts";
 import { scopesText } from "../../policy/scopes.ts";
 import { listText } from "../../policy/setting.ts";
 import { parseTarget } from "../../policy/target.ts";
+import { unitsText } from "../../policy/units.ts";
 import { ADMIN_PATH } from "../../wire/admin-path.ts";
 import { IDEMPOTENCY_HEADERS } from "../../wire/limit-headers.ts";
 import { invalidPath, routeNotFound } from "../../wire/problems.ts";
@@ -62,7 +63,7 @@ async function explainRequest(
 }
 
 function describe(explanation: Explanation, path: string, settings: Settings): string[] {
-  const { isPublic, scopes, family, limits, metered, models, cap, isIdempotent, answeredBy } = explanation;
+  const { isPublic, scopes, family, units, limits, metered, models, cap, isIdempotent, answeredBy } = explanation;
   const replay = `runs once per ${IDEMPOTENCY_HEADERS.key} in ${counted(settings.idempotency?.hours ?? 0, "hour")}`;
   return facts([
     ["Public", isPublic ? "needs no key, and is limited only by its address" : undefined],
@@ -77,6 +78,7 @@ function describe(explanation: Explanation, path: string, settings: Settings): s
         `burst ${thousands(family.burst)}, ${thousands(family.perMinute)} a minute${isPublic ? " for each address" : ""}${modeNote(family.mode)}`,
     ],
     ["Cost", family && costText(family.cost)],
+    ["Units", units && `${unitsText(units)}, kept as ${units.name}`],
     ...limits.map(
       (limit) => [limitLabel(limit), metRuleText(limit, metered !== undefined) + modeNote(limit.mode)] as const,
     ),

@@ -9,6 +9,7 @@ import { type Explanation, explain } from "../../policy/explain.ts";
 import { scopesText } from "../../policy/scopes.ts";
 import { listText } from "../../policy/setting.ts";
 import { parseTarget, type Target } from "../../policy/target.ts";
+import { unitsText } from "../../policy/units.ts";
 import type { Form } from "../form.ts";
 import { Card, Facts, ModeBadge, Notice } from "./blocks.tsx";
 import { Input, Select } from "./fields.tsx";
@@ -58,7 +59,8 @@ const Answer: FC<{ policy: CompiledPolicy; target: Target; method: string; tier:
 };
 
 const Limits: FC<Explanation & { method: string; path: string }> = (props) => {
-  const { method, path, isPublic, scopes, family, limits, metered, models, cap, isIdempotent, answeredBy } = props;
+  const { method, path, isPublic, scopes, family, units, limits, metered, models, cap, isIdempotent, answeredBy } =
+    props;
   return (
     <Facts
       facts={{
@@ -85,6 +87,7 @@ const Limits: FC<Explanation & { method: string; path: string }> = (props) => {
             <ModeBadge mode={family.mode} />
           </>
         ),
+        Units: units && `It costs ${unitsText(units)}, kept as “${units.name}”.`,
         ...Object.fromEntries(
           limits.map((limit) => [
             limitLabel(limit),

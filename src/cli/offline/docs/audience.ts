@@ -37,7 +37,7 @@ export function refusingLimits({ terms, readers }: Audience): Limit[] {
 
 /** Whether a limit has an amount for any reader of the page. */
 export function hasAmount({ readers }: Audience, name: string): boolean {
-  return readers.some(({ limits }) => named(limits, name)?.amount !== null);
+  return readers.some(({ limits }) => named(limits, name)?.amount !== null || named(limits, name)?.overage);
 }
 
 /** The modes in which a limit applies to a caller: none if it is off, and one for each family. */

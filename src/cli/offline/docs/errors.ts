@@ -129,7 +129,11 @@ function* requestErrors(audience: Audience): Generator<Entry> {
   if (settings.scopes) yield [problems.scopeNotAllowed([])];
   yield [problems.addressNotAllowed(undefined), "The key is restricted to other addresses."];
   yield [problems.invalidPath];
-  if (routes.families.entries.some(({ value }) => typeof value.cost === "function")) yield [problems.invalidCost];
+  const costs = [
+    ...routes.families.entries.map(({ value }) => value.cost),
+    ...Object.values(settings.units ?? {}).map(({ each, most }) => each ?? most),
+  ];
+  if (costs.some((cost) => typeof cost === "function")) yield [problems.invalidCost];
   if (refusingLimits(audience).some(({ scope }) => scope === "user"))
     yield [problems.invalidUser(userHeaderName(settings.brand))];
   if (settings.origins) yield [problems.routeNotFound];
@@ -152,7 +156,7 @@ function* outageErrors({ policy: { settings } }: Audience): Generator<Entry> {
     yield [problems.originTimeout(settings.originTimeoutSeconds)];
   }
   if (auth !== "passthrough" || settings.scopes) yield [problems.authUnavailable];
-  if (budget || ((hourly || Object.keys(settings.quotas).length > 0) && health))
+  if (budget || settings.units || ((hourly || Object.keys(settings.quotas).length > 0) && health))
     yield [problems.budgetCheckFailed, budget ? undefined : "Your usage could not be read."];
   if (idempotency) yield [problems.idempotencyCheckFailed];
   if (idempotency || budget || webhooks) yield [problems.busy];

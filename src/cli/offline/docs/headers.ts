@@ -1,6 +1,6 @@
 import { mayBeCapped } from "../../../admin/output-hold.ts";
 import { take } from "../../../core/bucket.ts";
-import { BUDGET, canRefuse, HOURLY, isMetered, isQuota, named } from "../../../core/limit.ts";
+import { BUDGET, canRefuse, HOURLY, isMetered, isQuota, isRouted, named } from "../../../core/limit.ts";
 import { MEASURES } from "../../../core/measures.ts";
 import { HOUR_MS } from "../../../core/time.ts";
 import { bucketLimit, familyMode } from "../../../policy/allowances.ts";
@@ -50,7 +50,7 @@ function firstResponse({ policy, terms }: Audience): HeaderChanges {
   for (const quota of terms.limits) {
     const isOnEveryRoute = !isMetered(quota) && quota.scope !== "user" && !policy.settings.quotas[quota.name]?.routes;
     if (isQuota(quota) && canRefuse(quota) && isOnEveryRoute) {
-      appendQuotaHeaders(headers, exampleStanding(quota, 1, EXAMPLE_TIME_MS), undefined);
+      appendQuotaHeaders(headers, exampleStanding(quota, isRouted(quota) ? 0 : 1, EXAMPLE_TIME_MS), undefined);
     }
   }
   const [hourly, budget] = [named(terms.limits, HOURLY), named(terms.limits, BUDGET)];
@@ -69,7 +69,7 @@ function firstResponse({ policy, terms }: Audience): HeaderChanges {
 
 function meanings(audience: Audience): (readonly [name: string, meaning: string])[] {
   const { policy } = audience;
-  const { brand, families, hourly, budget, idempotency } = policy.settings;
+  const { brand, families, hourly, budget, units, idempotency } = policy.settings;
   const budgetNames = budgetHeaderNames(brand);
   const writesCap = policy.routes.metered.entries.some(({ route, value }) => mayBeCapped(value, route));
   const hasQuotas = refusingLimits(audience).some(isQuota);
@@ -106,10 +106,11 @@ function meanings(audience: Audience): (readonly [name: string, meaning: string]
       budgetNames.outputCap,
       "The output cap that a call was given, because it named none or what is left cannot pay for its own.",
     ],
+    [units, budgetNames.units, "The units that this call cost."],
     [
-      budget,
+      budget || Object.values(units ?? {}).some(({ most, receipts }) => most || receipts),
       budgetNames.receipt,
-      "On a metered call, the id of its receipt: quote it when you ask what the call was charged for.",
+      "The id of this call's receipt, if it has one: quote it when you ask what the call was charged for.",
     ],
     [idempotency, IDEMPOTENCY_HEADERS.replayed, "`true` on the stored reply to an earlier request."],
     [true, RETRY_HEADERS.after, "On a refusal that a wait will clear, the seconds to wait."],

@@ -1,6 +1,6 @@
 import { routeHoldText } from "../../../admin/output-hold.ts";
 import type { SlotKind } from "../../../core/controls.ts";
-import { BUDGET, HOURLY, isMetered, isQuota, named } from "../../../core/limit.ts";
+import { BUDGET, HOURLY, isMetered, isQuota, isRouted, isSold, named } from "../../../core/limit.ts";
 import { allowanceText, amountText, SCOPE_NOUNS } from "../../../core/limit-text.ts";
 import { MEASURES } from "../../../core/measures.ts";
 import type { Terms } from "../../../core/terms.ts";
@@ -16,9 +16,10 @@ import {
 } from "../../../policy/allowances.ts";
 import type { CompiledPolicy } from "../../../policy/compile.ts";
 import { DEFAULT_FAMILY } from "../../../policy/families.ts";
-import { credentialHeadersOf } from "../../../policy/schema.ts";
+import { credentialHeadersOf, healthPathOf } from "../../../policy/schema.ts";
 import { listText } from "../../../policy/setting.ts";
 import { settingOfLimit } from "../../../policy/setting-table.ts";
+import { DEFAULT_KIND, unitKindNamed, unitsText } from "../../../policy/units.ts";
 import { budgetHeaderNames, IDEMPOTENCY_HEADERS, userHeaderName } from "../../../wire/limit-headers.ts";
 import { type Audience, hasAmount, modesOf } from "./audience.ts";
 import { type Block, code, markdownTable, routeList } from "./markdown.ts";
@@ -42,6 +43,7 @@ export const LIMIT_SECTIONS = [
   familySection,
   hourlySection,
   budgetSection,
+  unitSection,
   quotaSection,
   modelCallSection,
   capSection,
@@ -129,18 +131,36 @@ function budgetSection(audience: Audience): Block[] {
   ];
 }
 
+function unitSection({ policy: { settings } }: Audience): Block[] {
+  const { units } = settings;
+  if (!units) return [];
+  const kinds = [...new Set([...Object.keys(units), DEFAULT_KIND])].map((name) => unitKindNamed(units, name));
+  const rows = kinds.map((kind) => {
+    const routes = [routeList(units[kind.name]?.routes ?? []), kind.name === DEFAULT_KIND && "everything else"];
+    return [code(kind.name), unitsText(kind), routes.filter(Boolean).join(", ")];
+  });
+  return [
+    "## Units",
+    "Calls cost units, and your usage lists them by these names. A reply of 500 or above costs none.",
+    markdownTable(["Name", "A call costs", "Routes"], rows),
+    kinds.some(({ isStated }) => isStated) &&
+      "A call that costs what it uses runs only if you have room for the most that it can cost.",
+  ];
+}
+
 function quotaSection(audience: Audience): Block[] {
   const { policy, terms } = audience;
   const { quotas: stated, brand } = policy.settings;
   const quotas = terms.limits.filter((limit) => isQuota(limit) && hasAmount(audience, limit.name));
   if (quotas.length === 0) return [];
+  const health = healthPathOf(policy.settings);
   const rows = quotas.map((quota) => {
     const routes = stated[quota.name]?.routes;
     return [
       code(quota.name) + (quota.mode === "observe" ? ` (${NOT_ENFORCED})` : ""),
       allowanceText(quota),
       SCOPE_NOUNS[quota.scope],
-      routes ? routeList(routes) : isMetered(quota) ? "model calls" : "all",
+      routes ? routeList(routes) : isMetered(quota) ? "model calls" : isRouted(quota) ? "all that cost units" : "all",
       quota.window ? RESETS[quota.window] : "A call counts until its reply ends.",
     ];
   });
@@ -148,6 +168,11 @@ function quotaSection(audience: Audience): Block[] {
     "## Quotas",
     "A request must fit every quota that applies to it. If one refuses it, it counts against none.",
     markdownTable(["Quota", "Allows", "For each", "Routes", "How it counts"], rows),
+    quotas.some((quota) => isSold(quota) && !isRouted(quota)) &&
+      "A reply of 500 or above does not count against your requests for a day or longer.",
+    health && `${code(`GET ${health}`)} says where you stand, and counts against no quota of a day or longer.`,
+    audience.readers.some(({ limits }) => limits.some(({ overage }) => overage)) &&
+      "Where an amount is followed by a price, calls go on past that amount, and you pay the price for each further request or unit.",
     quotas.some(({ scope }) => scope === "org") && "All of an organization's keys share its quotas.",
     quotas.some(({ scope }) => scope === "user") &&
       `Name the end user of a request in the ${code(userHeaderName(brand))} header.${policy.settings.budget ? ` A model call can name it in its body instead, as ${code("safety_identifier")}, ${code("user")} or ${code("metadata.user_id")}.` : ""}`,
@@ -230,15 +255,19 @@ function figuresOf(policy: CompiledPolicy, terms: Terms): Map<string, string | n
     const { burst, perMinute } = bucketLimit(family, terms);
     figures.set(`${code(family.name)} burst`, burst).set(`${code(family.name)} per minute`, perMinute);
   }
-  for (const { name, measure, amount } of terms.limits) {
+  for (const limit of terms.limits) {
+    const { name, measure, amount, overage } = limit;
     const figure = amount !== null && MEASURES[measure].notation.decimals > 0 ? amountText(measure, amount) : amount;
-    figures.set(settingOfLimit(name)?.limit.tierHeading ?? `${code(name)} quota`, figure ?? "no limit");
+    figures.set(
+      settingOfLimit(name)?.limit.tierHeading ?? `${code(name)} quota`,
+      overage ? allowanceText(limit) : (figure ?? "no limit"),
+    );
   }
   figures.set("Models", listText(allowedModels(policy, terms)?.map(code) ?? null));
   for (const [label, , most] of capsOf(policy, terms)) figures.set(label, most);
   const modes = new Set([
     ...(["family", "streams", "webhooks"] as const).flatMap((control) => modesOf(policy, terms, control)),
-    ...terms.limits.filter(({ amount }) => amount !== null).map(({ mode }) => mode),
+    ...terms.limits.filter(({ amount, overage }) => amount !== null || overage).map(({ mode }) => mode),
   ]);
   return figures.set("Enforced", modes.size > 1 ? "as above" : modes.has("observe") ? "not yet" : "yes");
 }
