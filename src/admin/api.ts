@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { decodePath } from "../policy/target.ts";
+import { IDEMPOTENCY_HEADERS } from "../wire/limit-headers.ts";
 import { log } from "../wire/log.ts";
 import { isProblem, newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
 import { requestTooLarge, routeNotFound } from "../wire/problems.ts";
@@ -46,7 +47,8 @@ export function createAdminApi(services: AdminServices): Hono {
       const actor = decodePath(c.req.header(ACTOR_HEADER) ?? "api").slice(0, ACTOR_CHARS);
       const [subject] = Object.values<string>(c.req.param());
       const identity: AdminIdentity = c.get("adminIdentity");
-      const result = await perform(operation, new Admin(services, c, identity, actor), input, subject);
+      const admin = new Admin(services, c, identity, actor);
+      const result = await perform(operation, admin, input, subject, c.req.header(IDEMPOTENCY_HEADERS.key));
       return isProblem(result) ? refuse(result) : Response.json(result, { status: operation.status });
     });
   }

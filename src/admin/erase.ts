@@ -34,6 +34,7 @@ export const eraseOrg = defineOperation({
   path: "/orgs/:org",
   summary: "Erase an organization: end its keys for good, and delete its names, settings, usage and stored replies",
   role: "owner",
+  needsOrg: "knownOrErased",
   logs: { "org.erase": "Erased an organization" },
   input: nothing,
   output: erasureReport,

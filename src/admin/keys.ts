@@ -26,8 +26,12 @@ const resetParts = z
   .partial(z.strictObject({ buckets: z.boolean(), window: z.boolean(), holds: z.boolean() }))
   .check(z.describe("With no field, the buckets and the window"));
 
-const notManaged = conflict("Headgate issues no keys under this policy.", 'Set auth: "managed" in the policy.');
-const keyRevoked = conflict("The key is revoked, which cannot be undone.", "Create a new key.");
+export const notManaged = conflict("Headgate issues no keys under this policy.", 'Set auth: "managed" in the policy.');
+export const keyRevoked = conflict("The key is revoked, which cannot be undone.", "Create a new key.");
+const beingErased = conflict(
+  "This organization is being erased, and a new key would end with it.",
+  "Wait until that is done.",
+);
 
 export const createKey = defineOperation({
   method: "POST",
@@ -48,6 +52,7 @@ export const createKey = defineOperation({
       faults.push({ field: "expiresAt", message: "must be in the future" });
     }
     if (faults.length > 0) return invalidInput(faults);
+    if (!(await admin.registry((registry) => registry.erasureProgress(input.org))).isDone) return beingErased;
 
     const id = newKeyId();
     const key = issueKey(policy.settings.brand, id);

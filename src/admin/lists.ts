@@ -6,6 +6,7 @@ import { isProblem, type Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
 import { summaryOf, viewKey } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
+import { orgsMeantBy, soughtName } from "./org-names.ts";
 import { currentOrg } from "./orgs.ts";
 import { badCursor, cursorOf, DEFAULT_PAGE_ROWS, positionIn } from "./paging.ts";
 import { keyQuery, nothing, orgQuery } from "./requests.ts";
@@ -32,7 +33,8 @@ export const listKeys = defineOperation({
   input: keyQuery,
   output: keyList,
   async run(admin, query) {
-    const page = await livePage(admin, "key", { ...query, q: query.q && soughtIn(query.q) }, liveKey);
+    const org = await soughtName(admin, query.org);
+    const page = await livePage(admin, "key", { ...query, org, q: query.q && soughtIn(query.q) }, liveKey);
     if (isProblem(page)) return page;
     return {
       keys: page.rows.flatMap(({ live, figures }) => (live ? [{ ...live, thisMonth: statedFigures(figures) }] : [])),
@@ -90,7 +92,7 @@ export const checkOrgName = defineOperation({
   input: nothing,
   output: orgNameCheck,
   async run(admin, _input, name) {
-    const near = await admin.registry((registry) => registry.orgsMeantBy(name));
+    const near = await orgsMeantBy(admin, name);
     return { exists: near === undefined, near: near ?? [] };
   },
 });

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { IDEMPOTENCY_HEADERS } from "../wire/limit-headers.ts";
 import { API_PATH } from "./mount.ts";
 import type { Operation } from "./operation.ts";
 import { importBatch, liveImportRow, stoppedImportRow } from "./requests.ts";
@@ -25,7 +26,7 @@ export function openApiDocument(operations: Readonly<Record<string, Operation>>)
   };
 }
 
-function describe({ method, path, summary, role, status, input, output }: Operation): object {
+function describe({ method, path, summary, role, status, issuesSecret, input, output }: Operation): object {
   // An import checks its rows one by one, so its own schema leaves them open.
   const accepted = jsonSchema(
     input === importBatch
@@ -41,6 +42,7 @@ function describe({ method, path, summary, role, status, input, output }: Operat
     description: `Needs at least the ${role} role.`,
     parameters: [
       ...(subject ? [{ name: subject, in: "path", required: true, schema: { type: "string" } }] : []),
+      ...(issuesSecret ? [{ name: IDEMPOTENCY_HEADERS.key, in: "header", schema: { type: "string" } }] : []),
       ...(method === "GET" ? fields.map(([name, schema]) => ({ name, in: "query", schema })) : []),
     ],
     ...(hasBody && {

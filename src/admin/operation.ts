@@ -4,9 +4,10 @@ import { check } from "../policy/faults.ts";
 import type { Problem } from "../wire/problem.ts";
 import { hasRole, type Role } from "../wire/roles.ts";
 import type { Admin } from "./admin.ts";
+import { issueOnce } from "./issue-once.ts";
 import { type NeededOrg, orgNameProblem } from "./org-names.ts";
 import { unlessDown } from "./outage.ts";
-import { forbidden, invalidInput } from "./problems.ts";
+import { adminUnavailable, forbidden, invalidInput, maybeIssued } from "./problems.ts";
 
 /**
  * One call of the admin API. Its route, its OpenAPI entry, and its use by the console and the CLI all come from this.
@@ -20,7 +21,7 @@ export interface Operation<Input extends z.ZodMiniType = z.ZodMiniType, Output e
   /** The least role that may run it. */
   readonly role: Role;
   readonly status?: 201;
-  /** A repeat would issue a second secret, so no client retries it. */
+  /** A repeat would issue a second secret, unless it comes with the same mark. */
   readonly issuesSecret?: true;
   /** Any other call takes a new name as a new organization's. */
   readonly needsOrg?: NeededOrg;
@@ -47,6 +48,7 @@ export async function perform<Input extends z.ZodMiniType, Output extends z.ZodM
   admin: Admin,
   input: unknown,
   subject = "",
+  issueMark?: string,
 ): Promise<z.output<Output> | Problem> {
   if (!hasRole(admin.role, operation.role)) return forbidden(admin.role, operation.role);
   if (subject.length > MAX_NAME_CHARS) {
@@ -58,8 +60,10 @@ export async function perform<Input extends z.ZodMiniType, Output extends z.ZodM
     const misnamed = operation.path.startsWith("/orgs/:") && (await orgNameProblem(admin, subject, operation.needsOrg));
     return misnamed || operation.run(admin, checked.value, subject);
   };
-  const running = run();
+  const isMarked = operation.issuesSecret && issueMark;
+  const running = isMarked ? issueOnce(admin, `${operation.path} ${subject} ${issueMark}`, run) : run();
   // A change that touches two objects must not stop between them because its client left.
   admin.waitUntil(Promise.allSettled([running]));
-  return unlessDown(`${operation.method} ${operation.path}`, running);
+  const result = await unlessDown(`${operation.method} ${operation.path}`, running);
+  return result === adminUnavailable && operation.issuesSecret ? maybeIssued : result;
 }

@@ -15,6 +15,7 @@ export type NeededOrg = "known" | "knownOrErased";
 export async function orgNameProblem(admin: Admin, name: string, needed?: NeededOrg): Promise<Problem | undefined> {
   const { value, faults: [fault] = [] } = check(orgName, name);
   if (value === name && !needed) return undefined;
+  if (needed === "knownOrErased" && (await admin.registry((registry) => registry.isInFlux(name)))) return undefined;
   const near = await orgsMeantBy(admin, name);
   if (!near) return undefined;
   if (value === name) return orgNotFound(near);

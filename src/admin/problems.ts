@@ -99,3 +99,15 @@ export const adminUnavailable: Problem = {
   ),
   retryAfterSeconds: 2,
 };
+
+export const maybeIssued: Problem = {
+  ...adminUnavailable,
+  suggestedAction: "See in the audit log whether a secret was issued, before you ask for another.",
+};
+
+/** `id` is of the key or the admin, or `null` if the first call has not ended well. */
+export function alreadyIssued(id: string | null): Problem {
+  const detail = `This was sent before, and ${id ? `issued a secret for ${id}` : "may have issued a secret"}. This time none was issued.`;
+  const action = "A secret is shown only once, so replace it if it was lost.";
+  return { ...adminProblem(409, "already_issued", "Already issued", detail, action), members: { id } };
+}

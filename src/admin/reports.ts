@@ -2,21 +2,23 @@ import * as z from "zod/mini";
 import { dayOf } from "../core/cycle.ts";
 import { isQuota, tallyNameOf } from "../core/limit.ts";
 import { statedAmount } from "../core/limit-text.ts";
-import { BY_ADDRESS, MAX_NAME_CHARS } from "../core/names.ts";
+import { BY_ADDRESS } from "../core/names.ts";
 import { OBSERVED_DAYS } from "../core/retention.ts";
 import { isoTime } from "../core/time.ts";
-import { matching } from "../policy/fields.ts";
+import { matching, oneOf } from "../policy/fields.ts";
 import { auditPhrases } from "./audit-phrases.ts";
 import { defineOperation } from "./operation.ts";
+import { soughtName } from "./org-names.ts";
 import { DEFAULT_PAGE_ROWS } from "./paging.ts";
-import { pageSize, queryNumber, textLine } from "./requests.ts";
+import { pageSize, queryNumber, storedName } from "./requests.ts";
 import { limitResource } from "./resources.ts";
 
 const DEFAULT_OBSERVED_DAYS = 7;
 const OBSERVED_ROWS = 1000;
 
 const auditQuery = z.strictObject({
-  subject: z.optional(textLine(MAX_NAME_CHARS)).check(z.describe("A key's id, an organization or an admin's id")),
+  subject: z.optional(storedName).check(z.describe("A key's id, an organization or an admin's id")),
+  include: z.optional(oneOf(["keys"])).check(z.describe("Adds the changes to an organization's keys")),
   cursor: z.optional(matching(/^\d{1,15}$/, "the nextCursor of the page before")),
   limit: pageSize,
 });
@@ -71,10 +73,11 @@ export const listAudit = defineOperation({
   role: "viewer",
   input: auditQuery,
   output: auditList,
-  async run(admin, { subject, cursor, limit = DEFAULT_PAGE_ROWS }) {
+  async run(admin, { subject, include, cursor, limit = DEFAULT_PAGE_ROWS }) {
+    const sought = await soughtName(admin, subject);
     const beforeSeq = Number(cursor ?? Number.MAX_SAFE_INTEGER);
     // One row too many tells whether there is another page.
-    const rows = await admin.registry((registry) => registry.audit(subject, beforeSeq, limit + 1));
+    const rows = await admin.registry((registry) => registry.audit(sought, beforeSeq, limit + 1, include === "keys"));
     const entries = rows.slice(0, limit).map(({ atMs, actor, action, subject, details, changes }) => {
       const entry = {
         at: isoTime(atMs),

@@ -5,7 +5,6 @@ import type { AdminIdentity } from "../admin/access.ts";
 import { Admin, type AdminServices } from "../admin/admin.ts";
 import { type Operation, perform } from "../admin/operation.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
-import { randomHex } from "../wire/digest.ts";
 import type { Problem } from "../wire/problem.ts";
 import { hasRole } from "../wire/roles.ts";
 import { Heading, Notice } from "./components/blocks.tsx";
@@ -16,6 +15,9 @@ import { Form } from "./form.ts";
 import { RoleContext } from "./permissions.tsx";
 import { unsavedForm } from "./problems.ts";
 import { handOver, type Session, type SignedIn, saveSession } from "./session.ts";
+
+/** The field by which a form that issues a secret is known when it is sent again. */
+export const ISSUE_MARK = "issueMark";
 
 export type Page = (request: PageRequest) => Response | Promise<Response>;
 
@@ -95,7 +97,7 @@ export class PageRequest {
     input: object = {},
     subject = this.subject,
   ): Promise<z.output<Output> | Problem> {
-    return perform(operation, this.#admin, input, subject);
+    return perform(operation, this.#admin, input, subject, this.sent?.text(ISSUE_MARK));
   }
 
   /** Empty if the form had no such file. */
@@ -158,10 +160,5 @@ export class PageRequest {
   async confirmAt(path: string, confirmation: string): Promise<Response> {
     await saveSession(this.#context, { ...this.session, handover: handOver(path, confirmation) });
     return this.goTo(path);
-  }
-
-  /** Outdates the forms that are open, so that none issues a secret by being sent again. */
-  noteIssue(subject: string): Promise<void> {
-    return saveSession(this.#context, { ...this.session, lastIssue: { mark: randomHex(8), subject } });
   }
 }

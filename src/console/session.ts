@@ -22,8 +22,6 @@ export interface Session {
   readonly expiresAtMs: number;
   /** Every form carries it, and a page that is not the console's cannot know it. */
   readonly formSecret: string;
-  /** The latest showing of a new secret. A form that was opened before it has probably been sent already. */
-  readonly lastIssue?: { readonly mark: string; readonly subject: string };
   readonly handover?: Handover;
 }
 

@@ -13,6 +13,7 @@ import { type BackupRow, type BackupSize, backupPage, backupSize } from "./regis
 import { type ErasureStep, eraseSome } from "./registry/eraser.ts";
 import { type ErasureProgress, Erasures, type OpenErasure } from "./registry/erasures.ts";
 import { Handles } from "./registry/handles.ts";
+import { type Issue, Issues } from "./registry/issues.ts";
 import { type IndexedKey, KeyIndex } from "./registry/key-index.ts";
 import { type LeadScope, Leads } from "./registry/leads.ts";
 import { type Listing, type ListingQuery, list } from "./registry/listing.ts";
@@ -39,6 +40,7 @@ export interface Tables {
   readonly observations: Observations;
   readonly admins: Admins;
   readonly sessions: Sessions;
+  readonly issues: Issues;
   readonly usage: UsageReport;
   readonly orgs: OrgIndex;
   readonly leads: Leads;
@@ -112,8 +114,8 @@ export class Registry extends StoredObject<Tables> {
     return this.state.handles.callerOf(handle);
   }
 
-  audit(subject: string | undefined, beforeSeq: number, limit: number): AuditRow[] {
-    return this.state.audit.list(subject, beforeSeq, limit);
+  audit(subject: string | undefined, beforeSeq: number, limit: number, withKeys = false): AuditRow[] {
+    return this.state.audit.list(subject, beforeSeq, limit, withKeys);
   }
 
   isAudited(action: string, subject: string, reference: string): boolean {
@@ -185,6 +187,14 @@ export class Registry extends StoredObject<Tables> {
 
   removeAdmin(id: string, entry: StoredAuditEntry): void {
     if (this.state.admins.remove(id)) this.state.audit.append(entry, Date.now());
+  }
+
+  claimIssue(digest: string): Issue | undefined {
+    return this.state.issues.claim(digest);
+  }
+
+  endIssue(digest: string, id: string | undefined): void {
+    this.state.issues.end(digest, id);
   }
 
   openSession(session: NewSession): void {
@@ -266,6 +276,11 @@ export class Registry extends StoredObject<Tables> {
     return step;
   }
 
+  /** Whether a name may be missing from the list only because of an erasure, or of a restore that is under way. */
+  isInFlux(org: string): boolean {
+    return this.state.erasures.closureOf(org) !== undefined || this.state.restoration.isUnderWay(Date.now());
+  }
+
   erasureProgress(org: string): ErasureProgress {
     return this.state.erasures.progress(org);
   }
@@ -288,6 +303,7 @@ export class Registry extends StoredObject<Tables> {
       observations: new Observations(db),
       admins: new Admins(db),
       sessions: new Sessions(db),
+      issues: new Issues(db),
       usage: new UsageReport(db),
       orgs: new OrgIndex(db),
       leads: new Leads(db),

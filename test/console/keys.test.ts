@@ -16,7 +16,7 @@ describe("creating a key", () => {
     const page = await (await open(`/_headgate/new-key?org=${org}`)).submit({ name: "Production" });
     expect(page.text).toContain(`curl -i -H 'Authorization: Bearer ${secretIn(page)}' 'https://api.example/v1/health'`);
     expect((await clientFor(secretIn(page)).fetch("/v1/items")).status).toBe(200);
-    expect(page.headers.get("set-cookie")).not.toContain(secretIn(page).slice(-40));
+    expect(page.headers.get("set-cookie")).toBeNull();
 
     const [key] = (await admin("GET", `/keys?org=${org}`)).body.keys;
     expect(key.overrides).toEqual({});

@@ -22,7 +22,7 @@ export function addAuditCommand(program: Command): void {
   program
     .command("audit")
     .description("who changed what, newest first")
-    .argument("[subject]", "only the changes to this key id, organization or admin id")
+    .argument("[subject]", "only the changes to this key id or admin id, or to this organization and its keys")
     .addOption(valueOption("--limit <count>", "how many to list", positiveCount).default(LISTED_ENTRIES))
     .addOption(new Option("--all", "list every one").conflicts("limit"))
     .addOption(csvOption())
@@ -33,7 +33,7 @@ export function addAuditCommand(program: Command): void {
 async function showAudit(named: string | undefined, options: AuditOptions): Promise<void> {
   const subject = named && (issuedKeyId(named) ?? named);
   const { rows, hasMore } = await gatherPages(options.all ? Number.POSITIVE_INFINITY : options.limit, async (page) => {
-    const { entries, nextCursor } = await callAdmin(listAudit, { input: { subject, ...page } });
+    const { entries, nextCursor } = await callAdmin(listAudit, { input: { subject, include: "keys", ...page } });
     return [entries, nextCursor];
   });
   report({ entries: rows, hasMore }, options, ({ entries }) => {

@@ -35,5 +35,7 @@ export function sortIn(form: Form): Figure | undefined {
 
 /** Only the fields that were filled in. */
 export function queryIn(form: Form, names: readonly string[]): Values {
-  return Object.fromEntries(names.flatMap((name) => (form.text(name) ? [[name, form.text(name)]] : [])));
+  return Object.fromEntries(
+    names.flatMap((name) => (form.text(name) ? [[name, name === "org" ? form.values.org : form.text(name)]] : [])),
+  );
 }

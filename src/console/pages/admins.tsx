@@ -6,9 +6,10 @@ import { ROLES, type Role } from "../../wire/roles.ts";
 import { Badge, Card, Heading, Notice, Time } from "../components/blocks.tsx";
 import { Input, PostForm, Select, Submit } from "../components/fields.tsx";
 import { Table } from "../components/table.tsx";
+import { unreadWarning, Warnings } from "../components/warnings.tsx";
 import type { Page, PageRequest } from "../page-request.tsx";
 import { PATHS, pathTo } from "../paths.ts";
-import { Copyable, IssueMark, issue } from "./secrets.tsx";
+import { Copyable, IssueMark } from "./secrets.tsx";
 
 const ROLE_LABELS: Readonly<Record<Role, string>> = {
   viewer: "Viewer: only reads",
@@ -19,13 +20,15 @@ const ROLE_LABELS: Readonly<Record<Role, string>> = {
 const REMOVE_PATH = `${PATHS.admins}/:subject/remove`;
 
 const adminsPage: Page = async (request) => {
-  const result = await issue(request, (sent) =>
-    request.perform(createAdmin, { name: sent.text("name"), role: sent.text("role") }),
-  );
-  if (result && !isProblem(result)) return showToken(request, result);
-
   const found = await request.perform(listAdmins);
   if (isProblem(found)) return request.fail(found);
+  const { sent } = request;
+  const input = { name: sent?.text("name"), role: sent?.text("role") };
+  const isTaken = found.admins.some(({ name }) => name === input.name);
+  const warnings = isTaken ? [`There is an admin named “${input.name}” already, whose token goes on working.`] : [];
+  const result = sent && (unreadWarning(sent, warnings) ?? (await request.perform(createAdmin, input)));
+  if (result && !isProblem(result)) return showToken(request, result);
+
   const form = request.form(result);
   return request.show(
     { title: "Admins", problem: result },
@@ -58,7 +61,8 @@ const adminsPage: Page = async (request) => {
       </div>
       <Card title="Add an admin">
         <PostForm session={request.session} form={form}>
-          <IssueMark session={request.session} />
+          <IssueMark form={form} />
+          <Warnings of={warnings} />
           <div class="pair">
             <Input form={form} name="name" label="Name" hint="A person or a program." required />
             <Select form={form} name="role" label="Role" options={ROLES.map((role) => [role, ROLE_LABELS[role]])} />

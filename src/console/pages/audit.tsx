@@ -8,8 +8,11 @@ import type { Page } from "../page-request.tsx";
 import { PATHS } from "../paths.ts";
 
 export const auditPage: Page = async (request) => {
-  const query = { subject: request.query.text("subject"), cursor: request.query.text("cursor") };
-  const found = await request.perform(listAudit, query);
+  const query = {
+    subject: request.query.text("subject") && request.query.values.subject,
+    cursor: request.query.text("cursor"),
+  };
+  const found = await request.perform(listAudit, { ...query, include: "keys" });
   if (isProblem(found)) return request.fail(found);
   return request.show(
     { title: "Audit log" },

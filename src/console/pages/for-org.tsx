@@ -28,7 +28,7 @@ const resolveOrg = defineOperation({
   },
 });
 
-/** The admin API takes any name as an organization's. Here a name that none has is more likely a slip. */
+/** The admin API takes a new name as a new organization's. Here a name that none has is more likely a slip. */
 export function orgRoute(
   subpath: string,
   operation: Operation,
@@ -41,21 +41,13 @@ export function orgRoute(
     if (isProblem(name)) return request.fail(name);
     const update = (patch: object) => request.perform(updateOrg, { ...patch, ifRevision: org.revision });
     const account = { ...org, scope: "org", id: org.org, back: [org.org, orgPath(org.org)], update } as const;
-    if (!request.sent?.text("setUp"))
-      return name.exists || isInUse(org) ? show(request, account) : showNone(request, name.near);
+    if (!request.sent?.text("setUp")) return name.exists ? show(request, account) : showNone(request, name.near);
     const made = await request.perform(updateOrg);
     return isProblem(made)
       ? request.fail(made)
       : request.confirmAt(orgPath(request.subject), "The organization is set up.");
   };
   return { path: ORG_PATH + subpath, operation, page };
-}
-
-/** The Registry hears of traffic some minutes after the organization does. */
-function isInUse({ revision, openStreams, webhookIds, quotas }: OrganizationResource): boolean {
-  return (
-    revision + openStreams + webhookIds.length > 0 || Object.values(quotas).some(({ used, held }) => used + held > 0)
-  );
 }
 
 function showNone(request: PageRequest, near: readonly string[]): ReturnType<Page> {

@@ -1,24 +1,25 @@
-import type { FC } from "hono/jsx";
-import { createKey, rotateKey } from "../../admin/keys.ts";
+import { createKey, keyRevoked, notManaged, rotateKey } from "../../admin/keys.ts";
+import { listKeys } from "../../admin/lists.ts";
+import { showOrg } from "../../admin/orgs.ts";
 import { invalidInput } from "../../admin/problems.ts";
-import type { IssuedKey } from "../../admin/resources.ts";
+import type { IssuedKey, KeySummary } from "../../admin/resources.ts";
+import { newKeyWarnings, secretWarnings } from "../../admin/warnings.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../../core/time.ts";
 import { termsOfTier } from "../../policy/allowances.ts";
 import { healthPathOf } from "../../policy/schema.ts";
-import { KEY_ID } from "../../wire/api-key.ts";
-import { isProblem } from "../../wire/problem.ts";
+import { isProblem, type Problem } from "../../wire/problem.ts";
 import { Heading, Notice } from "../components/blocks.tsx";
 import { Input, Select } from "../components/fields.tsx";
 import { AmountInputs, ExpiryInput, ShortInputs, TierSelect } from "../components/limit-fields.tsx";
+import { unreadWarning, Warnings } from "../components/warnings.tsx";
 import { Form } from "../form.ts";
 import type { Page, PageRequest } from "../page-request.tsx";
 import { keyPath, PATHS } from "../paths.ts";
 import { pageNotFound } from "../problems.ts";
-import type { Session } from "../session.ts";
 import { boxFaults, editsIn, inputNames, settingFields } from "../setting-fields.ts";
 import { keyRoute } from "./for-key.ts";
 import { doubtAboutOrg, OrgInput } from "./org-field.tsx";
-import { alreadyIssued, Copyable, IssueMark, issue } from "./secrets.tsx";
+import { Copyable, IssueMark } from "./secrets.tsx";
 
 const GRACES = [
   [DAY_MS, "In 24 hours"],
@@ -29,16 +30,27 @@ const GRACES = [
 ] as const;
 
 export const newKeyPage: Page = async (request) => {
-  const { policy, session } = request;
+  const { policy, sent } = request;
   if (policy.settings.auth !== "managed") return request.fail(pageNotFound);
   // What an empty field comes to depends on the organization and the tier, which are yet to be chosen.
   const fields = settingFields(policy, "newKey", termsOfTier(policy, undefined)).map(
     ({ placeholder: _, ...field }) => field,
   );
-  const result = await issue(request, async (sent) => {
+  const typed = request.form(undefined, new Form({ org: request.query.text("org") }));
+  const org = typed.text("org") && (await request.perform(showOrg, {}, typed.text("org")));
+  const twin = await twinOf(request, typed);
+  const warnings = [
+    ...(org && !isProblem(org) ? newKeyWarnings(org) : []),
+    ...(twin
+      ? [
+          `A key named “${twin.name}” was issued to this organization in the last hour. If its secret is lost, rotate it.`,
+        ]
+      : []),
+  ];
+  const create = async (sent: Form): Promise<IssuedKey | Problem> => {
     const faults = boxFaults(sent, fields);
     if (faults.length > 0) return invalidInput(faults);
-    const doubt = await doubtAboutOrg(request, sent);
+    const doubt = unreadWarning(sent, warnings) ?? (await doubtAboutOrg(request, sent));
     if (doubt) return doubt;
     return request.perform(createKey, {
       name: sent.text("name"),
@@ -47,16 +59,18 @@ export const newKeyPage: Page = async (request) => {
       ...editsIn(sent, fields),
       expiresAt: sent.time("expiresAt"),
     });
-  });
+  };
+  const result = sent && (await create(sent));
   if (result && !isProblem(result)) return showIssued(request, "Key created", result);
 
-  const form = request.form(result, new Form({ org: request.query.text("org") }));
+  const form = request.form(result, typed);
   const hasMore = [...fields.flatMap(inputNames), "expiresAt"].some((name) => form.text(name));
   return request.showForm(
     { title: "Create a key", form, back: ["API keys", PATHS.keys], submit: "Create the key" },
     <>
-      <IssueMark session={session} />
-      <IssuedKeyLink session={session} form={form} />
+      <IssueMark form={form} />
+      <Warnings of={warnings} />
+      {twin && <a href={keyPath(twin.id)}>Open the key that was issued</a>}
       <Input
         form={form}
         name="name"
@@ -81,9 +95,12 @@ export const newKeyPage: Page = async (request) => {
 };
 
 export const rotatePage = keyRoute("/rotate", rotateKey, async (request, key) => {
-  const result = await issue(request, (sent) =>
-    request.perform(rotateKey, { graceSeconds: sent.count("graceSeconds") }),
-  );
+  if (request.policy.settings.auth !== "managed") return request.fail(notManaged);
+  if (key.status === "revoked") return request.fail(keyRevoked);
+  const [{ sent }, warnings] = [request, secretWarnings(key)];
+  const result =
+    sent &&
+    (unreadWarning(sent, warnings) ?? (await request.perform(rotateKey, { graceSeconds: sent.count("graceSeconds") })));
   if (result && !isProblem(result)) return showIssued(request, "Key rotated", result);
 
   const form = request.form(result);
@@ -96,17 +113,22 @@ export const rotatePage = keyRoute("/rotate", rotateKey, async (request, key) =>
       about: "It gets a new secret, and keeps its id, its limits and every count.",
     },
     <>
-      <IssueMark session={request.session} />
-      <IssuedKeyLink session={request.session} form={form} />
+      <IssueMark form={form} />
+      <Warnings of={warnings} />
       <Select form={form} name="graceSeconds" label="The old secret stops working" options={options} />
     </>,
   );
 });
 
-const IssuedKeyLink: FC<{ session: Session; form: Form }> = ({ session: { lastIssue }, form }) =>
-  form.problem === alreadyIssued && lastIssue && KEY_ID.test(lastIssue.subject) ? (
-    <a href={keyPath(lastIssue.subject)}>Open the key that was issued</a>
-  ) : null;
+/** After a lost reply, a form that is opened anew has a new mark. */
+async function twinOf(request: PageRequest, typed: Form): Promise<KeySummary | undefined> {
+  const [name, org] = [typed.text("name"), typed.text("org")];
+  const found = name && org && (await request.perform(listKeys, { org, q: name }));
+  const keys = found && !isProblem(found) ? found.keys : [];
+  return keys.find(
+    (key) => key.name === name && !key.revokedAt && Date.parse(key.createdAt ?? "") > Date.now() - HOUR_MS,
+  );
+}
 
 function showIssued(request: PageRequest, title: string, issued: IssuedKey): ReturnType<Page> {
   return request.show(

@@ -1,32 +1,17 @@
 import type { FC } from "hono/jsx";
-import { conflict } from "../../admin/problems.ts";
-import { isProblem, type Problem } from "../../wire/problem.ts";
+import { randomHex } from "../../wire/digest.ts";
 import type { Form } from "../form.ts";
-import type { PageRequest } from "../page-request.tsx";
-import type { Session } from "../session.ts";
+import { ISSUE_MARK } from "../page-request.tsx";
 
 /** What the forms that issue a key or an admin token share. */
 
-export const alreadyIssued = conflict(
-  "A secret has been issued since this form was opened, so this time none was.",
-  "It is shown only once, so replace it if you lost it. To go ahead all the same, send the form again.",
+/** A secret is shown in the answer to the POST, which a reload sends again. After a refusal, sending the form is a new choice. */
+export const IssueMark: FC<{ form: Form }> = ({ form }) => (
+  <>
+    <input type="hidden" name={ISSUE_MARK} value={(!form.problem && form.text(ISSUE_MARK)) || randomHex(16)} />
+    {form.problem?.code === "already_issued" && <p>To issue another, send the form again.</p>}
+  </>
 );
-
-/** A secret is stored nowhere, so it must be shown in the answer to the POST, which a reload sends again. */
-export async function issue<Issued extends { readonly id: string }>(
-  request: PageRequest,
-  run: (sent: Form) => Promise<Issued | Problem>,
-): Promise<Issued | Problem | undefined> {
-  const { sent, session } = request;
-  if (!sent) return undefined;
-  if (sent.text("issueMark") !== session.lastIssue?.mark) return alreadyIssued;
-  const result = await run(sent);
-  if (!isProblem(result)) await request.noteIssue(result.id);
-  return result;
-}
-
-export const IssueMark: FC<{ session: Session }> = ({ session: { lastIssue } }) =>
-  lastIssue ? <input type="hidden" name="issueMark" value={lastIssue.mark} /> : null;
 
 /** The script reveals the button. Without it, one click selects the text. */
 export const Copyable: FC<{ id: string; title: string; label: string; text: string }> = ({

@@ -2,6 +2,15 @@ import { Table } from "./table.ts";
 
 const KEPT_ENTRIES = 100_000;
 
+/** Those of the keys that the organization `?2` has now, and of those that have left it, up to their move. */
+const OF_ITS_KEYS = `
+  action GLOB 'key.*' AND (subject IN (SELECT id FROM keys WHERE org = ?2) OR seq <= (SELECT seq FROM moves WHERE id = subject))`;
+
+const MOVES = `
+  WITH moves AS MATERIALIZED (
+    SELECT subject AS id, max(seq) AS seq FROM audit WHERE action = 'key.update' AND changes ->> '$.org.from' = ?2 GROUP BY subject
+  )`;
+
 export interface StoredAuditEntry {
   readonly actor: string;
   readonly action: string;
@@ -32,11 +41,11 @@ export class AuditLog extends Table {
   }
 
   /** Newest first. */
-  list(subject: string | undefined, beforeSeq: number, limit: number): AuditRow[] {
+  list(subject: string | undefined, beforeSeq: number, limit: number, withKeys: boolean): AuditRow[] {
     return this.db.rows<AuditRow>(
-      `SELECT seq, at_ms AS atMs, actor, action, subject, details, changes FROM audit
-       WHERE seq < ? AND subject = coalesce(?, subject) ORDER BY seq DESC LIMIT ?`,
-      ...[beforeSeq, subject ?? null, limit],
+      `${MOVES} SELECT seq, at_ms AS atMs, actor, action, subject, details, changes FROM audit
+       WHERE seq < ?1 AND (subject = coalesce(?2, subject) OR ?4 AND ${OF_ITS_KEYS}) ORDER BY seq DESC LIMIT ?3`,
+      ...[beforeSeq, subject ?? null, limit, Number(withKeys)],
     );
   }
 }

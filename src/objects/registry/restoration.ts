@@ -37,9 +37,13 @@ export class Restoration extends Table {
     return this.db.has(update, to, Number(isLast), from);
   }
 
+  isUnderWay(nowMs: number): boolean {
+    return this.db.has("SELECT 1 FROM restoration WHERE busy_until_ms > ?", nowMs);
+  }
+
   /** Makes sure that no more is restored. Returns false, and changes nothing, while a restore is under way. */
   end(nowMs: number): boolean {
-    if (this.db.has("SELECT 1 FROM restoration WHERE busy_until_ms > ?", nowMs)) return false;
+    if (this.isUnderWay(nowMs)) return false;
     this.db.exec("UPDATE restoration SET sha256 = ''");
     return true;
   }

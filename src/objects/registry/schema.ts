@@ -31,6 +31,7 @@ const TABLES = `
     created_at_ms INTEGER NOT NULL
   );
   CREATE TABLE IF NOT EXISTS sessions (id TEXT PRIMARY KEY, admin_id TEXT, expires_at_ms INTEGER NOT NULL, draft TEXT);
+  CREATE TABLE IF NOT EXISTS issues (seq INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, id TEXT);
 
   CREATE TABLE IF NOT EXISTS usage_inbox (
     org TEXT, key_id TEXT, day INTEGER, sent_at_ms INTEGER NOT NULL, usage TEXT NOT NULL, PRIMARY KEY (org, key_id, day)

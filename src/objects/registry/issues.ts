@@ -1,0 +1,24 @@
+import { Table } from "./table.ts";
+
+const KEPT_ISSUES = 10_000;
+
+/** `id` is of the key or the admin. It is `null` while the call runs, and stays so if that failed half-way. */
+export type Issue = { id: string | null };
+
+/** The calls that issued a secret, by a digest of the mark that each came with. The oldest give way. */
+export class Issues extends Table {
+  /** Returns the earlier call with this mark, if there was one. */
+  claim(digest: string): Issue | undefined {
+    const [earlier] = this.db.rows<Issue>("SELECT id FROM issues WHERE digest = ?", digest);
+    if (earlier) return earlier;
+    this.db.exec("INSERT INTO issues (digest) VALUES (?)", digest);
+    this.db.exec("DELETE FROM issues WHERE seq <= last_insert_rowid() - ?", KEPT_ISSUES);
+    return undefined;
+  }
+
+  /** Without an `id` the call was refused, and its mark can be used again. */
+  end(digest: string, id: string | undefined): void {
+    if (id) this.db.exec("UPDATE issues SET id = ? WHERE digest = ?", id, digest);
+    else this.db.exec("DELETE FROM issues WHERE digest = ?", digest);
+  }
+}
