@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
-import { ADJUSTMENTS, amountOf, type Charge, flatCharge } from "../core/charge.ts";
-import { BUDGET, isMetered, isPrepaid, named, type Standing } from "../core/limit.ts";
+import { ADJUSTMENTS, amountOf, bookedCharge, type Charge } from "../core/charge.ts";
+import { SUMMED, type Summed } from "../core/figures.ts";
+import { BUDGET, isMetered, isPrepaid, isSold, named, type Standing } from "../core/limit.ts";
 import { MEASURES } from "../core/measures.ts";
 import { toMicroUsd } from "../core/money.ts";
 import { ERASED_ORG, MAX_NAME_CHARS } from "../core/names.ts";
@@ -10,6 +11,8 @@ import { windowNamed } from "../core/windows.ts";
 import type { KeyView } from "../objects/key.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { decimal, shortName, wholeNumber } from "../policy/fields.ts";
+import type { Settings } from "../policy/schema.ts";
+import type { LimitKind } from "../policy/setting.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
@@ -25,8 +28,12 @@ import { keyDetail } from "./resources.ts";
 /** So many of a key's latest calls tell which limits a correction is likely for. */
 const EXAMINED_RECEIPTS = 500;
 
+const signedCount = z.optional(wholeNumber(-10_000_000_000_000, 10_000_000_000_000));
+
 const adjustment = z.strictObject({
-  tokens: z.optional(wholeNumber(-10_000_000_000_000, 10_000_000_000_000)),
+  requests: signedCount.check(z.describe("It reaches only quotas of a day or longer")),
+  units: signedCount,
+  tokens: signedCount,
   usd: z.optional(decimal(-1_000_000_000, 1_000_000_000, "a number of dollars")),
   quota: z
     .optional(z.nullable(shortName))
@@ -55,11 +62,18 @@ export const adjustKey = defineOperation({
   }),
   run: (admin, input, id) =>
     withKey(admin, id, async (view) => {
-      const { tokens = 0, usd = 0, quota, reference } = input;
-      if (!admin.policy.settings.budget) return invalidInput([controlIsOff("An adjustment", "budget")]);
-      const change = flatCharge(ADJUSTMENTS, tokens, toMicroUsd(usd), false);
-      if (tokens === 0 && toMicroUsd(usd) === 0)
-        return invalidInput([{ field: "tokens", message: "or usd must be given, and not 0" }]);
+      const { usd = 0, quota, reference } = input;
+      const usable = adjustableMeasures(admin.policy.settings);
+      const unusable = SUMMED.filter((measure) => input[measure] && !usable.includes(measure));
+      if (unusable.length > 0)
+        return invalidInput(unusable.map((measure) => controlIsOff(measure, measure === "units" ? measure : "budget")));
+      const change = bookedCharge(ADJUSTMENTS, { ...input, microUsd: toMicroUsd(usd) });
+      if (change.lines.length === 0) {
+        const [field = "", ...others] = usable;
+        return invalidInput([
+          { field, message: `${others.map((other) => `or ${other} `).join("")}must be given, and not 0` },
+        ]);
+      }
 
       if (!(await isKnownCaller(admin, id, view))) return keyNotFound;
       const presentOrg = view.org ?? id;
@@ -89,6 +103,16 @@ export const adjustKey = defineOperation({
     }),
 });
 
+/** What a correction can be made in under this policy, the likeliest first. */
+export function adjustableMeasures({ budget, units }: Settings): Summed[] {
+  return [...(budget ? (["tokens", "usd"] as const) : []), ...(units ? (["units"] as const) : []), "requests"];
+}
+
+/** Whether a correction can reach it. One that only protects the origin is left as it is. */
+export function isAdjustable({ window, ...limit }: LimitKind): boolean {
+  return isMetered(limit) || isSold({ ...limit, window: window ?? undefined });
+}
+
 export function refundTooLarge(detail: string, suggestedAction = "Check the amount, and the key's usage."): Problem {
   return unprocessable("refund_too_large", detail, suggestedAction);
 }
@@ -115,7 +139,8 @@ async function standingsFor(
 
 /**
  * Unless a quota is named: the limits that one call would have met. Of those with routes of their own,
- * that is the group that bore most of the key's latest calls, and no second balance.
+ * that is the group that bore most of the key's latest calls, and no second balance. Calls that are sold by the request
+ * or the unit leave no receipts to tell by, so such a limit is reached only if no other of its measure covers all routes.
  */
 function limitsReached(
   { settings }: CompiledPolicy,
@@ -124,7 +149,7 @@ function limitsReached(
   change: Charge,
   quota: string | null | undefined,
 ): Standing[] | Problem {
-  const touched = standings.filter((limit) => isMetered(limit) && amountOf(change, limit) !== 0);
+  const touched = standings.filter((limit) => isAdjustable(limit) && amountOf(change, limit) !== 0);
   if (quota === null) return [];
   if (quota !== undefined) {
     const message = `must be a limit on what this changes, which are: ${touched.map(({ name }) => name).join(", ") || "none"}`;
@@ -133,12 +158,14 @@ function limitsReached(
   }
   // What a minute or an hour no longer counts needs no giving back.
   const hasLeft = (limit: Standing): boolean => windowNamed(limit.window)?.kind === "recent" && isShort(limit, change);
-  const counting = touched.filter((limit) => (limit.amount !== null || limit.name === BUDGET) && !hasLeft(limit));
+  const counting = touched.filter(
+    (limit) => (limit.amount !== null || limit.overage || limit.name === BUDGET) && !hasLeft(limit),
+  );
   const routesOf = ({ name }: Standing): string | undefined => settings.quotas[name]?.routes?.toSorted().join();
   const general = counting.filter((limit) => routesOf(limit) === undefined);
-  const hasBalance = (limit: Standing): boolean =>
-    general.some((other) => isPrepaid(other) && other.measure === limit.measure);
-  const bound = counting.filter((limit) => !general.includes(limit) && !(isPrepaid(limit) && hasBalance(limit)));
+  const givesWay = (limit: Standing): boolean =>
+    general.some((other) => other.measure === limit.measure && (isSold(limit) || [limit, other].every(isPrepaid)));
+  const bound = counting.filter((limit) => !general.includes(limit) && !givesWay(limit));
   const borneBy = (limit: Standing): number =>
     receipts
       .filter(({ bearers }) => bearers.some(({ limits }) => named(limits, limit.name)))

@@ -1,6 +1,6 @@
-import type { ReceiptResource } from "./receipts.ts";
+import type { StatedReceipt } from "../wire/receipt.ts";
 import { limitNoun } from "./summaries.ts";
-import { chargeText, isRefundable } from "./trace-text.ts";
+import { chargeText, isRefundable, refundedOf } from "./trace-text.ts";
 
 /** What the console and the CLI say after a call that moves money, which may have been a repeat. */
 
@@ -23,9 +23,9 @@ export function adjustmentOutcome({ adjusted }: Adjusted): string {
   return `The charge is corrected for ${adjusted.org}, in its usage and in ${limits || "no limit"}.`;
 }
 
-export function refundOutcome(receipt: ReceiptResource & Outcome): string {
-  const { isRepeat, refunds, refundedTokens, org } = receipt;
-  if (!isRepeat) return `Refunded ${chargeText(refunds.at(-1)?.usd ?? 0, refundedTokens)} to ${org}.`;
+export function refundOutcome(receipt: StatedReceipt & Outcome): string {
+  const { isRepeat, refunds, org } = receipt;
+  if (!isRepeat) return `Refunded ${chargeText({ ...refundedOf(receipt), usd: refunds.at(-1)?.usd ?? 0 })} to ${org}.`;
   const hint = isRefundable(receipt) ? " To refund as much again, give another note." : "";
   return `Nothing was changed: this refund was made before.${hint}`;
 }

@@ -9,7 +9,7 @@ import { usageQuery } from "./requests.ts";
 import { type KeySummary, limitResource } from "./resources.ts";
 import { countedLimits, shareOf } from "./summaries.ts";
 import { rankUsage } from "./usage-ranking.ts";
-import { usageRanking } from "./usage-resources.ts";
+import { type Grouping, usageRanking } from "./usage-resources.ts";
 
 const { rows: heaviest } = usageRanking.shape;
 
@@ -24,7 +24,7 @@ const atLimit = z.object({
 
 const overview = z.object({
   ...z.pick(usageRanking, { from: true, to: true, asOf: true, isComplete: true, total: true, sort: true }).shape,
-  heaviest: z.object({ orgs: heaviest, keys: heaviest, models: heaviest }),
+  heaviest: z.object({ orgs: heaviest, keys: heaviest, models: heaviest, kinds: heaviest }),
   atLimit: z.array(atLimit),
   hasMoreAtLimit: z.boolean().check(z.describe("There may be more, which the lists find by state")),
 });
@@ -42,27 +42,30 @@ type Pressed = Pick<KeySummary, "state" | "limits" | "blockedBy" | "nearLimits">
 export const showOverview = defineOperation({
   method: "GET",
   path: "/overview",
-  summary: "The heaviest organizations, keys and models, by default of this month, and who is at or near a limit now",
+  summary:
+    "The heaviest organizations, keys, models and kinds of unit, by default of this month, and who is at or near a limit now",
   role: "viewer",
   input: usageQuery,
   output: overview,
   async run(admin, period) {
-    const rank = (by: "org" | "key" | "model"): ReturnType<typeof rankUsage.run> =>
+    const rank = (by: Grouping): ReturnType<typeof rankUsage.run> =>
       rankUsage.run(admin, { ...period, by, limit: HEAVIEST_ROWS }, "");
-    const [orgs, keys, models, ofOrgs, ofKeys] = await Promise.all([
+    const [orgs, keys, models, kinds, ofOrgs, ofKeys] = await Promise.all([
       rank("org"),
       rank("key"),
       rank("model"),
+      rank("kind"),
       atLimits(admin, "org", currentOrg),
       atLimits(admin, "key", liveKey),
     ]);
     if (isProblem(orgs)) return orgs;
     if (isProblem(keys)) return keys;
     if (isProblem(models)) return models;
+    if (isProblem(kinds)) return kinds;
     const { from, to, asOf, isComplete, total, sort } = orgs;
     return {
       ...{ from, to, asOf, isComplete, total, sort },
-      heaviest: { orgs: orgs.rows, keys: keys.rows, models: models.rows },
+      heaviest: { orgs: orgs.rows, keys: keys.rows, models: models.rows, kinds: kinds.rows },
       atLimit: [...ofOrgs.rows, ...ofKeys.rows].sort((a, b) => gravityOf(b) - gravityOf(a)),
       hasMoreAtLimit: ofOrgs.hasMore || ofKeys.hasMore,
     };

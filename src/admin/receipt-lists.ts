@@ -5,13 +5,13 @@ import { DAY_MS } from "../core/time.ts";
 import type { ReceiptQuery } from "../objects/key/receipts.ts";
 import { oneOf } from "../policy/fields.ts";
 import type { Problem } from "../wire/problem.ts";
-import { statedReceipt } from "../wire/receipt.ts";
+import { receiptResource, type StatedReceipt, statedReceipt } from "../wire/receipt.ts";
 import type { Admin } from "./admin.ts";
 import { findKey } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
 import { badCursor, cursorOf, DEFAULT_PAGE_ROWS, positionIn } from "./paging.ts";
 import { invalidInput, keyNotFound } from "./problems.ts";
-import { type ReceiptResource, receiptResource, receiptsKeptFromMs } from "./receipts.ts";
+import { receiptsKeptFromMs } from "./receipts.ts";
 import { queryNumber, textLine } from "./requests.ts";
 
 export const MOST_RECEIPTS_A_PAGE = 500;
@@ -27,7 +27,7 @@ const moment = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
 const receiptQuery = z.strictObject({
   from: z.optional(moment),
   to: z.optional(moment).check(z.describe("A date includes all of that UTC day")),
-  model: z.optional(textLine(MAX_NAME_CHARS + 2)).check(z.describe("As a receipt's line names it")),
+  model: z.optional(textLine(MAX_NAME_CHARS + 2)).check(z.describe("As a receipt's line names it, or a kind of unit")),
   basis: z.optional(oneOf(BASES)),
   cursor: z.optional(textLine(8192)),
   limit: z.optional(queryNumber(1, MOST_RECEIPTS_A_PAGE)),
@@ -98,8 +98,8 @@ async function newestOf(
   admin: Admin,
   keyIds: readonly string[],
   query: ReceiptQuery,
-): Promise<{ receipts: ReceiptResource[]; last: string }> {
-  let receipts: ReceiptResource[] = [];
+): Promise<{ receipts: StatedReceipt[]; last: string }> {
+  let receipts: StatedReceipt[] = [];
   let last = "";
   for (let start = 0; start < keyIds.length; start += KEYS_AT_ONCE) {
     const asking = keyIds.slice(start, start + KEYS_AT_ONCE).map(async (keyId) => {

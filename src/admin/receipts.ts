@@ -1,47 +1,13 @@
-import * as z from "zod/mini";
-import { BASES, ESTIMATE_REASONS, type Receipt } from "../core/receipt.ts";
+import type { Receipt } from "../core/receipt.ts";
 import { DAY_MS } from "../core/time.ts";
+import type { Settings } from "../policy/schema.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
-import { statedReceipt } from "../wire/receipt.ts";
+import { receiptResource, statedReceipt } from "../wire/receipt.ts";
 import type { Admin } from "./admin.ts";
 import { defineOperation } from "./operation.ts";
 import { adminProblem } from "./problems.ts";
 import { nothing } from "./requests.ts";
 import { traceId } from "./traces.ts";
-
-const [count, text] = [z.number(), z.string()];
-
-export const receiptResource = z.object({
-  id: text,
-  at: text.check(z.describe("When the call was admitted")),
-  keyId: text,
-  org: text.check(z.describe("The organization that paid")),
-  user: z.nullable(text),
-  route: text,
-  status: z.nullable(count).check(z.describe("The origin's; null if none was heard")),
-  durationMs: count,
-  providerRequestId: z.nullable(text),
-  basis: z.enum(BASES),
-  reason: z.optional(z.enum(ESTIMATE_REASONS)).check(z.describe("Why it is estimated")),
-  tokens: count,
-  usd: count,
-  costUsd: count.check(z.describe("Before the markup. It is not for customers")),
-  refundedUsd: count,
-  refundedTokens: count,
-  lines: z.array(
-    z.object({
-      model: text,
-      inputTokens: count,
-      cacheReadTokens: count,
-      cacheWriteTokens: count,
-      outputTokens: count,
-      usd: count,
-    }),
-  ),
-  refunds: z.array(z.object({ at: text, usd: count, note: z.nullable(text) })),
-});
-
-export type ReceiptResource = z.output<typeof receiptResource>;
 
 export const showReceipt = defineOperation({
   method: "GET",
@@ -55,6 +21,11 @@ export const showReceipt = defineOperation({
     return isProblem(found) ? found : statedReceipt(found.keyId, found.receipt);
   },
 });
+
+/** Whether any call gets one. */
+export function hasReceipts({ budget, units = {} }: Settings): boolean {
+  return budget !== undefined || Object.values(units).some(({ most, receipts }) => most !== undefined || receipts);
+}
 
 /** Receipts from before this may still be stored for a day, and are not shown. */
 export function receiptsKeptFromMs({ policy }: Admin): number {

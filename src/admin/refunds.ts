@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { amountOf, REFUNDS } from "../core/charge.ts";
+import { amountOf, isModelLine, REFUNDS } from "../core/charge.ts";
 import { MEASURES } from "../core/measures.ts";
 import { dollars, toMicroUsd } from "../core/money.ts";
 import {
@@ -12,13 +12,13 @@ import {
 } from "../core/receipt.ts";
 import { decimal } from "../policy/fields.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
-import { statedReceipt } from "../wire/receipt.ts";
+import { receiptResource, statedReceipt } from "../wire/receipt.ts";
 import { refundTooLarge } from "./adjustments.ts";
 import type { Admin } from "./admin.ts";
 import { findKey } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
 import { conflict } from "./problems.ts";
-import { findReceipt, receiptResource } from "./receipts.ts";
+import { findReceipt } from "./receipts.ts";
 import { auditOnce, isRepeat, note } from "./references.ts";
 
 const keyErased = conflict(
@@ -102,7 +102,7 @@ function whyRefused(receipt: Receipt, askedMicroUsd = 0): Problem {
   const leftMicroUsd = refundableMicroUsd(receipt);
   if (askedMicroUsd > 0 && amountOf(receipt, { measure: "usd" }) === 0)
     return refundTooLarge(
-      "This call was charged only tokens, which come back whole.",
+      `This call was charged only ${receipt.lines.some(isModelLine) ? "tokens" : "units"}, which come back whole.`,
       "Give no amount to refund them.",
     );
   if (askedMicroUsd > leftMicroUsd)

@@ -4,6 +4,7 @@ import { isReservedOrg, MAX_NAME_CHARS } from "../core/names.ts";
 import { ORG_STATES, STATES } from "../core/states.ts";
 import { matching, oneOf, shortName, tokenCount, wholeNumber } from "../policy/fields.ts";
 import { optionalAt, shapeAt } from "../policy/setting-table.ts";
+import { GROUPINGS } from "./usage-resources.ts";
 
 /** What the admin API accepts. */
 
@@ -108,11 +109,11 @@ export const usageQuery = z.strictObject(period).check(isInOrder);
 export const rankingQuery = z
   .strictObject({
     ...period,
-    by: z.optional(oneOf(["org", "key", "model"])),
+    by: z.optional(oneOf(GROUPINGS)),
     org: z.optional(storedName).check(z.describe("Only what was used for this organization")),
     sort: z
       .optional(oneOf([...USAGE_SORTS, "name"]))
-      .check(z.describe("By default the first of usd, tokens and requests that the policy counts")),
+      .check(z.describe("By default the first of usd, tokens, units and requests that the policy counts")),
     cursor: z.optional(textLine(8192)),
     limit: z.optional(queryNumber(1, RANKING_ROWS)),
   })

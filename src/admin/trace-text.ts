@@ -1,19 +1,19 @@
 import { REFUSAL_DAYS } from "../core/retention.ts";
 import { counted, thousands } from "../core/text.ts";
 import { statedAllowance } from "../policy/setting.ts";
-import type { ReceiptResource } from "./receipts.ts";
+import type { ChargeTotals, StatedReceipt } from "../wire/receipt.ts";
 import type { RefusalResource, TracedRefusal } from "./refusals.ts";
 import { figureText } from "./summaries.ts";
 
 /** How the console and the CLI both put a receipt and a refusal. */
 
-const BASIS_TEXTS: Readonly<Record<ReceiptResource["basis"], string>> = {
+const BASIS_TEXTS: Readonly<Record<StatedReceipt["basis"], string>> = {
   reported: "Reported: the reply gave these token counts.",
   stated: "Stated: your origin said what the call came to.",
   estimated: "Estimated by Headgate.",
 };
 
-const REASON_TEXTS: Readonly<Record<NonNullable<ReceiptResource["reason"]>, string>> = {
+const REASON_TEXTS: Readonly<Record<NonNullable<StatedReceipt["reason"]>, string>> = {
   unreported: "The reply ended without its full token counts.",
   failed: "The call failed after the model had begun.",
   stopped: "The call was stopped before its end, as when the client hangs up.",
@@ -21,8 +21,11 @@ const REASON_TEXTS: Readonly<Record<NonNullable<ReceiptResource["reason"]>, stri
   lapsed: "The gateway lost track of the call, and charged what it last knew of it.",
 };
 
-export function basisText({ basis, reason, lines }: ReceiptResource): string {
-  if (lines.length === 0 && !reason) return "The call failed before it had used anything.";
+export function basisText({ basis, reason, lines, units, status }: StatedReceipt): string {
+  if (lines.length === 0 && !reason) {
+    if (units) return "Stated: your policy or your origin said what the call costs.";
+    return (status ?? 500) < 400 ? "The call cost nothing." : "The call failed before it had used anything.";
+  }
   return reason ? `${BASIS_TEXTS[basis]} ${REASON_TEXTS[reason]}` : BASIS_TEXTS[basis];
 }
 
@@ -31,13 +34,21 @@ export function usdText(usd: number): string {
 }
 
 /** As `$0.25 and 1,200 tokens`. A policy without prices charges only tokens. */
-export function chargeText(usd: number, tokens: number): string {
-  const parts = [usd !== 0 && usdText(usd), tokens !== 0 && counted(tokens, "token")];
+export function chargeText({ usd, tokens, units }: ChargeTotals): string {
+  const parts = [usd && usdText(usd), tokens && counted(tokens, "token"), units && counted(units, "unit")];
   return parts.filter(Boolean).join(" and ") || "nothing";
 }
 
-export function isRefundable({ lines, refunds, usd, refundedUsd }: ReceiptResource): boolean {
-  return lines.length > 0 && (refunds.length === 0 || refundedUsd < usd);
+export function refundedOf(receipt: StatedReceipt): Record<"usd" | "tokens" | "units", number> {
+  return { usd: receipt.refundedUsd, tokens: receipt.refundedTokens, units: receipt.refundedUnits ?? 0 };
+}
+
+export function kindsText({ unitsBy = {} }: StatedReceipt): string {
+  return Object.keys(unitsBy).join(", ");
+}
+
+export function isRefundable({ lines, units = 0, refunds, usd, refundedUsd }: StatedReceipt): boolean {
+  return (lines.length > 0 || units > 0) && (refunds.length === 0 || refundedUsd < usd);
 }
 
 /** `undefined` for a rule that has no amount, such as the list of models. */

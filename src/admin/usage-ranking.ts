@@ -1,10 +1,10 @@
 import * as z from "zod/mini";
 import { dateOf, dayOf } from "../core/cycle.ts";
 import { UNUSED_DAY } from "../core/day-usage.ts";
-import { type Figure, isByModel, USAGE_SORTS } from "../core/figures.ts";
+import { type Figure, USAGE_SORTS } from "../core/figures.ts";
 import { REPORT_LAG_MS } from "../core/retention.ts";
 import { isoTime } from "../core/time.ts";
-import { figuresOf, sumOfDays } from "../core/usage-sums.ts";
+import { sumOfDays } from "../core/usage-sums.ts";
 import type { RankingQuery } from "../objects/registry/usage-ranking.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
@@ -14,8 +14,17 @@ import { badCursor, cursorOf, DEFAULT_PAGE_ROWS, positionIn } from "./paging.ts"
 import { invalidInput } from "./problems.ts";
 import { rankingQuery } from "./requests.ts";
 import { daysOf, orgDays } from "./usage.ts";
-import { type ModelRow, type UsageRanking, usageRanking } from "./usage-resources.ts";
-import { dayResource, figureIn, isCounted, modelRows, statedFigures } from "./usage-views.ts";
+import { type Grouping, type KindRow, type ModelRow, type UsageRanking, usageRanking } from "./usage-resources.ts";
+import {
+  dayResource,
+  figureIn,
+  ITEM_ROWS,
+  isCounted,
+  isCountedBy,
+  itemIn,
+  statedFigures,
+  totalsOf,
+} from "./usage-views.ts";
 
 type Position = NonNullable<RankingQuery["after"]>;
 type Placed = readonly [position: Position, row: UsageRanking["rows"][number]];
@@ -26,7 +35,7 @@ export const rankUsage = defineOperation({
   method: "GET",
   path: "/usage",
   summary:
-    "The deployment's or one organization's usage by organization, key or model, ranked; at most 5 minutes behind",
+    "The deployment's or one organization's usage by organization, key, model or kind of unit, ranked; at most 5 minutes behind",
   role: "viewer",
   input: rankingQuery,
   output: usageRanking,
@@ -39,12 +48,12 @@ export const rankUsage = defineOperation({
       from = to.replace(/\d\d$/, "01"),
       limit = DEFAULT_PAGE_ROWS,
     } = query;
-    const sort = query.sort ?? usualSort(admin.policy);
+    const sort = query.sort ?? usualSort(admin.policy, by);
     const after = positionIn(query.cursor, position);
     if (after === null) return badCursor;
     if (from > to) return invalidInput([{ field: "from", message: "must not be after today" }]);
-    if (by === "model" && sort !== "name" && !isByModel(sort)) {
-      return invalidInput([{ field: "sort", message: `cannot be ${sort}, which is not counted by model` }]);
+    if (sort !== "name" && !isCountedBy(by, sort)) {
+      return invalidInput([{ field: "sort", message: `cannot be ${sort}, which is not counted by ${by}` }]);
     }
 
     const [fromDay, toDay] = daysOf({ from, to });
@@ -52,8 +61,8 @@ export const rankUsage = defineOperation({
       ? admin.registry((registry) => registry.usageDays(undefined, fromDay, toDay))
       : orgDays(admin, org, [fromDay, toDay]));
     const found =
-      by === "model"
-        ? rankModels(modelRows(days.map(dayResource)), sort, after)
+      by === "model" || by === "kind"
+        ? rankItems(ITEM_ROWS[by](days.map(dayResource)), sort, after)
         : await rankCallers(admin, { scope: by, org, fromDay, toDay, sort, after, limit: limit + 1 });
     if (isProblem(found)) return found;
     const page = found.slice(0, limit);
@@ -65,15 +74,15 @@ export const rankUsage = defineOperation({
       sort,
       asOf: isoTime(nowMs - REPORT_LAG_MS),
       isComplete,
-      total: statedFigures(figuresOf(days.reduce((sum, [, usage]) => sumOfDays(sum, usage), UNUSED_DAY))),
+      total: totalsOf(days.reduce((sum, [, usage]) => sumOfDays(sum, usage), UNUSED_DAY)),
       rows: page.map(([, row]) => row),
       nextCursor: last && found.length > limit ? cursorOf(last) : null,
     };
   },
 });
 
-export function usualSort({ settings }: CompiledPolicy): Figure {
-  return USAGE_SORTS.find((figure) => isByModel(figure) && isCounted(figure, settings)) ?? "requests";
+export function usualSort({ settings }: CompiledPolicy, by: Grouping = "org"): Figure {
+  return USAGE_SORTS.find((figure) => isCountedBy(by, figure) && isCounted(figure, settings)) ?? "units";
 }
 
 async function rankCallers(admin: Admin, query: RankingQuery): Promise<Placed[] | Problem> {
@@ -91,12 +100,16 @@ function cutsOldMonth(fromDay: number, horizonDay: number): Problem {
   return invalidInput([{ field, message }]);
 }
 
-/** A day has only so many models, so they are ranked here. */
-function rankModels(rows: readonly ModelRow[], sort: Figure | "name", after: Position | undefined): Placed[] {
+/** A day has only so many models and kinds, so they are ranked here. */
+function rankItems(
+  rows: readonly (ModelRow | KindRow)[],
+  sort: Figure | "name",
+  after: Position | undefined,
+): Placed[] {
   const compare = ([figureA, a]: Position, [figureB, b]: Position): number =>
     figureB - figureA || Number(a > b) - Number(a < b);
   return rows
-    .map((row): Placed => [[sort === "name" ? 0 : figureIn(row, sort), row.model, ""], row])
+    .map((row): Placed => [[sort === "name" ? 0 : figureIn(row, sort), itemIn(row), ""], row])
     .filter(([place]) => !after || compare(after, place) < 0)
     .sort(([a], [b]) => compare(a, b));
 }

@@ -5,7 +5,7 @@ import { byFigure, USAGE_SORTS } from "../core/figures.ts";
 
 const count = z.number();
 const text = z.string();
-const countsByLimit = z.record(text, count);
+const countsByName = z.record(text, count);
 
 export const figures = byFigure((figure) =>
   figure === "observed" ? count.check(z.describe("What observe mode would have refused")) : count,
@@ -23,11 +23,17 @@ export const modelRow = z.object({
   usd: count,
 });
 
+const totals = z.object({
+  ...figures,
+  freeRequests: count.check(z.describe("Those of the requests that nobody pays for: errors, and the health route")),
+  unitsBy: countsByName.check(z.describe("The units, by the name of their kind")),
+});
+
 const dayUsage = z.object({
   date: text,
-  ...figures,
-  refusedBy: countsByLimit,
-  observedBy: countsByLimit,
+  ...totals.shape,
+  refusedBy: countsByName,
+  observedBy: countsByName,
   models: z.array(z.omit(modelRow, { tokens: true })),
 });
 
@@ -41,7 +47,10 @@ const freshness = {
 };
 
 const orgRow = z.object({ org: text, ...figures });
-const rankedUsage = z.union([z.object({ id: text, name: text, ...orgRow.shape }), orgRow, modelRow]);
+const kindRow = z.object({ kind: text, units: count });
+const rankedUsage = z.union([z.object({ id: text, name: text, ...orgRow.shape }), orgRow, modelRow, kindRow]);
+
+export const GROUPINGS = ["org", "key", "model", "kind"] as const;
 
 export const keyUsage = z.object({ id: text, days });
 export const orgUsage = z.object({
@@ -58,10 +67,10 @@ export const deploymentUsage = z.object({ ...freshness, days });
 export const usageRanking = z.object({
   from: text,
   to: text,
-  by: z.enum(["org", "key", "model"]),
+  by: z.enum(GROUPINGS),
   sort: z.enum([...USAGE_SORTS, "name"]),
   ...freshness,
-  total: z.object(figures).check(z.describe("Of the whole period, and not of this page")),
+  total: totals.check(z.describe("Of the whole period, and not of this page")),
   rows: z.array(rankedUsage).check(z.describe("A key that has moved has a row for each organization")),
   nextCursor: z.nullable(text),
 });
@@ -74,6 +83,9 @@ export const collectedUsage = z.object({
 });
 
 export type DayResource = z.output<typeof dayUsage>;
+export type UsageTotals = z.output<typeof totals>;
+export type Grouping = (typeof GROUPINGS)[number];
+export type KindRow = z.output<typeof kindRow>;
 export type ModelRow = z.output<typeof modelRow>;
 export type KeyUsage = z.output<typeof keyUsage>;
 export type OrgUsage = z.output<typeof orgUsage>;

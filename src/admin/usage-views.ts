@@ -1,23 +1,29 @@
 import { dateOf } from "../core/cycle.ts";
-import { type DayUsage, sumOfModels } from "../core/day-usage.ts";
-import { byFigure, FIGURES, type Figure, type Figures, SUMMED } from "../core/figures.ts";
+import { type DayUsage, sumOfCounts, sumOfModels } from "../core/day-usage.ts";
+import { byFigure, FIGURES, type Figure, type Figures, isByModel, SUMMED } from "../core/figures.ts";
 import { toMicroUsd, toUsd } from "../core/money.ts";
 import { totalTokens } from "../core/usage.ts";
 import { figuresOf, modelsOf } from "../core/usage-sums.ts";
 import type { SeriesEntry } from "../objects/series.ts";
 import type { Settings } from "../policy/schema.ts";
-import type { DayResource, ModelRow, UsageRanking } from "./usage-resources.ts";
+import type { DayResource, Grouping, KindRow, ModelRow, UsageRanking, UsageTotals } from "./usage-resources.ts";
 
 export function dayResource([day, usage]: SeriesEntry<DayUsage>): DayResource {
   return {
     date: dateOf(day),
-    ...statedFigures(figuresOf(usage)),
+    ...totalsOf(usage),
     refusedBy: usage.refusals,
     observedBy: usage.observed,
     models: modelsOf(usage)
       .sort((a, b) => b.microUsd - a.microUsd || a.model.localeCompare(b.model))
       .map(({ microUsd, ...counts }) => ({ ...counts, usd: toUsd(microUsd) })),
   };
+}
+
+export function totalsOf(usage: DayUsage): UsageTotals {
+  const { freeRequests = 0, unitsBy = {} } = usage;
+  const used = Object.entries(unitsBy).filter(([, units]) => units !== 0);
+  return { ...statedFigures(figuresOf(usage)), freeRequests, unitsBy: Object.fromEntries(used) };
 }
 
 export function statedFigures(figures: Figures): Figures {
@@ -32,6 +38,26 @@ export function modelRows(days: readonly DayResource[]): ModelRow[] {
   return sumOfModels([], lines)
     .map(({ microUsd, ...counts }) => ({ ...counts, tokens: totalTokens([counts]), usd: toUsd(microUsd) }))
     .sort((a, b) => b.usd - a.usd || b.tokens - a.tokens);
+}
+
+/** One row for each kind of unit, the most first. */
+export function kindRows(days: readonly DayResource[]): KindRow[] {
+  const sums = days.reduce<DayResource["unitsBy"]>((sum, { unitsBy = {} }) => sumOfCounts(sum, unitsBy, 1), {});
+  return Object.entries(sums)
+    .map(([kind, units]) => ({ kind, units }))
+    .sort((a, b) => b.units - a.units);
+}
+
+export const ITEM_ROWS = { model: modelRows, kind: kindRows };
+
+/** Whether the rows of a grouping have that figure. */
+export function isCountedBy(by: Grouping, figure: Figure): boolean {
+  return by === "kind" ? figure === "units" : by !== "model" || isByModel(figure);
+}
+
+/** The name of a row that is a model's or a kind of unit's. */
+export function itemIn(row: ModelRow | KindRow): string {
+  return "model" in row ? row.model : row.kind;
 }
 
 export function figureIn(row: UsageRanking["rows"][number], figure: Figure): number {

@@ -69,7 +69,7 @@ export class Form {
     if (start && fault.message.startsWith(start)) return words;
     return fault.message
       .replace(/^must be a time with its zone.*/, "must be a date and a time")
-      .replace(/^or usd must/, "or dollars must")
+      .replace(/^or usd /, "or dollars ")
       .replace("`from`", "the first day")
       .replace(/ from -\S+ to /, " without a sign, up to ");
   }

@@ -48,7 +48,22 @@ export function unitsOf({ lines }: Charge): Record<string, number> {
   return { ...units };
 }
 
-/** A charge of which only the totals are known, such as an operator's correction. */
+/** A correction or an import, of which only the totals are known. Units and requests are no part of a model's line. */
+export function bookedCharge(
+  name: string,
+  {
+    tokens = 0,
+    microUsd = 0,
+    units = 0,
+    requests = 0,
+  }: Partial<Record<"tokens" | "microUsd" | "units" | "requests", number>>,
+): Charge {
+  const ofModel = tokens || microUsd ? flatCharge(name, tokens, microUsd, false).lines : [];
+  const ofCalls = units || requests ? [{ ...NO_TOKENS, model: name, microUsd: 0, units, requests }] : [];
+  return { lines: [...ofModel, ...ofCalls], isEstimated: false };
+}
+
+/** A model's charge of which only the totals are known. */
 export function flatCharge(model: string, tokens: number, microUsd: number, isEstimated: boolean): Charge {
   return { lines: [{ ...NO_TOKENS, model, outputTokens: tokens, microUsd }], isEstimated };
 }

@@ -119,7 +119,7 @@ export function isDaily({ window }: Pick<Limit, "window">): boolean {
 }
 
 /** Whether it is part of what a customer pays for, and not there to protect the origin. An error costs nothing of it. */
-export function isSold(limit: Limit): boolean {
+export function isSold(limit: Pick<Limit, "scope" | "measure" | "window">): boolean {
   return isRouted(limit) || (countsRequests(limit) && isDaily(limit) && limit.scope !== "address");
 }
 

@@ -14,10 +14,13 @@ export interface NetUse {
 export function netUseOver(days: readonly DayUsage[], presentOrg: string): NetUse[] {
   const byOrg = Map.groupBy(days.flatMap(sharesOf).reverse(), ({ org = presentOrg }) => org);
   return [...byOrg].map(([org, shares]) => {
-    const sumOf = (measure: Summed): number =>
-      shares.reduce((sum, day) => sum + (day[MEASURES[measure].field] ?? 0), 0);
+    const sumOf = (measure: Summed): number => shares.reduce((sum, day) => sum + chargedOn(day, measure), 0);
     return { org, used: Object.fromEntries(SUMMED.map((measure) => [measure, sumOf(measure)])) };
   });
+}
+
+function chargedOn(day: DayUsage, measure: Summed): number {
+  return (day[MEASURES[measure].field] ?? 0) - (measure === "requests" ? (day.freeRequests ?? 0) : 0);
 }
 
 /** Set if a change would give an organization back more than it was charged. */

@@ -1,9 +1,9 @@
+import * as z from "zod/mini";
 import { amountOf, type Charge, isModelLine, unitsOf } from "../core/charge.ts";
 import type { Measure } from "../core/measures.ts";
 import { toUsd } from "../core/money.ts";
-import { type Basis, basisOf, type Receipt, refundedMicroUsd } from "../core/receipt.ts";
+import { BASES, basisOf, ESTIMATE_REASONS, type Receipt, refundedMicroUsd } from "../core/receipt.ts";
 import { isoTime } from "../core/time.ts";
-import type { TokenCounts } from "../core/usage.ts";
 
 export interface ChargeTotals {
   readonly tokens: number;
@@ -13,28 +13,43 @@ export interface ChargeTotals {
   readonly requests?: number;
 }
 
+const [count, text] = [z.number(), z.string()];
+
 /** A receipt as the admin API and the queue give it. Dollars are decimal numbers, exact to six places. */
-export interface StatedReceipt extends ChargeTotals {
-  readonly id: string;
-  readonly at: string;
-  readonly keyId: string;
-  readonly org: string;
-  readonly user: string | null;
-  readonly route: string;
-  readonly status: number | null;
-  readonly durationMs: number;
-  readonly providerRequestId: string | null;
-  readonly basis: Basis;
-  readonly reason?: Receipt["reason"];
-  readonly costUsd: number;
-  readonly refundedUsd: number;
-  readonly refundedTokens: number;
-  readonly refundedUnits?: number;
-  /** By the name of their kind. */
-  readonly unitsBy?: Record<string, number>;
-  readonly lines: (TokenCounts & { readonly model: string; readonly usd: number })[];
-  readonly refunds: { readonly at: string; readonly usd: number; readonly note: string | null }[];
-}
+export const receiptResource = z.object({
+  id: text,
+  at: text.check(z.describe("When the call was admitted")),
+  keyId: text,
+  org: text.check(z.describe("The organization that paid")),
+  user: z.nullable(text),
+  route: text,
+  status: z.nullable(count).check(z.describe("The origin's; null if none was heard")),
+  durationMs: count,
+  providerRequestId: z.nullable(text),
+  basis: z.enum(BASES),
+  reason: z.optional(z.enum(ESTIMATE_REASONS)).check(z.describe("Why it is estimated")),
+  tokens: count,
+  usd: count,
+  units: z.optional(count).check(z.describe("Missing if it has none, as are unitsBy and refundedUnits")),
+  unitsBy: z.optional(z.record(text, count)).check(z.describe("By the name of their kind")),
+  costUsd: count.check(z.describe("Before the markup. It is not for customers")),
+  refundedUsd: count,
+  refundedTokens: count,
+  refundedUnits: z.optional(count),
+  lines: z.array(
+    z.object({
+      model: text,
+      inputTokens: count,
+      cacheReadTokens: count,
+      cacheWriteTokens: count,
+      outputTokens: count,
+      usd: count,
+    }),
+  ),
+  refunds: z.array(z.object({ at: text, usd: count, note: z.nullable(text) })),
+});
+
+export type StatedReceipt = z.output<typeof receiptResource>;
 
 export interface Movement {
   /** The same each time that this event is delivered. */

@@ -123,7 +123,7 @@ describe("the deployment's report", () => {
     const { asOf, ...report } = await get("/usage");
     await objectOf(guestLedgerName("user", sha256Hex(JSON.stringify([key.org, "ada"])))).runAlarmsFor(HOUR);
 
-    const figures = { requests: 1, tokens: 2000, usd: 0.0004, refusals: 0, observed: 0 };
+    const figures = { requests: 1, units: 0, tokens: 2000, usd: 0.0004, refusals: 0, observed: 0 };
     expect(asOf).toBe(`${year}-01-09T08:30:00.000Z`);
     expect(report).toEqual({
       from: `${year}-01-01`,
@@ -131,7 +131,7 @@ describe("the deployment's report", () => {
       by: "org",
       sort: "usd",
       isComplete: true,
-      total: figures,
+      total: { ...figures, freeRequests: 0, unitsBy: {} },
       rows: [{ org: key.org, ...figures }],
       nextCursor: null,
     });
@@ -278,7 +278,7 @@ describe("the deployment's report", () => {
     await admin("PATCH", `/keys/${moved.id}`, { org: "another" });
 
     const { rows, isComplete } = await get("/usage");
-    const figures = { requests: 10, tokens: 1400, usd: 0, refusals: 4, observed: 0 };
+    const figures = { requests: 10, units: 0, tokens: 1400, usd: 0, refusals: 4, observed: 0 };
     expect(isComplete).toBe(true);
     expect(new Set(rows)).toEqual(new Set([idle, moved].map(({ org }) => ({ org, ...figures }))));
     expect((await get("/usage?by=model")).rows).toMatchObject([{ model: "(unrecorded)", tokens: 2800 }]);

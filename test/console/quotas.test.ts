@@ -58,7 +58,7 @@ test("a key's page and its organization's show each quota, with dollars as dolla
   expect((await open(orgPage)).text).toContain(`Quota spend ${spend}`);
   const { text } = await open(keyPage);
   expect(text).toContain(`Quota spend Organization ${spend}`);
-  expect(text).toContain("Quota daily 1 of 100 requests a day 99 left Resets on 10 Jan 2041");
+  expect(text).toContain("Quota daily Correct the count 1 of 100 requests a day 99 left Resets on 10 Jan 2041");
   expect(text).not.toContain("Quota credit");
 });
 

@@ -3,6 +3,7 @@ import { Option } from "commander";
 import { type Adjustment, adjustKey } from "../../admin/adjustments.ts";
 import { type Credit, creditKey } from "../../admin/balances.ts";
 import { adjustmentOutcome, creditOutcome } from "../../admin/outcomes.ts";
+import { SUMMED } from "../../core/figures.ts";
 import { amount } from "../input/amount.ts";
 import { count, type JsonOption, valueOption } from "../input/options.ts";
 import { report } from "../output/terminal.ts";
@@ -28,6 +29,8 @@ export function creditOptions(): Option[] {
 
 export function adjustOptions(): Option[] {
   return [
+    valueOption("--requests <count>", "requests to charge; below 0, as in -100, to refund", signed(count)),
+    valueOption("--units <units>", "units to charge; below 0, as in -500, to refund", signed(count)),
     valueOption("--tokens <tokens>", "tokens to charge; below 0, as in -5k, to refund", signed(count)),
     valueOption("--usd <dollars>", "dollars to charge; below 0, as in -0.25, to refund", signed(amount)),
     new Option("--quota <name>", 'the one limit that it reaches; "none" changes only the usage'),
@@ -46,7 +49,7 @@ export function balanceChange<Options extends CreditOptions | AdjustOptions>(
   input: Omit<Options, "json" | "reference"> & { reference: string };
   optionOf: Record<string, string>;
 } {
-  const named = ["quota", "amount", "tokens", "usd", "org", "reference", "note"].map((field) => [field, `--${field}`]);
+  const named = ["quota", "amount", ...SUMMED, "org", "reference", "note"].map((field) => [field, `--${field}`]);
   return { subject, input: { ...fields, reference }, optionOf: Object.fromEntries(named) };
 }
 

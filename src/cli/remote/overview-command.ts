@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Overview, showOverview } from "../../admin/overview.ts";
 import { countedLimits, useText } from "../../admin/summaries.ts";
-import { figureIn, figuresToShow } from "../../admin/usage-views.ts";
+import { figureIn, figuresToShow, itemIn } from "../../admin/usage-views.ts";
 import { FIGURES } from "../../core/figures.ts";
 import { type JsonOption, jsonOption } from "../input/options.ts";
 import { facts, table } from "../output/table.ts";
@@ -32,10 +32,10 @@ function describeOverview(found: Overview): string[] {
 }
 
 function describeHeaviest({ heaviest, sort }: Overview): string[] {
-  const figure = sort === "name" ? "requests" : sort;
   return Object.entries(heaviest).flatMap(([heading, rows]) => {
+    const figure = heading === "kinds" ? "units" : sort === "name" ? "requests" : sort;
     const cells = rows.map((row) => [
-      "model" in row ? row.model : "id" in row ? `${row.id} ${row.name}` : row.org,
+      "id" in row ? `${row.id} ${row.name}` : "org" in row ? row.org : itemIn(row),
       useText(figure, figureIn(row, figure)),
     ]);
     return rows.length > 0 ? ["", ...table([`heaviest ${heading}`, figure], cells)] : [];

@@ -1,16 +1,16 @@
-import type { ReceiptResource } from "../../admin/receipts.ts";
-import { chargeText } from "../../admin/trace-text.ts";
+import { chargeText, refundedOf } from "../../admin/trace-text.ts";
 import type { DayResource } from "../../admin/usage-resources.ts";
-import { modelRows } from "../../admin/usage-views.ts";
+import { itemIn, kindRows, modelRows } from "../../admin/usage-views.ts";
 import { ADJUSTMENTS, REFUNDS } from "../../core/charge.ts";
+import { sumOfCounts } from "../../core/day-usage.ts";
 import { snakeCase } from "../../core/text.ts";
 import { totalTokens } from "../../core/usage.ts";
-import type { ChargeTotals } from "../../wire/receipt.ts";
+import type { StatedReceipt } from "../../wire/receipt.ts";
 import { csv } from "../output/csv.ts";
 import { remark } from "../output/terminal.ts";
 import { type Period, sumOf, type UsageRow } from "./usage-table.ts";
 
-/** A row for each change to the bill, dated as the usage report dates it, so that `tokens` and `usd` add up to that. */
+/** A row for each change to the bill, dated as the usage report dates it, so that the rows add up to that. */
 
 interface Statement {
   readonly period: Period;
@@ -22,17 +22,20 @@ interface Statement {
 
 const FIELDS = [
   ...["type", "at", "receipt", "keyId", "org", "user", "route", "status", "basis", "reason", "model"],
-  ...["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "tokens", "usd", "note"],
+  ...["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "tokens", "usd", "note", "kind", "units"],
 ];
-const SUMS = ["usd", "tokens"] as const;
-const NOTHING: ChargeTotals = { usd: 0, tokens: 0 };
+export const SUMS = ["usd", "tokens", "units"] as const;
+export const NOTHING = { usd: 0, tokens: 0, units: 0 };
+
+type Sums = typeof NOTHING;
 
 export async function* receiptCsv(
-  pages: AsyncIterable<readonly ReceiptResource[]>,
+  pages: AsyncIterable<readonly StatedReceipt[]>,
   { period, model, withCost, days }: Statement,
 ): AsyncIterable<string[]> {
   const fields = withCost ? [...FIELDS, "costUsd"] : FIELDS;
   let [total, refunded, hasHeadings] = [NOTHING, NOTHING, false];
+  let otherUnitsBy = Object.fromEntries(kindRows(days ?? []).map(({ kind, units }) => [kind, units]));
   function linesOf(rows: readonly UsageRow[]): string[] {
     const cells = rows.map((row) => fields.map((field) => row[field]));
     const lines = csv(fields.map(snakeCase), cells).slice(hasHeadings ? 1 : 0);
@@ -44,42 +47,64 @@ export async function* receiptCsv(
 
   for await (const page of pages) {
     const rows = page.flatMap((receipt) => rowsOf(receipt, period));
-    yield linesOf(rows.filter((row) => model === undefined || row.model === model));
+    for (const { unitsBy = {} } of page) otherUnitsBy = sumOfCounts(otherUnitsBy, unitsBy, -1);
+    yield linesOf(rows.filter((row) => model === undefined || (row.model ?? row.kind) === model));
   }
-  yield linesOf(days ? rowsWithoutReceipt(days, refunded) : []);
+  yield linesOf(days ? rowsWithoutReceipt(days, refunded, otherUnitsBy) : []);
 
   const reported = days ? sumOf(days, SUMS) : total;
   if (SUMS.some((sum) => reported[sum] !== total[sum]))
     remark(
-      `These rows come to ${chargeText(total.usd, total.tokens)}, and the usage report to ${chargeText(reported.usd, reported.tokens)}. Some receipts are no longer kept, or calls ended while this ran.`,
+      `These rows come to ${chargeText(total)}, and the usage report to ${chargeText(reported)}. Some receipts are no longer kept, or calls ended while this ran.`,
     );
 }
 
-function rowsOf(receipt: ReceiptResource, period: Period): UsageRow[] {
-  const { id, at, keyId, org, user, route, status, basis, reason, lines, refunds, refundedTokens, costUsd } = receipt;
+function rowsOf(receipt: StatedReceipt, period: Period): UsageRow[] {
+  const { id, at, keyId, org, user, route, status, basis, reason, lines, unitsBy = {}, refunds, costUsd } = receipt;
   const call = { receipt: id, keyId, org, user, route, status, basis, reason };
-  const charges = lines.length > 0 ? lines.map((line) => ({ ...line, tokens: totalTokens([line]) })) : [NOTHING];
+  const charges = [
+    ...lines.map((line) => ({ ...NOTHING, ...line, tokens: totalTokens([line]) })),
+    ...Object.entries(unitsBy).map(([kind, units]) => ({ ...NOTHING, kind, units })),
+  ];
   const refundRows = refunds.map(({ at, usd, note }, index) => {
-    const tokens = index === refunds.length - 1 ? -refundedTokens : 0;
-    return { ...call, type: "refund", at, tokens, usd: -usd, note };
+    const { tokens, units } = index === refunds.length - 1 ? refundedOf(receipt) : NOTHING;
+    return { ...call, type: "refund", at, ...negated({ usd, tokens, units }), note };
   });
   return [
     // A receipt has one cost for all of its lines.
-    ...charges.map((charge, index) => ({ ...call, type: "call", at, ...charge, costUsd: index === 0 ? costUsd : 0 })),
+    ...(charges.length > 0 ? charges : [NOTHING]).map((charge, index) => ({
+      ...call,
+      type: "call",
+      at,
+      ...charge,
+      costUsd: index === 0 ? costUsd : 0,
+    })),
     ...refundRows.filter(({ at }) => at.slice(0, period.to.length) <= period.to),
   ];
 }
 
-/** Each day's adjustments, and what was refunded in the period for calls before it. */
-function rowsWithoutReceipt(days: readonly DayResource[], listedRefunds: ChargeTotals): UsageRow[] {
-  const lineOf = (name: string, of: readonly DayResource[]): ChargeTotals =>
+/** Each day's adjustments, what was refunded in the period for calls before it, and each kind's other units. */
+function rowsWithoutReceipt(
+  days: readonly DayResource[],
+  listedRefunds: Sums,
+  otherUnitsBy: Record<string, number>,
+): UsageRow[] {
+  const lineOf = (name: string, of: readonly DayResource[]): Sums =>
     sumOf(
-      modelRows(of).filter(({ model }) => model === name),
+      [...modelRows(of), ...kindRows(of)].filter((row) => itemIn(row) === name),
       SUMS,
     );
-  const earlier = sumOf([lineOf(REFUNDS, days), { usd: -listedRefunds.usd, tokens: -listedRefunds.tokens }], SUMS);
+  const otherUnits = Object.entries(otherUnitsBy)
+    .filter(([kind]) => kind !== ADJUSTMENTS && kind !== REFUNDS)
+    .map(([kind, units]) => ({ ...NOTHING, type: "calls", kind, units, note: "Without a receipt" }));
+  const earlier = sumOf([lineOf(REFUNDS, days), negated(listedRefunds)], SUMS);
   return [
     ...days.map((day) => ({ type: "adjustment", at: day.date, ...lineOf(ADJUSTMENTS, [day]) })),
     { type: "refund", ...earlier, note: "Of calls before this period" },
+    ...otherUnits,
   ].filter((row) => SUMS.some((sum) => row[sum] !== 0));
+}
+
+function negated({ usd, tokens, units }: Sums): Sums {
+  return { usd: -usd, tokens: -tokens, units: -units };
 }

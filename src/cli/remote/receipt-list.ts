@@ -2,11 +2,11 @@ import { Option } from "commander";
 import { checkOrgName } from "../../admin/lists.ts";
 import { orgNotFound } from "../../admin/problems.ts";
 import { listKeyReceipts, listOrgReceipts, MOST_RECEIPTS_A_PAGE } from "../../admin/receipt-lists.ts";
-import type { ReceiptResource } from "../../admin/receipts.ts";
-import { chargeText, usdText } from "../../admin/trace-text.ts";
+import { chargeText, kindsText, refundedOf, usdText } from "../../admin/trace-text.ts";
 import { showOrgUsage, showUsage } from "../../admin/usage.ts";
 import { BASES, type Basis } from "../../core/receipt.ts";
 import { counted } from "../../core/text.ts";
+import type { StatedReceipt } from "../../wire/receipt.ts";
 import { CliError } from "../cli-error.ts";
 import { csvOption, day, type JsonOption } from "../input/options.ts";
 import { readTime } from "../input/time.ts";
@@ -15,7 +15,7 @@ import { type Cell, table } from "../output/table.ts";
 import { inert, printEach } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { type PeriodOptions, periodOf, periodOptions } from "./period-options.ts";
-import { receiptCsv } from "./receipt-csv.ts";
+import { NOTHING, receiptCsv, SUMS } from "./receipt-csv.ts";
 import { type Period, sumOf } from "./usage-table.ts";
 
 interface ListOptions extends JsonOption, PeriodOptions {
@@ -27,9 +27,8 @@ interface ListOptions extends JsonOption, PeriodOptions {
   readonly withCost?: boolean;
 }
 
-type Pages = AsyncIterable<readonly ReceiptResource[]>;
+type Pages = AsyncIterable<readonly StatedReceipt[]>;
 
-const HEADINGS = ["at", "receipt", "model", "tokens", "usd", "refunded", "basis"];
 const OPTION_OF_FIELD = { from: "--from", to: "--to", model: "--model" };
 
 export function receiptListOptions(): Option[] {
@@ -37,7 +36,7 @@ export function receiptListOptions(): Option[] {
     new Option("--key <id>", "this key's").conflicts("org"),
     new Option("--org <org>", "those that this organization paid"),
     ...periodOptions((text) => (text.includes(":") ? readTime(text) : day(text))),
-    new Option("--model <model>", "only the calls to this model, as a receipt names it"),
+    new Option("--model <model>", "only the calls of this model or kind of unit, as a receipt names it"),
     new Option("--basis <basis>", "only those whose figures came about this way").choices(BASES),
     csvOption(),
     new Option("--with-cost", "CSV with the cost before your markup, which is not for customers")
@@ -96,27 +95,37 @@ async function* jsonLines(pages: Pages): AsyncIterable<string[]> {
 }
 
 async function* textLines(pages: Pages, { from, to }: Period): AsyncIterable<string[]> {
-  let [count, total] = [0, { usd: 0, tokens: 0 }];
+  let [count, total] = [0, NOTHING];
   for await (const page of pages) {
     count += page.length;
-    total = sumOf([total, ...page], ["usd", "tokens"]);
-    yield [...table(HEADINGS, page.map(tableRow)), ""];
+    total = sumOf([total, ...page], SUMS);
+    yield [...tableOf(page), ""];
   }
-  const sum = count > 0 ? `: ${chargeText(total.usd, total.tokens)} before refunds` : "";
+  const sum = count > 0 ? `: ${chargeText(total)} before refunds` : "";
   yield [`${counted(count, "receipt")} from ${from} to ${to}${sum}.`];
 }
 
-function tableRow({
-  at,
-  id,
-  lines,
-  tokens,
-  usd,
-  refunds,
-  refundedUsd,
-  refundedTokens,
-  basis,
-}: ReceiptResource): Cell[] {
-  const refunded = refunds.length > 0 ? chargeText(refundedUsd, refundedTokens) : null;
-  return [second(at), id, lines.map(({ model }) => model).join(", ") || null, tokens, usdText(usd), refunded, basis];
+/** A page of only model calls has no columns for units, and one of only units has none for models. */
+function tableOf(page: readonly StatedReceipt[]): string[] {
+  const hasUnits = page.some(({ units }) => units);
+  const hasModels = !hasUnits || page.some(({ lines }) => lines.length > 0);
+  const cells = (ofModels: Cell[], ofUnits: Cell[]): Cell[] => [
+    ...(hasModels ? ofModels : []),
+    ...(hasUnits ? ofUnits : []),
+  ];
+  return table(
+    ["at", "receipt", ...cells(["model", "tokens", "usd"], ["kind", "units"]).map(String), "refunded", "basis"],
+    page.map((receipt) => {
+      const { at, id, lines, tokens, usd, units = 0, refunds, basis } = receipt;
+      const models = lines.map(({ model }) => model).join(", ") || null;
+      const refunded = refunds.length > 0 ? chargeText(refundedOf(receipt)) : null;
+      return [
+        second(at),
+        id,
+        ...cells([models, tokens, usdText(usd)], [kindsText(receipt) || null, units]),
+        refunded,
+        basis,
+      ];
+    }),
+  );
 }

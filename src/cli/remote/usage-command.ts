@@ -2,8 +2,8 @@ import { type Command, Option } from "commander";
 import { showKey } from "../../admin/keys.ts";
 import type { KeySummary } from "../../admin/resources.ts";
 import { showUsage as showKeyUsage } from "../../admin/usage.ts";
-import type { KeyUsage } from "../../admin/usage-resources.ts";
-import type { Figure, Figures } from "../../core/figures.ts";
+import { GROUPINGS, type Grouping, type KeyUsage } from "../../admin/usage-resources.ts";
+import type { Figures } from "../../core/figures.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { CliError } from "../cli-error.ts";
 import { csvOption, type JsonOption, jsonOption } from "../input/options.ts";
@@ -11,8 +11,8 @@ import { progressBar, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { findKeys } from "./paging.ts";
 import { type PeriodOptions, periodOf, periodOptions } from "./period-options.ts";
-import { type Grouping, showInvoices } from "./usage-invoice.ts";
-import { FIGURE_COLUMNS, FIRST_COLUMNS, type Period, sumOf, usageLines } from "./usage-table.ts";
+import { showInvoices } from "./usage-invoice.ts";
+import { columnsUsed, DAY_COLUMNS, type Period, sumOf, usageLines } from "./usage-table.ts";
 
 const KEYS_AT_ONCE = 10;
 const KEYS_A_STEP = 250;
@@ -32,13 +32,11 @@ interface UsageOptions extends JsonOption, PeriodOptions {
 export function addUsageCommand(program: Command): void {
   const usage = program
     .command("usage [ids...]")
-    .description("requests, tokens, spend and refusals per key and UTC day; of every key unless some are named")
+    .description("requests, units, tokens, spend and refusals per key and UTC day; of every key unless some are named")
     .addOption(
-      new Option("--by <what>", "for invoices: one row for each of these, exact to the micro-dollar").choices([
-        "org",
-        "key",
-        "model",
-      ]),
+      new Option("--by <what>", "for invoices: one row for each of these, exact to the micro-dollar").choices(
+        GROUPINGS,
+      ),
     )
     .option("--org <org>", "only this organization's keys");
   for (const option of periodOptions()) usage.addOption(option);
@@ -64,20 +62,23 @@ async function showUsage(ids: string[], options: UsageOptions): Promise<void> {
   const usages = await inGroups<KeySummary, UsageOfKey>(keys, (key) => usageOf(key, period));
 
   report({ ...period, keys: usages }, options, () => {
-    const isUsed = (figure: Figure): boolean => usages.some(({ days }) => days.some((day) => day[figure] !== 0));
-    const figures = FIGURE_COLUMNS.filter((figure) => FIRST_COLUMNS.includes(figure) || isUsed(figure));
     const rows = usages.flatMap(({ total, days, ...key }) =>
       options.total
         ? [{ ...key, ...total }]
-        : days.map((day) => ({ ...key, date: day.date, ...sumOf([day], figures) })),
+        : days.map((day) => ({ ...key, date: day.date, ...sumOf([day], DAY_COLUMNS) })),
     );
-    return usageLines([...(options.total ? [] : ["date"]), "id", "name", "org", ...figures], rows, period, options.csv);
+    return usageLines(
+      [...(options.total ? [] : ["date"]), "id", "name", "org", ...columnsUsed(rows, "observed")],
+      rows,
+      period,
+      options.csv,
+    );
   });
 }
 
 async function usageOf({ id, name, org }: KeySummary, period: Period): Promise<UsageOfKey> {
   const { days } = await callAdmin(showKeyUsage, { subject: id, input: period });
-  return { id, name, org, total: sumOf(days, FIGURE_COLUMNS), days };
+  return { id, name, org, total: sumOf(days, DAY_COLUMNS), days };
 }
 
 async function inGroups<Item, Result>(items: readonly Item[], ask: (item: Item) => Promise<Result>): Promise<Result[]> {

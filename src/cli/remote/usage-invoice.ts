@@ -1,8 +1,8 @@
 import { RANKING_ROWS } from "../../admin/requests.ts";
 import { collectUsage, showOrgUsage } from "../../admin/usage.ts";
 import { rankUsage } from "../../admin/usage-ranking.ts";
-import { modelRow, type UsageRanking } from "../../admin/usage-resources.ts";
-import { modelRows } from "../../admin/usage-views.ts";
+import { type DayResource, type Grouping, modelRow, type UsageRanking } from "../../admin/usage-resources.ts";
+import { ITEM_ROWS } from "../../admin/usage-views.ts";
 import { counted } from "../../core/text.ts";
 import { DAY_MS, HOUR_MS } from "../../core/time.ts";
 import { CliError } from "../cli-error.ts";
@@ -10,9 +10,7 @@ import type { JsonOption } from "../input/options.ts";
 import { progressBar, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { gatherPages } from "./paging.ts";
-import { FIGURE_COLUMNS, type Period, sumOf, type UsageRow, usageLines } from "./usage-table.ts";
-
-export type Grouping = UsageRanking["by"];
+import { columnsUsed, FIGURE_COLUMNS, type Period, sumOf, type UsageRow, usageLines } from "./usage-table.ts";
 
 interface InvoiceOptions extends JsonOption {
   readonly org?: string;
@@ -23,22 +21,30 @@ interface InvoiceOptions extends JsonOption {
 const LATE_CHARGES_MS = HOUR_MS;
 
 const MODEL_COLUMNS = Object.keys(modelRow.shape).filter((field) => field !== "model");
-const NAMES = { org: ["org"], key: ["id", "name", "org"], model: ["model"] } as const;
+const COLUMNS = { org: FIGURE_COLUMNS, key: FIGURE_COLUMNS, model: MODEL_COLUMNS, kind: ["units"] };
+const NAMES = { org: ["org"], key: ["id", "name", "org"], model: ["model"], kind: ["kind"] } as const;
 
-/** One row for each organization, key or model, the dearest first. */
+/** One row for each organization, key, model or kind of unit, the dearest first. */
 export async function showInvoices(by: Grouping, period: Period, options: InvoiceOptions): Promise<void> {
   const org = options.org?.trim();
-  const found = by === "model" && org !== undefined ? await modelsOfOrg(org, period) : await allRows(by, period);
+  const found: UsageRow[] =
+    (by === "model" || by === "kind") && org !== undefined
+      ? ITEM_ROWS[by](await daysOfOrg(org, period))
+      : await allRows(by, period);
   const rows = found
     .filter((row) => org === undefined || (row.org ?? org) === org)
-    .sort((a, b) => Number(b.usd) - Number(a.usd) || Number(b.tokens) - Number(a.tokens));
-  const figures = by === "model" ? MODEL_COLUMNS : FIGURE_COLUMNS;
+    .sort(
+      (a, b) =>
+        Number(b.usd) - Number(a.usd) || Number(b.tokens) - Number(a.tokens) || Number(b.units) - Number(a.units),
+    );
+  const figures = COLUMNS[by];
   const total = sumOf(rows, figures);
 
   report({ ...period, by, total, rows }, options, () => {
     const blanks = Object.fromEntries(NAMES[by].map((name, index) => [name, index === 0 ? "(total)" : ""]));
     const last = options.csv || rows.length < 2 ? [] : [{ ...blanks, ...total }];
-    return usageLines([...NAMES[by], ...figures], [...rows, ...last], period, options.csv);
+    const shown = figures === FIGURE_COLUMNS ? columnsUsed(rows, "usd") : figures;
+    return usageLines([...NAMES[by], ...shown], [...rows, ...last], period, options.csv);
   });
 }
 
@@ -71,7 +77,7 @@ async function collectAll(): Promise<void> {
   } while (cursor !== undefined);
 }
 
-async function modelsOfOrg(org: string, period: Period): Promise<UsageRow[]> {
+async function daysOfOrg(org: string, period: Period): Promise<DayResource[]> {
   const read = () => callAdmin(showOrgUsage, { subject: org, input: period });
   let usage = await read();
   if (!usage.isExact && !usage.missingBefore) usage = await collectAll().then(read);
@@ -82,5 +88,5 @@ async function modelsOfOrg(org: string, period: Period): Promise<UsageRow[]> {
       "unavailable",
     );
   }
-  return modelRows(usage.days);
+  return usage.days;
 }

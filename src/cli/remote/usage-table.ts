@@ -8,8 +8,16 @@ export type Period = { readonly from: string; readonly to: string };
 export type UsageRow = Readonly<Record<string, Cell>>;
 
 /** Scripts read these by their place, so a new figure comes last. */
-export const FIRST_COLUMNS: readonly Figure[] = ["requests", "tokens", "refusals", "observed"];
-export const FIGURE_COLUMNS = [...new Set([...FIRST_COLUMNS, ...FIGURE_NAMES])];
+export const FIGURE_COLUMNS = [
+  ...new Set<Figure>(["requests", "tokens", "refusals", "observed", "usd", ...FIGURE_NAMES]),
+];
+export const DAY_COLUMNS = [...FIGURE_COLUMNS, "freeRequests"] as const;
+
+/** CSV ends with the last column that was used, so that each keeps its place. */
+export function columnsUsed(rows: readonly UsageRow[], atLeastTo: Figure): string[] {
+  const last = DAY_COLUMNS.findLastIndex((field) => field === atLeastTo || rows.some((row) => row[field]));
+  return DAY_COLUMNS.slice(0, last + 1);
+}
 
 /** Dollars are added as whole micro-dollars, so the sum is exact. */
 export function sumOf<Field extends string>(
@@ -23,21 +31,21 @@ export function sumOf<Field extends string>(
   return Object.fromEntries(sums);
 }
 
-/** The `fields` of each row, as CSV or as a table in which the dollars line up. */
+/** The `fields` of each row, as CSV or as a table in which the dollars line up and no measure is all zeros. */
 export function usageLines(
   fields: readonly string[],
   rows: readonly UsageRow[],
   { from, to }: Period,
   isCsv: boolean | undefined,
 ): string[] {
-  const headings = fields.map(snakeCase);
   if (isCsv)
     return csv(
-      headings,
+      fields.map(snakeCase),
       rows.map((row) => fields.map((field) => row[field])),
     );
   if (rows.length === 0) return [`No usage from ${from} to ${to}.`];
-  const columns = fields.map((field): Cell[] => {
+  const shown = fields.filter((field) => !FIGURES[field as Figure]?.needs || rows.some((row) => row[field]));
+  const columns = shown.map((field): Cell[] => {
     const { decimals } = notationOf(field);
     if (decimals === 0) return rows.map((row) => row[field]);
     const texts = rows.map((row) => Number(row[field]).toFixed(decimals));
@@ -45,7 +53,7 @@ export function usageLines(
     return texts.map((text) => text.padStart(width));
   });
   return table(
-    headings,
+    shown.map(snakeCase),
     rows.map((_, index) => columns.map((cells) => cells[index])),
   );
 }

@@ -1,4 +1,5 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
+import { isAdjustable } from "../../admin/adjustments.ts";
 import { refundReceipt } from "../../admin/refunds.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
 import {
@@ -18,6 +19,7 @@ import { WARNING_PERCENT } from "../../core/states.ts";
 import { counted, thousands } from "../../core/text.ts";
 import { resetText } from "../format.ts";
 import { dropHoldsPage, endRaisePage, removeBudgetPage } from "../pages/actions.tsx";
+import { adjustPage } from "../pages/adjust.tsx";
 import { creditPage } from "../pages/balances.tsx";
 import type { ManagedAccount } from "../pages/managed-account.ts";
 import { receiptsPath } from "../paths.ts";
@@ -102,6 +104,11 @@ export const LimitCards: FC<LimitCardsProps> = ({ of: { scope, id, org, limits, 
             <IfAllowed to={refundReceipt}>
               <a href={receiptsPath({ scope: "key", id })}>Correct a charge</a>
             </IfAllowed>
+          )}
+          {scope === "key" && isAdjustable(limit) && !isMetered(limit) && (
+            <PageLink to={adjustPage} of={id}>
+              Correct the count
+            </PageLink>
           )}
           {isLiveBudget && limit.amount !== null && (
             <PageLink to={removeBudgetPage} of={id}>

@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import { figureText } from "../../admin/summaries.ts";
 import type { DayResource as Day } from "../../admin/usage-resources.ts";
-import { isCounted, modelRows } from "../../admin/usage-views.ts";
+import { isCounted, kindRows, modelRows } from "../../admin/usage-views.ts";
 import { dateOf, dayOf } from "../../core/cycle.ts";
 import { FIGURE_NAMES, FIGURES, type Figure, SUMMED, type Summed } from "../../core/figures.ts";
 import { thousands } from "../../core/text.ts";
@@ -43,6 +43,7 @@ export const UsageCard: FC<
       {days.length > 0 ? (
         <>
           <UsageByDay days={days} period={period} settings={settings} receiptsPath={`${path}/receipts`} />
+          <ByKind days={days} />
           <ByModel days={days} settings={settings} />
         </>
       ) : (
@@ -85,6 +86,11 @@ export const UsageByDay: FC<UsageProps & { pathOf?: (figure: Figure) => string; 
                 ),
             },
             ...SUMMED.filter((measure) => shown.includes(measure)).map(measureColumn),
+            days.some(({ freeRequests }) => freeRequests !== 0) && {
+              label: "Free requests",
+              isNumeric: true,
+              cell: ({ freeRequests }) => thousands(freeRequests),
+            },
             { label: "Refused by", cell: (day) => sharesText(day.refusedBy) },
             shown.includes("observed") && {
               label: "Would have been refused by",
@@ -94,6 +100,16 @@ export const UsageByDay: FC<UsageProps & { pathOf?: (figure: Figure) => string; 
         />
       </details>
     </>
+  );
+};
+
+const ByKind: FC<Pick<UsageProps, "days">> = ({ days }) => {
+  const kinds = kindRows(days);
+  return kinds.length === 0 ? null : (
+    <Table
+      rows={kinds}
+      columns={[{ label: "Kind of unit", cell: ({ kind }) => <code>{kind}</code> }, measureColumn("units")]}
+    />
   );
 };
 

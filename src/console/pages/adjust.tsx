@@ -1,13 +1,13 @@
-import { adjustKey } from "../../admin/adjustments.ts";
+import { adjustableMeasures, adjustKey, isAdjustable } from "../../admin/adjustments.ts";
 import { adjustmentOutcome } from "../../admin/outcomes.ts";
+import { hasReceipts } from "../../admin/receipts.ts";
 import { countedLimits, limitLabel } from "../../admin/summaries.ts";
-import { isMetered } from "../../core/limit.ts";
+import { MEASURES } from "../../core/measures.ts";
 import { isProblem } from "../../wire/problem.ts";
 import { Input, Select } from "../components/fields.tsx";
 import { newReference, ReferenceInput } from "../components/reference.tsx";
 import { Form } from "../form.ts";
 import { receiptsPath } from "../paths.ts";
-import { pageNotFound } from "../problems.ts";
 import { keyRoute } from "./for-key.ts";
 
 const DIRECTIONS = [
@@ -20,14 +20,21 @@ const NO_LIMIT = "(none)";
 
 export const adjustPage = keyRoute("/adjust", adjustKey, async (request, account) => {
   const { sent, policy } = request;
-  if (!policy.settings.budget) return request.fail(pageNotFound);
+  const limits = countedLimits(account.limits).filter(isAdjustable);
+  const measures = adjustableMeasures(policy.settings).filter((measure) => {
+    const { needs } = MEASURES[measure];
+    return needs
+      ? policy.settings[needs]
+      : !policy.settings.budget || limits.some((limit) => limit.measure === measure);
+  });
   const signed = (amount: number | undefined): number | undefined =>
     amount && (sent?.text("direction") === "charge" ? amount : -amount);
   const result =
     sent &&
     (await request.perform(adjustKey, {
-      tokens: signed(sent.count("tokens")),
-      usd: signed(sent.amount("usd")),
+      ...Object.fromEntries(
+        measures.map((measure) => [measure, signed(sent.number(measure, MEASURES[measure].notation.parse))]),
+      ),
       quota: sent.text("quota") === NO_LIMIT ? null : sent.text("quota"),
       org: sent.text("org"),
       reference: sent.text("reference"),
@@ -36,7 +43,6 @@ export const adjustPage = keyRoute("/adjust", adjustKey, async (request, account
   if (result && !isProblem(result)) return request.confirmAt(account.back[1], adjustmentOutcome(result));
 
   const form = request.form(result, new Form({ reference: newReference() }));
-  const limits = countedLimits(account.limits).filter(isMetered);
   return request.showForm(
     {
       title: "Correct without a receipt",
@@ -46,14 +52,25 @@ export const adjustPage = keyRoute("/adjust", adjustKey, async (request, account
       submit: "Correct the charge",
     },
     <>
-      <p>
-        To refund one call, start from <a href={receiptsPath(account)}>its receipt</a>.
-      </p>
+      {hasReceipts(policy.settings) && (
+        <p>
+          To refund one call, start from <a href={receiptsPath(account)}>its receipt</a>.
+        </p>
+      )}
       <Select form={form} name="direction" label="Correction" options={DIRECTIONS} />
       <div class="pair">
-        <Input form={form} name="tokens" label="Tokens" inputmode="numeric" hint="Without a sign." />
-        {policy.settings.prices && (
-          <Input form={form} name="usd" label="Dollars" inputmode="decimal" hint="Without a sign, such as 0.25." />
+        {measures.map((measure) =>
+          measure === "usd" ? (
+            <Input form={form} name="usd" label="Dollars" inputmode="decimal" hint="Without a sign, such as 0.25." />
+          ) : (
+            <Input
+              form={form}
+              name={measure}
+              label={MEASURES[measure].heading}
+              inputmode="numeric"
+              hint="Without a sign."
+            />
+          ),
         )}
       </div>
       <div class="pair">

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import { showKey } from "../../admin/keys.ts";
 import { showOrg } from "../../admin/orgs.ts";
+import { hasReceipts } from "../../admin/receipts.ts";
 import { listAudit } from "../../admin/reports.ts";
 import type { KeyDetail } from "../../admin/resources.ts";
 import { ownPhrases } from "../../admin/summaries.ts";
@@ -76,7 +77,7 @@ const keyPage = keyRoute("", showKey, async (request, key) => {
         back={["API keys", PATHS.keys]}
         about={key.org && key.org !== key.id && <OrgLink org={key.org} />}
       >
-        {policy.settings.budget && (
+        {hasReceipts(policy.settings) && (
           <PageLink class="button" to={receiptsPage.key} of={key.id}>
             Receipts
           </PageLink>

@@ -1,5 +1,6 @@
 import { listKeys } from "../../admin/lists.ts";
 import { showOrg, updateOrg } from "../../admin/orgs.ts";
+import { hasReceipts } from "../../admin/receipts.ts";
 import { limitPhrases, ownTiersText } from "../../admin/summaries.ts";
 import { orgTierText } from "../../admin/tier-text.ts";
 import { showOrgUsage } from "../../admin/usage.ts";
@@ -60,7 +61,7 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
         about={org.tier ? `Tier: ${orgTierText(org)}` : undefined}
         back={["Organizations", PATHS.orgs]}
       >
-        {settings.budget && (
+        {hasReceipts(settings) && (
           <PageLink class="button" to={receiptsPage.org} of={subject}>
             Receipts
           </PageLink>

@@ -4,7 +4,7 @@ import { countedLimits, limitLabel, useText } from "../../admin/summaries.ts";
 import { showDeploymentUsage } from "../../admin/usage.ts";
 import { usualSort } from "../../admin/usage-ranking.ts";
 import type { UsageRanking } from "../../admin/usage-resources.ts";
-import { figureIn } from "../../admin/usage-views.ts";
+import { figureIn, itemIn } from "../../admin/usage-views.ts";
 import { FIGURES, type Figure } from "../../core/figures.ts";
 import { isPrepaid, tallyNameOf } from "../../core/limit.ts";
 import { isProblem } from "../../wire/problem.ts";
@@ -21,7 +21,7 @@ import type { Page } from "../page-request.tsx";
 import { keyPath, orgPath, PATHS, withQuery } from "../paths.ts";
 import { type Period, periodIn } from "../periods.ts";
 import { creditPage } from "./balances.tsx";
-import { GATHERING, modelAnchor } from "./usage.tsx";
+import { GATHERING, itemAnchor } from "./usage.tsx";
 
 export const overviewPage: Page = async (request) => {
   const { policy, query, url } = request;
@@ -67,7 +67,14 @@ export const overviewPage: Page = async (request) => {
       <div class="trio">
         <Heaviest title="Top organizations" by="org" rows={heaviest.orgs} figure={figure} period={period} />
         <Heaviest title="Top keys" by="key" rows={heaviest.keys} figure={figure} period={period} />
-        <Heaviest title="Top models" by="model" rows={heaviest.models} figure={figure} period={period} />
+        <Heaviest
+          title="Top models"
+          by="model"
+          rows={heaviest.models}
+          figure={usualSort(policy, "model")}
+          period={period}
+        />
+        <Heaviest title="Top kinds of unit" by="kind" rows={heaviest.kinds} figure="units" period={period} />
       </div>
     </>,
   );
@@ -146,7 +153,7 @@ const Heaviest: FC<HeaviestProps> = ({ title, by, rows, figure, period }) => {
   const all = withQuery(PATHS.usage, { by, ...period.dates });
   const inPeriod = (path: string): string => withQuery(path, { period: period.id });
   const linkOf = (row: (typeof rows)[number]): [label: string, href: string, note?: string] => {
-    if ("model" in row) return [row.model, `${all}#${modelAnchor(row.model)}`];
+    if (!("org" in row)) return [itemIn(row), `${all}#${itemAnchor(row)}`];
     return "id" in row
       ? [row.name || row.id, inPeriod(keyPath(row.id)), row.org === row.id ? "" : row.org]
       : [row.org, inPeriod(orgPath(row.org))];

@@ -1,10 +1,11 @@
 import type { Operation } from "../../admin/operation.ts";
 import { refundOutcome } from "../../admin/outcomes.ts";
-import { type ReceiptResource, showReceipt } from "../../admin/receipts.ts";
+import { showReceipt } from "../../admin/receipts.ts";
 import { refundReceipt } from "../../admin/refunds.ts";
-import { basisText, chargeText, isRefundable, usdText } from "../../admin/trace-text.ts";
+import { basisText, chargeText, isRefundable, kindsText, refundedOf, usdText } from "../../admin/trace-text.ts";
 import { thousands } from "../../core/text.ts";
 import { isProblem } from "../../wire/problem.ts";
+import type { StatedReceipt } from "../../wire/receipt.ts";
 import { Card, Facts, Heading, Time } from "../components/blocks.tsx";
 import { Input } from "../components/fields.tsx";
 import { KeyLink, OrgLink, PageLink } from "../components/links.tsx";
@@ -36,7 +37,7 @@ const receiptPage = receiptRoute("", showReceipt, (request, receipt) => {
           </PageLink>
         )}
       </Heading>
-      <Card title={`Charged ${chargeText(usd, receipt.tokens)}`}>
+      <Card title={`Charged ${chargeText(receipt)}`}>
         <p>{basisText(receipt)}</p>
         {lines.length > 0 && (
           <Table
@@ -54,7 +55,7 @@ const receiptPage = receiptRoute("", showReceipt, (request, receipt) => {
         )}
       </Card>
       {refunds.length > 0 && (
-        <Card title={`Refunded ${chargeText(receipt.refundedUsd, receipt.refundedTokens)}`}>
+        <Card title={`Refunded ${chargeText(refundedOf(receipt))}`}>
           <Table
             rows={refunds}
             columns={[
@@ -73,6 +74,7 @@ const receiptPage = receiptRoute("", showReceipt, (request, receipt) => {
             "Paid by": <OrgLink org={receipt.org} />,
             "End user": receipt.user && <bdi>{receipt.user}</bdi>,
             Route: <code>{receipt.route}</code>,
+            "Kind of unit": receipt.unitsBy && <code>{kindsText(receipt)}</code>,
             Answer: `${receipt.status ?? "None"}, after ${thousands(receipt.durationMs)} ms`,
             "Before markup": costUsd !== usd && `${usdText(costUsd)}, which is not for the customer`,
             "Provider's id": receipt.providerRequestId && <code>{receipt.providerRequestId}</code>,
@@ -91,7 +93,7 @@ const refundPage = receiptRoute("/refund", refundReceipt, async (request, receip
   if (result && !isProblem(result)) return request.confirmAt(path, refundOutcome(result));
 
   const form = request.form(result);
-  const left = chargeText(receipt.usd - receipt.refundedUsd, receipt.tokens - receipt.refundedTokens);
+  const left = isRefundable(receipt) ? chargeText({ ...receipt, usd: receipt.usd - receipt.refundedUsd }) : "nothing";
   return request.showForm(
     {
       title: "Correct the charge",
@@ -107,7 +109,7 @@ const refundPage = receiptRoute("/refund", refundReceipt, async (request, receip
           name="usd"
           label="Dollars"
           inputmode="decimal"
-          hint="Leave it empty to refund all that is left. The tokens go back with the last of the dollars."
+          hint="Leave it empty to refund all that is left. The rest of the charge goes back with the last of the dollars."
           autofocus
         />
       )}
@@ -121,7 +123,7 @@ export const RECEIPT_PAGES: readonly PageRoute[] = [receiptPage, refundPage];
 function receiptRoute(
   subpath: string,
   operation: Operation,
-  show: (request: PageRequest, receipt: ReceiptResource) => ReturnType<Page>,
+  show: (request: PageRequest, receipt: StatedReceipt) => ReturnType<Page>,
 ): PageRoute {
   const page: Page = async (request) => {
     const receipt = await request.perform(showReceipt);

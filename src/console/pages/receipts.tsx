@@ -1,8 +1,8 @@
 import { listKeyReceipts, listOrgReceipts } from "../../admin/receipt-lists.ts";
-import type { ReceiptResource } from "../../admin/receipts.ts";
-import { chargeText } from "../../admin/trace-text.ts";
+import { chargeText, kindsText, refundedOf } from "../../admin/trace-text.ts";
 import { BASES } from "../../core/receipt.ts";
 import { isProblem } from "../../wire/problem.ts";
+import type { StatedReceipt } from "../../wire/receipt.ts";
 import { Empty, Heading, Time } from "../components/blocks.tsx";
 import { Input, Select } from "../components/fields.tsx";
 import { PageLink } from "../components/links.tsx";
@@ -19,6 +19,7 @@ const BASIS_OPTIONS = [["", "Any"] as const, ...BASES.map((basis) => [basis, bas
 const showReceipts: AccountPage = async (request, account) => {
   const query = queryIn(request.query, [...FILTERS, "cursor"]);
   const found = await request.perform(LISTS[account.scope], query);
+  const { budget, units, receipts } = request.policy.settings;
   const problem = isProblem(found) ? found : undefined;
   const form = problem ? request.query.refused(problem) : request.query;
   if (problem && !FILTERS.some((name) => form.fault(name))) return request.fail(problem);
@@ -40,8 +41,13 @@ const showReceipts: AccountPage = async (request, account) => {
       <form class="filters">
         <Input form={form} name="from" type="date" label="From" />
         <Input form={form} name="to" type="date" label="To" />
-        <Input form={form} name="model" label="Model" placeholder="Any" />
-        <Select form={form} name="basis" label="Basis" options={BASIS_OPTIONS} />
+        <Input
+          form={form}
+          name="model"
+          label={units ? (budget ? "Model or kind of unit" : "Kind of unit") : "Model"}
+          placeholder="Any"
+        />
+        {budget && <Select form={form} name="basis" label="Basis" options={BASIS_OPTIONS} />}
         <button type="submit">Show</button>
       </form>
       {!isProblem(found) && (
@@ -53,8 +59,9 @@ const showReceipts: AccountPage = async (request, account) => {
           ) : (
             <Empty title={found.nextCursor ? "None so far: go on to the older ones" : "No receipts here"}>
               <p>
-                A metered call gets its receipt when it ends. Receipts are kept for{" "}
-                {request.policy.settings.receipts.days} days.
+                {budget && "A metered call gets its receipt when it ends. "}
+                {units && "A call that costs units has one if its kind has “most” or “receipts” in the policy. "}
+                Receipts are kept for {receipts.days} days.
               </p>
             </Empty>
           )}
@@ -67,7 +74,8 @@ const showReceipts: AccountPage = async (request, account) => {
 
 export const receiptsPage = accountRoutes("/receipts", showReceipts, LISTS);
 
-function columnsOf({ scope }: Owner, receipts: readonly ReceiptResource[]): (Column<ReceiptResource> | false)[] {
+function columnsOf({ scope }: Owner, receipts: readonly StatedReceipt[]): (Column<StatedReceipt> | false)[] {
+  const hasModels = receipts.some(({ lines }) => lines.length > 0);
   return [
     {
       label: "When",
@@ -86,13 +94,16 @@ function columnsOf({ scope }: Owner, receipts: readonly ReceiptResource[]): (Col
       ),
     },
     receipts.some(({ user }) => user) && { label: "End user", cell: ({ user }) => <bdi>{user ?? "–"}</bdi> },
-    { label: "Model", cell: ({ lines }) => <bdi>{lines.map(({ model }) => model).join(", ") || "–"}</bdi> },
-    { label: "Basis", cell: ({ basis }) => basis },
-    { label: "Charged", cell: ({ usd, tokens }) => chargeText(usd, tokens) },
+    hasModels && {
+      label: "Model",
+      cell: ({ lines }) => <bdi>{lines.map(({ model }) => model).join(", ") || "–"}</bdi>,
+    },
+    receipts.some(({ units }) => units) && { label: "Kind of unit", cell: (receipt) => kindsText(receipt) || "–" },
+    hasModels && { label: "Basis", cell: ({ basis }) => basis },
+    { label: "Charged", cell: chargeText },
     receipts.some(({ refunds }) => refunds.length > 0) && {
       label: "Refunded",
-      cell: ({ refunds, refundedUsd, refundedTokens }) =>
-        refunds.length > 0 ? chargeText(refundedUsd, refundedTokens) : "–",
+      cell: (receipt) => (receipt.refunds.length > 0 ? chargeText(refundedOf(receipt)) : "–"),
     },
   ];
 }

@@ -1,8 +1,8 @@
 import { useText } from "../../admin/summaries.ts";
 import { rankUsage, usualSort } from "../../admin/usage-ranking.ts";
-import type { UsageRanking } from "../../admin/usage-resources.ts";
-import { figureIn, figuresToShow } from "../../admin/usage-views.ts";
-import { FIGURES, isByModel } from "../../core/figures.ts";
+import type { KindRow, ModelRow, UsageRanking } from "../../admin/usage-resources.ts";
+import { figureIn, figuresToShow, isCountedBy, itemIn } from "../../admin/usage-views.ts";
+import { FIGURES } from "../../core/figures.ts";
 import { isProblem } from "../../wire/problem.ts";
 import { Card, Empty, Heading, Notice } from "../components/blocks.tsx";
 import { Input, Select } from "../components/fields.tsx";
@@ -17,7 +17,7 @@ import { NearNames, namesNear } from "./orgs.tsx";
 
 export const GATHERING = "Some older usage is still being gathered or could not be read, so these figures are too low.";
 
-const GROUPS = { org: "Organization", key: "Key", model: "Model" } as const;
+const GROUPS = { org: "Organization", key: "Key", model: "Model", kind: "Kind of unit" } as const;
 
 type Row = UsageRanking["rows"][number];
 
@@ -27,11 +27,15 @@ export const usagePage: Page = async (request) => {
   const found = await request.perform(rankUsage, query);
   const problem = isProblem(found) ? found : undefined;
   const period = isProblem(found) ? {} : { from: found.from, to: found.to };
-  const form = new Form({ sort: usualSort(request.policy), ...query, ...period }, problem);
+  const form = new Form(
+    { sort: isProblem(found) ? usualSort(request.policy) : found.sort, ...query, ...period },
+    problem,
+  );
   if (problem && !["org", "sort", "from", "to"].some((name) => form.fault(name))) return request.fail(problem);
   const isEmpty = !isProblem(found) && found.rows.length === 0;
   const near = isEmpty && query.org ? await namesNear(request, query.org) : [];
-  const groups = Object.entries(GROUPS).filter(([by]) => by !== "model" || settings.budget || query.by === by);
+  const unused = [!settings.budget && "model", !settings.units && "kind"];
+  const groups = Object.entries(GROUPS).filter(([by]) => !unused.includes(by) || query.by === by);
 
   return request.show(
     { title: "Usage", problem },
@@ -72,18 +76,17 @@ export const usagePage: Page = async (request) => {
   );
 };
 
-export function modelAnchor(model: string): string {
-  return `model-${model.replace(/[^\w.-]/g, "_")}`;
+export function itemAnchor(row: ModelRow | KindRow): string {
+  return `${"model" in row ? "model" : "kind"}-${itemIn(row).replace(/[^\w.-]/g, "_")}`;
 }
 
 function columnsOf({ by, total }: UsageRanking): (Column<Row> | false)[] {
-  const figures = figuresToShow(total).filter((figure) => by !== "model" || isByModel(figure));
+  const figures = figuresToShow(total).filter((figure) => isCountedBy(by, figure));
   return [
     by === "key" && { label: "Key", cell: (row) => "id" in row && <KeyLink id={row.id} name={row.name} /> },
     {
-      label: by === "model" ? GROUPS.model : GROUPS.org,
-      cell: (row) =>
-        "model" in row ? <code id={modelAnchor(row.model)}>{row.model}</code> : <OrgLink org={row.org} />,
+      label: GROUPS[by === "key" ? "org" : by],
+      cell: (row) => ("org" in row ? <OrgLink org={row.org} /> : <code id={itemAnchor(row)}>{itemIn(row)}</code>),
     },
     ...figures.map((figure) => ({
       label: FIGURES[figure].heading,

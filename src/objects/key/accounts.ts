@@ -1,7 +1,7 @@
-import { type Charge, REFUNDS } from "../../core/charge.ts";
+import { type Charge, isModelLine, REFUNDS } from "../../core/charge.ts";
 import { dayOf } from "../../core/cycle.ts";
 import { withCharge } from "../../core/day-usage.ts";
-import { asCounter, type Limit, type Standing } from "../../core/limit.ts";
+import { asCounter, isMetered, type Limit, type Standing } from "../../core/limit.ts";
 import { ERASED_ORG } from "../../core/names.ts";
 import { type NetUse, netUseOver, shortOf } from "../../core/net-use.ts";
 import {
@@ -156,18 +156,22 @@ export class Accounts {
   adjust({ change: charge, org, tier, limits, reference, content, isRefused }: AdjustmentOrder, nowMs: number): Once {
     return once(this.#parts.store, `adjustment:${reference}`, content, nowMs, () => {
       if (isRefused || shortOf(charge, org, this.netUse())) return false;
-      const { key: own = [], org: shared = [] } = Object.groupBy(limits, ({ scope }) => scope);
-      const plan = paymentPlanOf(tier, limits);
-      this.#parts.ledger.adjust(own, { ...charge, ...plan }, nowMs, org);
-      const id = `adj_${crypto.randomUUID()}`;
-      const posting: Transfer = { kind: "transfer", id, charge, limits: shared.map(asCounter), day: dayOf(nowMs) };
-      const moved = movement(id, charge, nowMs, plan);
-      this.#mail({
-        postings: shared.length > 0 ? [{ org, guest: undefined, posting }] : [],
-        events: [{ type: "adjustment", ...moved, keyId: this.#keyId, org, reference }],
-      });
+      // A balance of units pays for no dollars.
+      const plan = paymentPlanOf(tier, charge.lines.some(isModelLine) ? limits.filter(isMetered) : limits);
+      const moved = movement(this.book(charge, plan, limits, org, nowMs), charge, nowMs, plan);
+      this.#mail({ postings: [], events: [{ type: "adjustment", ...moved, keyId: this.#keyId, org, reference }] });
       return true;
     });
+  }
+
+  /** Books an amount that no call made, in the key's own limits and its organization's. Returns its id. */
+  book(charge: Charge, plan: PaymentPlan, limits: readonly Limit[], org: string, nowMs: number): string {
+    const { key: own = [], org: shared = [] } = Object.groupBy(limits, ({ scope }) => scope);
+    this.#parts.ledger.adjust(own, { ...charge, ...plan }, nowMs, org);
+    const id = `adj_${crypto.randomUUID()}`;
+    const posting: Transfer = { kind: "transfer", id, charge, limits: shared.map(asCounter), day: dayOf(nowMs) };
+    if (shared.length > 0) this.postings.put([{ org, guest: undefined, posting }]);
+    return id;
   }
 
   /** Over the days that are kept. */

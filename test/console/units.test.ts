@@ -1,0 +1,66 @@
+import { expect, test } from "vitest";
+import { useStoppedClock } from "../support/clock.ts";
+import { POST } from "../support/traffic.ts";
+import { askedOrigin, credits, UNITS } from "../support/units.ts";
+import { signedInConsole, withKey } from "./browser.ts";
+
+useStoppedClock();
+
+async function customer(quotas, policy = {}, fields = {}) {
+  const browser = await signedInConsole({ brand: "Acme", units: UNITS, quotas, ...policy }, { origin: askedOrigin });
+  const key = await browser.createKey(fields);
+  return {
+    ...browser,
+    key,
+    openKey: (action = "") => browser.open(`/_headgate/keys/${key.id}${action}`),
+    openOrg: (action = "") => browser.open(`/_headgate/orgs/${key.org}${action}`),
+    quota: async () => (await browser.admin("GET", `/keys/${key.id}`)).body.quotas.credits,
+    spend: (units) => key.fetch(`/v1/exports?units=${units}`, POST),
+  };
+}
+
+test("a REST vendor's pages have the units by kind, and nothing of models", async () => {
+  const { key, open, openKey, openOrg, spend } = await customer(credits(1000));
+  await spend(40);
+  await key.fetch("/v1/search?status=500", POST);
+  const byKind = `/_headgate/usage?by=kind&org=${key.org}`;
+  const pages = [await openKey(), await openOrg(), await open(byKind), await open("/_headgate/")];
+  for (const { text } of pages.slice(0, 3)) expect(text).toContain("Kind of unit Units rows 40");
+  expect(pages[0].text).toMatch(/Requests Units Free requests Refused by .*? 2 40 1 /);
+  expect(pages[3].text).toContain("Top kinds of unit");
+  for (const { text } of [...pages, await openKey("/receipts"), await openKey("/adjust")])
+    expect(text).not.toMatch(/model|token|dollar/i);
+});
+
+test("a vendor of model calls sees nothing of units", async () => {
+  const { key, open, openKey } = await withKey();
+  await key.fetch("/v1/items");
+  for (const page of [openKey(), openKey("receipts"), openKey("adjust"), open(`/_headgate/usage?org=${key.org}`)])
+    expect((await page).text).not.toMatch(/\bunits?\b/i);
+});
+
+test("a receipt of units is listed, shown and refunded, and a count is corrected without one", async () => {
+  const { open, openKey, quota, spend } = await customer(credits(1000));
+  const path = `/_headgate/receipts/${(await spend(40)).headers.get("x-acme-receipt")}`;
+  await spend(30);
+  expect((await openKey()).text).toMatch(/Receipts.*Correct the count/);
+  expect((await openKey("/receipts?model=rows")).text).toMatch(/Kind of unit Charged .* rows 40 units/);
+  expect((await open(path)).text).toMatch(/Correct the charge Charged 40 units Stated.*Kind of unit rows/);
+
+  const refunded = await (await open(`${path}/refund`)).submit();
+  expect(refunded.text).toContain("Refunded 40 units to");
+  expect(refunded.text).not.toContain("Correct the charge");
+  expect((await (await openKey("/adjust")).submit()).invalid).toEqual(["units"]);
+  expect((await (await openKey("/adjust")).submit({ units: "10" })).text).toContain("in the credits quota");
+  expect((await quota()).used).toBe(20);
+});
+
+test("credit is added to a prepaid balance of units", async () => {
+  const { openOrg, quota, spend } = await customer(credits(100, { every: "never" }));
+  await spend(100);
+  expect((await spend(1)).status).toBe(402);
+  const form = await openOrg("/credit");
+  expect(form.text).toContain("credits: 0 units left");
+  expect((await form.submit({ amount: "1k" })).text).toContain("0 of 1,000 units prepaid since the last top-up");
+  expect((await quota()).remaining).toBe(1000);
+});
