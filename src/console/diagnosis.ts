@@ -4,7 +4,7 @@ import { type CountedLimit, countedLimits, figureText, limitNoun, shareNote, sha
 import type { KeyUsage } from "../admin/usage-resources.ts";
 import type { Mode } from "../core/controls.ts";
 import { dateOf, dayOf } from "../core/cycle.ts";
-import { isMetered, isPrepaid, isQuota, tallyNameOf } from "../core/limit.ts";
+import { isMetered, isPrepaid, isQuota, isRouted, tallyNameOf } from "../core/limit.ts";
 import { SCOPE_NOUNS } from "../core/limit-text.ts";
 import { meteringOf } from "../core/measures.ts";
 import { WARNING_PERCENT } from "../core/states.ts";
@@ -105,7 +105,8 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
   const where = limit.routes ? ` to ${limit.routes.join(", ")}` : "";
   const meteredCall = `metered call${where}`;
   // A spent budget refuses every route.
-  const which = isQuota(limit) && isMetered(limit) ? meteredCall : `request${where}`;
+  const which =
+    isQuota(limit) && isMetered(limit) ? meteredCall : `request${where}${isRouted(limit) ? " that costs units" : ""}`;
   const others = limit.routes ? " Other routes are not affected." : "";
 
   if (amount === 0 && limit.routes && !isPrepaid(limit)) {

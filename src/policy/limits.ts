@@ -1,6 +1,6 @@
 import type { Amounts } from "../core/amounts.ts";
 import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
-import { BUDGET, countsRunning, HOURLY, isMetered, isQuota, type Limit, named } from "../core/limit.ts";
+import { BUDGET, countsRunning, HOURLY, isMetered, isQuota, isRouted, type Limit, named } from "../core/limit.ts";
 import { countedAmount } from "../core/limit-text.ts";
 import { MEASURE_NAMES, MEASURES, type Measure } from "../core/measures.ts";
 import { allowanceOf, isOverage, type OverageAmount, type QuotaAmount } from "../core/overage.ts";
@@ -66,8 +66,9 @@ export function compileLimits({ hourly, budget, quotas, mode }: Settings, routes
   return limits;
 }
 
-function isPartial(name: string, measure: Measure, { metered, quotas }: Routes): boolean {
-  const countable = isMetered({ measure }) ? metered.entries.map(({ route }) => route) : ["ALL /*"];
+function isPartial(name: string, measure: Measure, { metered, units, quotas }: Routes): boolean {
+  const table = isMetered({ measure }) ? metered : isRouted({ measure }) ? units : undefined;
+  const countable = table?.entries.map(({ route }) => route) ?? ["ALL /*"];
   return countable.flatMap(samplesOf).some((sample) => !quotas[name]?.match(sample));
 }
 

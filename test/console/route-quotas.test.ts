@@ -73,3 +73,13 @@ test.each([
   const { key } = await customer({ ...EXPORTS, ...quota }, { budget });
   expect(key.state).toBe(state);
 });
+
+test.each([
+  ["active", ["POST /v1/exports"]],
+  ["blocked", ["POST /v1/*"]],
+])("a key is %s under a quota of 0 units on %j", async (state, routes) => {
+  const units = { jobs: { each: 1, routes: ["POST /v1/exports", "POST /v1/imports"] } };
+  const { key, open } = await customer({ ...EXPORTS, units: 0, routes }, { units });
+  expect(key.state).toBe(state);
+  expect((await open(`/_headgate/keys/${key.id}`)).text).toContain("that costs units gets 429");
+});
