@@ -218,6 +218,36 @@ describe.skipIf(!executablePath)("the console in Chromium", () => {
     expect(complaints).toEqual([]);
   });
 
+  test("an operator loses a reply, is warned, reads the changes, and signs out from an old tab", async () => {
+    const { page, complaints, click, signIn, fill, text } = await openConsole();
+    await signIn();
+    await stage.admin("PATCH", "/orgs/Hooli", { suspended: true });
+    await page.goto("/_headgate/new-key?org=Hooli");
+    expect(await text()).toContain("“Hooli” is suspended");
+    await fill("Name", "Lost");
+    await page.getByText("Its own limits and expiry").click();
+    await fill("Token budget", "7.5M");
+    await page.route("**/new-key*", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await click("Create the key");
+    await page.reload();
+    expect(await text()).toContain("A key named “Lost” was issued");
+    expect((await stage.admin("GET", "/keys?org=Hooli")).keys).toHaveLength(1);
+
+    await page.goto("/_headgate/orgs/Hooli");
+    await click("Changes");
+    expect(await text()).toMatch(/Token budget: 7,500,000.*Suspended: no → yes/s);
+    await page.goto("/_headgate/orgs/Hooli/erase");
+    expect(await text()).toContain("has $5.00 left in its credit balance");
+
+    await page.context().request.post("/_headgate/sign-in", {
+      form: { token: stage.adminToken },
+      headers: { origin: stage.url },
+    });
+    await click("Sign out");
+    await page.goto("/_headgate/keys");
+    expect([await page.title(), complaints]).toEqual(["Sign in · Headgate", []]);
+  });
+
   test("a key can be issued without JavaScript", async () => {
     const { page, click, signIn, fill } = await openConsole({ javaScriptEnabled: false });
     await signIn();
