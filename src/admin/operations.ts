@@ -7,6 +7,7 @@ export { restoreBackup } from "./backup-restore.ts";
 export { creditKey, creditOrg } from "./balances.ts";
 export { eraseOrg } from "./erase.ts";
 export { importKeys } from "./import.ts";
+export { listInvoices, showInvoice } from "./invoices.ts";
 export { createKey, endGrace, resetKey, revokeKey, rotateKey, showKey, updateKey } from "./keys.ts";
 export { checkOrgName, listKeys, listOrgs } from "./lists.ts";
 export { replaceWebhooks, showOrg, updateOrg } from "./orgs.ts";

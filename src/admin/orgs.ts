@@ -1,6 +1,6 @@
 import { NO_OVERRIDES } from "../core/amounts.ts";
 import type { SlotKind } from "../core/controls.ts";
-import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
+import { DEFAULT_RESET_DAY, dayOf } from "../core/cycle.ts";
 import { editedRevisionOf, type OrgRecord } from "../core/org-record.ts";
 import { keyTiersOf, orgTierOf, type Terms, termsAt } from "../core/terms.ts";
 import { SECOND_MS } from "../core/time.ts";
@@ -17,9 +17,13 @@ import { defineOperation } from "./operation.ts";
 import { changedMeanwhile, conflict, invalidInput } from "./problems.ts";
 import { nothing, orgPatch, webhookIds } from "./requests.ts";
 import { changedOrganization, type OrganizationResource, type OwnTiers, organization } from "./resources.ts";
+import { orgDays } from "./usage.ts";
 
 /** After a change of tier, this many of the newest keys are asked for their own. */
 const EXAMINED_KEYS = 100;
+
+/** An organization with more keys than this is taken to have been used. */
+const NEW_ORG_KEYS = 400;
 
 const CATCH_UP_MS = 3 * SECOND_MS;
 
@@ -50,7 +54,8 @@ export const updateOrg = defineOperation({
     if (faults.length > 0) return invalidInput(faults);
 
     const change = { ...overridesChangeOf(policy, patch), fields: orgFieldsOf(patch) };
-    const view = await admin.org(org, (stub) => stub.amend(change, ifRevision));
+    const isUnused = change.fields.resetDay !== undefined && (await isUnusedBeforeToday(admin, org));
+    const view = await admin.org(org, (stub) => stub.amend(change, ifRevision, isUnused));
     if (!view) return changedMeanwhile;
     const before = orgSettings(await orgResourceOf(admin, org, { ...view, record: view.before }));
     const changed = await orgResourceOf(admin, org, view, "review");
@@ -148,4 +153,9 @@ export async function orgResourceOf(
     openStreams,
     webhookIds: [...view.webhookIds],
   };
+}
+
+async function isUnusedBeforeToday(admin: Admin, org: string): Promise<boolean> {
+  const { isExact, days } = await orgDays(admin, org, [0, dayOf(Date.now()) - 1], NEW_ORG_KEYS);
+  return isExact && days.length === 0;
 }

@@ -14,6 +14,7 @@ export async function daysFromKeys(
   org: string,
   [fromDay, toDay]: readonly [from: number, to: number],
   mostKeys: number,
+  amended: (share: DayUsage, whole: DayUsage) => DayUsage = (share) => share,
 ): Promise<SeriesEntry<DayUsage>[] | undefined> {
   const sources = await admin.registry((registry) => registry.usageSources(org, fromDay, toDay, mostKeys));
   if (!sources) return undefined;
@@ -21,7 +22,7 @@ export async function daysFromKeys(
   const add = ([day, whole]: SeriesEntry<DayUsage>): void => {
     // A key names its organization in all its days before it moves, so a day that names none is this one's.
     const own = sharesOf(whole).filter((share) => day <= toDay && (share.org ?? org) === org);
-    for (const share of own) sums.set(day, sumOfDays(sums.get(day) ?? UNUSED_DAY, share));
+    for (const share of own) sums.set(day, sumOfDays(sums.get(day) ?? UNUSED_DAY, amended(share, whole)));
   };
   sources.erasedDays.forEach(add);
   for (let start = 0; start < sources.keyIds.length; start += KEYS_AT_ONCE) {

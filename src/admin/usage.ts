@@ -14,7 +14,7 @@ import { dayResource } from "./usage-views.ts";
 
 /** Each is one object call, and a request on the free plan may make 1,000. */
 const ASKED_KEYS = 800;
-const KEY_CALLS = 900;
+export const OBJECT_CALLS = 900;
 
 /** They all call the one Registry, and a long queue there would outlast their deadline. */
 const KEYS_AT_ONCE = 100;
@@ -42,7 +42,7 @@ export const showOrgUsage = defineOperation({
   input: usageQuery,
   output: orgUsage,
   async run(admin, period, org) {
-    const usage = await orgDays(admin, org, daysOf(period));
+    const { callsLeft: _, ...usage } = await orgDays(admin, org, daysOf(period));
     return { org, ...usage, days: usage.days.map(dayResource) };
   },
 });
@@ -75,24 +75,31 @@ export const collectUsage = defineOperation({
   },
 });
 
+export interface OrgDays extends Omit<OrgUsage, "org" | "days"> {
+  readonly days: SeriesEntry<DayUsage>[];
+  /** How many more objects this request can surely call. */
+  readonly callsLeft: number;
+}
+
 /** Up to the moment, as far as its keys can be asked. */
 export async function orgDays(
   admin: Admin,
   org: string,
   [fromDay, toDay]: readonly [from: number, to: number],
-): Promise<Omit<OrgUsage, "org" | "days"> & { days: SeriesEntry<DayUsage>[] }> {
+  mostKeys: number = ASKED_KEYS,
+): Promise<OrgDays> {
   const askedAtMs = Date.now();
-  const senders = await admin.registry((registry) => registry.usageSenders(org, "", ASKED_KEYS));
+  const senders = await admin.registry((registry) => registry.usageSenders(org, "", mostKeys));
   // A caller that something else authenticates, and that has no organization, is one by itself.
   const self = admin.policy.settings.auth === "managed" ? [] : [org];
   const isLongPast = toDay < senders.horizonDay;
   const asked = isLongPast ? [] : [...new Set([...self, ...senders.ids])];
-  const failed = await askToSend(admin, asked);
+  const isRelayed = senders.ids.length > ASKED_KEYS;
+  const failed = await askToSend(admin, asked, isRelayed);
+  const callsLeft = OBJECT_CALLS - Math.ceil(asked.length / (isRelayed ? KEYS_AT_ONCE : 1));
   const { days, isComplete, horizonDay } = await admin.registry((registry) => registry.usageDays(org, fromDay, toDay));
   const earlier =
-    fromDay < horizonDay
-      ? await daysFromKeys(admin, org, [fromDay, Math.min(toDay, horizonDay - 1)], KEY_CALLS - asked.length)
-      : [];
+    fromDay < horizonDay ? await daysFromKeys(admin, org, [fromDay, Math.min(toDay, horizonDay - 1)], callsLeft) : [];
   const isExact = earlier !== undefined && (isLongPast ? isComplete : failed === 0 && senders.left === 0);
   return {
     isExact,
@@ -100,6 +107,7 @@ export async function orgDays(
     isComplete: isExact || (isComplete && earlier !== undefined),
     ...(!earlier && { missingBefore: dateOf(horizonDay) }),
     days: [...(earlier ?? []), ...days],
+    callsLeft: Math.max(0, callsLeft - (fromDay < horizonDay ? senders.ids.length : 0)),
   };
 }
 
@@ -107,12 +115,14 @@ export function daysOf({ from, to }: { readonly from?: string; readonly to?: str
   return [from ? dayOf(Date.parse(from)) : 0, to ? dayOf(Date.parse(to)) : Number.MAX_SAFE_INTEGER];
 }
 
-/** Returns how many of the keys could not. */
-async function askToSend(admin: Admin, ids: readonly string[]): Promise<number> {
+/** Returns how many of the keys could not. With `isRelayed` the Registry asks them, so a group takes one call of ours. */
+async function askToSend(admin: Admin, ids: readonly string[], isRelayed = false): Promise<number> {
   let failed = 0;
   for (let start = 0; start < ids.length; start += KEYS_AT_ONCE) {
     const group = ids.slice(start, start + KEYS_AT_ONCE);
-    const answers = await Promise.all(group.map((id) => admin.key(id, (key) => key.sendUsage()).catch(asFailure)));
+    const answers = await (isRelayed
+      ? admin.registry((registry) => registry.askForUsage(group))
+      : Promise.all(group.map((id) => admin.key(id, (key) => key.sendUsage()).catch(asFailure))));
     failed += answers.filter((answer) => answer !== true).length;
   }
   return failed;

@@ -7,6 +7,7 @@ import { readOwnFile } from "./own-package.ts";
 import { addAdminsCommand } from "./remote/admins-command.ts";
 import { addAuditCommand } from "./remote/audit-command.ts";
 import { addBackupCommands } from "./remote/backup-commands.ts";
+import { addInvoiceCommand } from "./remote/invoice-command.ts";
 import { addKeysCommand } from "./remote/keys-command.ts";
 import { addObservedCommand } from "./remote/observed-command.ts";
 import { addOrgsCommand } from "./remote/orgs-command.ts";
@@ -47,6 +48,7 @@ export function createProgram(): Command {
     addOverviewCommand,
     addKeysCommand,
     addOrgsCommand,
+    addInvoiceCommand,
     addUsageCommand,
     addReceiptsCommand,
     addRefusalsCommand,

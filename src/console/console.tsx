@@ -19,6 +19,7 @@ import { type PageInput, PageRequest, type PageRoute } from "./page-request.tsx"
 import { ADMIN_PAGES } from "./pages/admins.tsx";
 import { auditPage } from "./pages/audit.tsx";
 import { backupsPage, tooLargeToRestore, UPLOAD_BYTES } from "./pages/backup.tsx";
+import { invoicePage, invoicesPage } from "./pages/invoices.tsx";
 import { newKeyPage } from "./pages/issue-key.tsx";
 import { KEY_PAGES } from "./pages/key.tsx";
 import { keysPage } from "./pages/keys.tsx";
@@ -57,7 +58,12 @@ const SECTIONS: Readonly<Record<string, readonly [PageRoute, ...PageRoute[]]>> =
     ...RECEIPT_PAGES,
     refusalPage,
   ],
-  Organizations: [{ path: PATHS.orgs, page: orgsPage }, ...ORG_PAGES],
+  Organizations: [
+    { path: PATHS.orgs, page: orgsPage },
+    ...ORG_PAGES,
+    { path: PATHS.invoices, page: invoicesPage },
+    invoicePage,
+  ],
   Observed: [{ path: PATHS.observed, page: observedPage }],
   Policy: [{ path: PATHS.policy, page: policyPage }],
   "Audit log": [{ path: PATHS.audit, page: auditPage }],

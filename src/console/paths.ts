@@ -7,6 +7,7 @@ export const PATHS = {
   keys: `${ADMIN_PATH}/keys`,
   newKey: `${ADMIN_PATH}/new-key`,
   orgs: `${ADMIN_PATH}/orgs`,
+  invoices: `${ADMIN_PATH}/invoices`,
   observed: `${ADMIN_PATH}/observed`,
   policy: `${ADMIN_PATH}/policy`,
   audit: `${ADMIN_PATH}/audit`,

@@ -1,7 +1,7 @@
 import { dateOf, dayOf } from "../core/cycle.ts";
 import type { Form } from "./form.ts";
 
-/** Whole calendar months, as invoices, rankings and the lists' use are, so that the figures of a page agree. */
+/** Whole calendar months, as rankings and the lists' use are, so that the figures of a page agree. */
 export const PERIODS = {
   "this-month": { label: "This month", monthsBack: [0, 0] },
   "last-month": { label: "Last month", monthsBack: [1, 1] },
@@ -22,17 +22,23 @@ export interface Period {
 
 export function periodIn(query: Form): Period {
   const id = (Object.keys(PERIODS) as Period["id"][]).find((name) => name === query.text("period")) ?? "this-month";
-  const now = new Date();
   const [first, last] = PERIODS[id].monthsBack;
-  const startMs = (monthsBack: number): number => Date.UTC(now.getUTCFullYear(), now.getUTCMonth() - monthsBack);
-  const nameOf = (monthsBack: number): string =>
-    new Date(startMs(monthsBack)).toLocaleDateString("en-GB", { month: "long", year: "numeric", timeZone: "UTC" });
-  const [startDay, endDay] = [dayOf(startMs(first)), dayOf(startMs(last - 1))];
+  const nameOf = (monthsBack: number): string => monthName(monthStartMs(monthsBack));
+  const [startDay, endDay] = [dayOf(monthStartMs(first)), dayOf(monthStartMs(last - 1))];
   return {
     id,
     name: first === last ? nameOf(first) : `${nameOf(first)} to ${nameOf(last)}`,
     startDay,
     endDay,
-    dates: { from: dateOf(startDay), to: dateOf(Math.min(endDay - 1, dayOf(now.getTime()))) },
+    dates: { from: dateOf(startDay), to: dateOf(Math.min(endDay - 1, dayOf(Date.now()))) },
   };
+}
+
+export function monthStartMs(monthsBack: number): number {
+  const now = new Date();
+  return Date.UTC(now.getUTCFullYear(), now.getUTCMonth() - monthsBack);
+}
+
+export function monthName(timeMs: number): string {
+  return new Date(timeMs).toLocaleDateString("en-GB", { month: "long", year: "numeric", timeZone: "UTC" });
 }

@@ -2,6 +2,8 @@ import { DAY_MS, isoTime } from "./time.ts";
 
 export const DEFAULT_RESET_DAY = 1;
 
+export const MONTH_PATTERN = /^\d{4}-(?:0[1-9]|1[0-2])$/;
+
 /** A budget cycle in UTC days since 1970. `endDay` is the first day of the next cycle. */
 export interface Cycle {
   readonly startDay: number;

@@ -20,8 +20,9 @@ export interface DayUsage extends Readonly<Partial<Record<(typeof MEASURES)[Summ
   readonly tokens: number;
   /** Those of its requests that no customer pays for. */
   readonly freeRequests?: number;
-  /** The part of its dollars that a prepaid balance bore. Release 0.2 did not say. */
+  /** Its dollars that a prepaid balance bore, and those that none did. Those of release 0.2 are in neither. */
   readonly prepaidMicroUsd?: number;
+  readonly postpaidMicroUsd?: number;
   readonly models?: readonly ModelTotals[];
   /** By the name of their kind. */
   readonly unitsBy?: Readonly<Record<string, number>>;
@@ -51,11 +52,12 @@ export function withCharge(
   const added = charge.lines.filter(isModelLine).map((line) => ({ calls, estimatedCalls, ...scaled(line, times) }));
   const models = sumOfModels(day.models ?? [], added, 1, MODELS_A_DAY).filter(isUsed);
   const microUsd = times * amountOf(charge, { measure: "usd" });
+  const paid = charge.isPrepaid ? "prepaidMicroUsd" : "postpaidMicroUsd";
   const charged = {
     ...day,
     models,
     ...(added.length < charge.lines.length && { unitsBy: sumOfCounts(day.unitsBy, unitsOf(charge), times) }),
-    ...(microUsd !== 0 && { prepaidMicroUsd: (day.prepaidMicroUsd ?? 0) + (charge.isPrepaid ? microUsd : 0) }),
+    ...(microUsd !== 0 && { [paid]: (day[paid] ?? 0) + microUsd }),
   };
   return withAmounts(charged, (measure) => times * amountOf(charge, { measure }));
 }

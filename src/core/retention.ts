@@ -6,6 +6,9 @@ export const USAGE_DAYS = 397;
 /** How far the deployment's report may be behind its keys. */
 export const REPORT_LAG_MS = 5 * MINUTE_MS;
 
+/** A call that began before midnight is charged to that day when it ends. */
+export const LATE_CHARGES_MS = HOUR_MS;
+
 export const OBSERVED_DAYS = 30;
 
 /** An organization that has nothing but usage is listed for so long after its last day: past its month's invoice. */

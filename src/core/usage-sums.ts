@@ -24,11 +24,12 @@ export function modelsOf({ tokens, models = [] }: DayUsage): ModelTotals[] {
 
 /** `times` is -1 to take `added` out again. */
 export function sumOfDays(sum: DayUsage, added: DayUsage, times: 1 | -1 = 1): DayUsage {
-  const { freeRequests, prepaidMicroUsd, unitsBy, overage } = added;
+  const { freeRequests, prepaidMicroUsd, postpaidMicroUsd, unitsBy, overage } = added;
   return {
     ...withAmounts(sum, (measure) => times * (added[FIGURES[measure].field] ?? 0)),
     ...(freeRequests !== undefined && { freeRequests: (sum.freeRequests ?? 0) + times * freeRequests }),
     ...(prepaidMicroUsd !== undefined && { prepaidMicroUsd: (sum.prepaidMicroUsd ?? 0) + times * prepaidMicroUsd }),
+    ...(postpaidMicroUsd !== undefined && { postpaidMicroUsd: (sum.postpaidMicroUsd ?? 0) + times * postpaidMicroUsd }),
     ...(unitsBy && { unitsBy: sumOfCounts(sum.unitsBy, unitsBy, times) }),
     ...(overage && { overage: sumOfCounts(sum.overage, overage, times) }),
     models: sumOfModels(sum.models ?? [], modelsOf(added), times, MODELS_IN_A_SUM),

@@ -1,5 +1,7 @@
 import type { Shortfalls } from "../core/blocking.ts";
 import type { SlotKind } from "../core/controls.ts";
+import { type Cycle, dayOf } from "../core/cycle.ts";
+import type { DayUsage } from "../core/day-usage.ts";
 import { CLOSED_MS } from "../core/erasure.ts";
 import { LATE_ARRIVAL_MS } from "../core/leases.ts";
 import {
@@ -10,13 +12,25 @@ import {
   type OrgChange,
   type OrgRecord,
 } from "../core/org-record.ts";
+import {
+  backdated,
+  billingCycle,
+  type DatedTier,
+  historyOf,
+  type PlanHistory,
+  settled,
+  tiersIn,
+  withPlan,
+} from "../core/plan-history.ts";
 import { type Lead, lastingLead } from "../core/states.ts";
+import type { Rules } from "../core/terms.ts";
 import type { LedgerOwner } from "../wire/alert.ts";
 import { Database } from "./database.ts";
 import { type Given, GivenIds, type Recalled } from "./given-ids.ts";
 import { type KeyTier, KeyTiers } from "./key-tiers.ts";
 import type { Reservation, ReservationAnswer } from "./ledger/messages.ts";
 import { LedgerObject, type LedgerState } from "./ledger-object.ts";
+import type { SeriesEntry } from "./series.ts";
 import { type NewEndpoint, type SlotCount, Slots } from "./slots.ts";
 import type { SnapshotPart } from "./snapshot.ts";
 import { Store } from "./store.ts";
@@ -63,12 +77,20 @@ export interface OrgView {
   readonly shortfalls: Shortfalls;
 }
 
+/** What an invoice needs that no key knows. */
+export interface Statement {
+  readonly tiers: readonly DatedTier[];
+  readonly days: readonly SeriesEntry<DayUsage>[];
+}
+
 interface State extends LedgerState {
   readonly slots: Slots;
   readonly givenIds: GivenIds;
   readonly keyTiers: KeyTiers;
   readonly closedUntilMs: number | undefined;
   record: OrgRecord;
+  /** Saved in the record's row, but no part of the copies that keys keep. */
+  plans: PlanHistory;
 }
 
 /** What an organization's keys share: its record, its ledger, its slots, and the ids that replies gave it. */
@@ -148,13 +170,30 @@ export class Organization extends LedgerObject<State> {
     return this.state.givenIds.recall(ids, Date.now());
   }
 
-  /** Changes nothing, and returns `undefined`, if the record's revision is not `ifRevision`. */
-  amend(change: OrgChange, ifRevision?: number): (OrgView & { readonly before: OrgRecord }) | undefined {
+  /** Changes nothing, and returns `undefined`, if the record's revision is not `ifRevision`. One that `isUnused` has no past to keep. */
+  amend(
+    change: OrgChange,
+    ifRevision?: number,
+    isUnused = false,
+  ): (OrgView & { readonly before: OrgRecord }) | undefined {
     if (!this.reopen()) return undefined;
     const before = this.state.record;
     if (ifRevision !== undefined && ifRevision !== editedRevisionOf(before)) return undefined;
     this.#save(changedOrg(before, change, Date.now()));
+    if (isUnused) this.#save(this.state.record, backdated(this.state.plans, dayOf(Date.now())));
     return { ...this.inspect(), before };
+  }
+
+  billingCycle(monthDay: number | undefined): Cycle {
+    return billingCycle(this.state.plans, monthDay, dayOf(Date.now()));
+  }
+
+  statement(rules: Rules, cycle: Cycle): Statement {
+    const { record, plans: before } = this.state;
+    const plans = cycle.endDay > dayOf(Date.now()) ? before : settled(before, rules, cycle.endDay);
+    if (plans !== before) this.#save(record, plans);
+    const days = this.transact((nowMs) => this.state.ledger.usageFrom(cycle.startDay, nowMs));
+    return { tiers: tiersIn(plans, rules, cycle), days: days.filter(([day]) => day < cycle.endDay) };
   }
 
   inspect(): OrgView {
@@ -198,7 +237,7 @@ export class Organization extends LedgerObject<State> {
 
   protected load(): State {
     const store = new Store(this.ctx.storage, FORMAT);
-    const stored = store.get<Partial<OrgRecord>>(RECORD_ROW);
+    const stored = store.get<Partial<OrgRecord & Pick<State, "plans">>>(RECORD_ROW);
     const closedUntilMs = stored ? undefined : store.get<number>(CLOSED_ROW);
     if (closedUntilMs) store.seal();
     const ledgerState = this.openLedger(store, "org");
@@ -206,13 +245,16 @@ export class Organization extends LedgerObject<State> {
     if (stored) ledgerState.ledger.books.keep(undefined);
     const db = new Database(this.ctx.storage);
     const keyTiers = new KeyTiers(db);
+    const { plans, ...settings } = stored ?? {};
+    const record = stored ? { ...BLANK_ORG, revision: 1, ...settings, keyTiers: keyTiers.names() } : BLANK_ORG;
     return {
       ...ledgerState,
       closedUntilMs,
       slots: new Slots(store),
       givenIds: new GivenIds(store, db),
       keyTiers,
-      record: stored ? { ...BLANK_ORG, revision: 1, ...stored, keyTiers: keyTiers.names() } : BLANK_ORG,
+      record,
+      plans: plans ?? historyOf(record),
     };
   }
 
@@ -242,9 +284,10 @@ export class Organization extends LedgerObject<State> {
     this.#save({ ...record, keyTiers: keyTiers.names(), revision, editedRevision: editedRevisionOf(record) });
   }
 
-  #save(record: OrgRecord): void {
+  #save(record: OrgRecord, plans = withPlan(this.state.plans, record, dayOf(Date.now()))): void {
     const { keyTiers: _keyTiers, ...settings } = record;
-    this.state.store.put(RECORD_ROW, settings);
+    this.state.store.put(RECORD_ROW, { ...settings, plans });
+    this.state.plans = plans;
     this.state.record = record;
     this.state.ledger.books.keep(undefined);
     this.transact(() => this.state.leads.noteRecord(leadsOf(record)));

@@ -18,13 +18,14 @@ import { type IndexedKey, KeyIndex } from "./registry/key-index.ts";
 import { type LeadScope, Leads } from "./registry/leads.ts";
 import { type Listing, type ListingQuery, list } from "./registry/listing.ts";
 import { Observations, type ObservedRow } from "./registry/observations.ts";
-import { FOR_GOOD, OrgIndex } from "./registry/org-index.ts";
+import { FOR_GOOD, type InvoicedOrgs, type InvoiceQuery, OrgIndex } from "./registry/org-index.ts";
 import { Restoration, type RestoredRow, restoreRow } from "./registry/restoration.ts";
 import { migrate } from "./registry/schema.ts";
 import { type NewSession, Sessions } from "./registry/sessions.ts";
 import type { UsageShare } from "./registry/usage-inbox.ts";
 import type { Ranking, RankingQuery } from "./registry/usage-ranking.ts";
 import { type Senders, type Sources, UsageReport } from "./registry/usage-report.ts";
+import { inTime } from "./sender.ts";
 import type { SeriesEntry } from "./series.ts";
 import { Store } from "./store.ts";
 import { StoredObject } from "./stored-object.ts";
@@ -166,6 +167,16 @@ export class Registry extends StoredObject<Tables> {
 
   usageSenders(org: string | undefined, afterId: string, limit: number): Senders {
     return this.state.usage.senders(org, afterId, limit, Date.now());
+  }
+
+  /** For more keys than one request may call. Returns whether each has sent all that it has. */
+  askForUsage(ids: readonly string[]): Promise<boolean[]> {
+    const ask = (id: string): Promise<boolean | undefined> => inTime(this.env.HEADGATE_KEY?.getByName(id).sendUsage());
+    return Promise.all(ids.map((id) => ask(id).then(Boolean, () => false)));
+  }
+
+  orgsToInvoice(query: InvoiceQuery): InvoicedOrgs {
+    return this.state.orgs.toInvoice(query);
   }
 
   admins(): NamedAdmin[] {

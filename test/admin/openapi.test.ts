@@ -45,6 +45,8 @@ const CALLS = [
   ["get /overview"],
   ["get /orgs/{org}"],
   ["get /orgs/{org}/usage"],
+  ["get /orgs/{org}/invoice"],
+  ["get /invoices"],
   ["post /usage/collect", {}],
   ["get /usage"],
   ["get /usage/days"],

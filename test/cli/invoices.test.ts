@@ -1,7 +1,8 @@
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { bundle } from "../e2e/harness/bundle.ts";
 import { CHAT_BUDGET, chatCall } from "../e2e/harness/chat.ts";
 import { inParallel, outcome, tally } from "../e2e/harness/client.ts";
+import { serveFetch } from "../e2e/harness/index.ts";
 import { startStage } from "../e2e/harness/stage.ts";
 import { cliFor, folderWith, headgate } from "./run.ts";
 
@@ -67,4 +68,70 @@ it("only a Worker that imports headgate/prices carries the list, and never the c
   ]);
   expect([plain.includes("input_mtok"), priced.includes("input_mtok")]).toEqual([false, true]);
   expect(priced.match(/\bfetch\(/g)).toBeNull();
+});
+
+it("invoice prints one customer or all, and keeps their text as text", async () => {
+  const org = "=cmd|' /C calc'!A0, inc";
+  await using stage = await startStage({
+    key: { org, tier: "pro" },
+    policy: {
+      units: { search: { each: 1500, routes: ["POST /v1/search"] } },
+      quotas: { credits: { per: "org", units: 10, every: "month" } },
+      tiers: { free: {}, pro: { quotas: { credits: { included: 500, usdEach: 0.0025 } } } },
+    },
+    answer: (call) => call.json({}),
+  });
+  await stage.createKey({ org: "idle", tier: "free" });
+  await outcome(stage.send("/v1/search", { method: "POST" }));
+  const { run, json } = cliFor(() => stage);
+  const printed = async (...args) => (await run(["invoice", ...args])).stdout;
+
+  const invoice = await json(["invoice", org]);
+  const { month, from, to } = invoice;
+  expect(invoice).toEqual(await stage.admin("GET", `/orgs/${encodeURIComponent(org)}/invoice`));
+  expect(await json(["invoice", "--month", month])).toMatchObject({ invoices: [invoice, { org: "idle" }] });
+
+  const text = await printed(org);
+  expect(text).toContain(`${from} to ${to} (open)`);
+  expect(text).toMatch(/^credits overage +1,000 +units +\$0\.0025 each +\$2\.50\n\(total\)/m);
+  expect(text).toMatch(/^\(owed\) +\$2\.50\n$/m);
+  expect(await printed()).toMatch(/^idle .* free +open +\$0\.00 .*\n\(total\) +\$2\.50 +\$0\.00 +\$2\.50\n$/m);
+
+  const [head, idle] = [`"'${org}",${month},${from},${to},pro,true,true`, `idle,${month},${from},${to},free,true,true`];
+  expect((await printed("--csv")).split("\n")).toEqual([
+    "org,month,from,to,tier,is_open,is_exact,usd,prepaid_usd,owed_usd",
+    `${head},2.5,0,2.5`,
+    `${idle},0,0,0`,
+    "",
+  ]);
+  expect((await printed("--csv", "--lines")).split("\n")).toEqual([
+    "org,month,from,to,tier,is_open,is_exact,item,kind,quantity,unit,usd_each,usd",
+    `${head},requests,requests,1,requests,,0`,
+    `${head},search,units,1500,units,,0`,
+    `${head},credits overage,overage,1000,units,0.0025,2.5`,
+    `${head},(prepaid),prepaid,,,,0`,
+    `${idle},(prepaid),prepaid,,,,0`,
+    "",
+  ]);
+  expect(await run(["invoice", "idel"])).toMatchObject({ status: 4, stderr: expect.stringContaining('mean "idle"') });
+  expect(await run(["invoice", "--month", "2020-01"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("--month must have begun in the last 13 months"),
+  });
+});
+
+it("invoice follows every page, and fails if one is not exact or could not be read", async () => {
+  const cycle = { month: "2027-01", from: "2027-01-01", to: "2027-01-31", isOpen: false, tier: null, tiers: [] };
+  const invoice = (org, isExact) => ({ org, isExact, ...cycle, lines: [], usd: 0, prepaidUsd: 0, owedUsd: 0 });
+  const server = await serveFetch(({ url }) =>
+    Response.json(
+      url.includes("cursor=next")
+        ? { invoices: [invoice("hooli", false)], unavailable: ["initech"], nextCursor: null }
+        : { invoices: [invoice("globex", true)], unavailable: [], nextCursor: "next" },
+    ),
+  );
+  onTestFinished(server.stop);
+  const { status, stdout, stderr } = await cliFor(() => ({ url: server.url, adminToken: "t" })).run(["invoice"]);
+  expect(stdout).toMatch(/^globex .* closed +\$.*\nhooli .* closed, not exact /m);
+  expect([status, stderr]).toEqual([5, expect.stringContaining("2 organizations: initech, hooli. Do not bill")]);
 });

@@ -1,5 +1,5 @@
 import type { Option } from "commander";
-import { cycleAt, dateOf, dayOf } from "../../core/cycle.ts";
+import { cycleAt, dateOf, dayOf, MONTH_PATTERN } from "../../core/cycle.ts";
 import { CliError } from "../cli-error.ts";
 import { BadValue } from "../input/bad-value.ts";
 import { day, valueOption } from "../input/options.ts";
@@ -26,8 +26,12 @@ export function periodOf({ month, from, to = dateOf(dayOf(Date.now())) }: Period
   throw new CliError(`--from must not be after ${period.to}.`, "usage");
 }
 
+export function monthName(text: string): string {
+  if (!MONTH_PATTERN.test(text)) throw new BadValue("must be a month, such as 2027-01");
+  return text;
+}
+
 function month(text: string): Period {
-  if (!/^\d{4}-(?:0[1-9]|1[0-2])$/.test(text)) throw new BadValue("must be a month, such as 2027-01");
-  const { startDay, endDay } = cycleAt(Date.parse(text), 1);
+  const { startDay, endDay } = cycleAt(Date.parse(monthName(text)), 1);
   return { from: dateOf(startDay), to: dateOf(endDay - 1) };
 }

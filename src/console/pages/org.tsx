@@ -23,6 +23,7 @@ import { endRaisePage, liftPage, suspendPage } from "./actions.tsx";
 import { creditPage } from "./balances.tsx";
 import { eraseOrgPage } from "./erase-org.tsx";
 import { orgRoute } from "./for-org.tsx";
+import { invoicePage } from "./invoices.tsx";
 import { SAVED, saveEdits } from "./managed-account.ts";
 import { ownTiersPage } from "./own-tiers.tsx";
 import { raisePage } from "./raise.tsx";
@@ -66,6 +67,9 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
             Receipts
           </PageLink>
         )}
+        <PageLink class="button" to={invoicePage} of={subject}>
+          Invoice
+        </PageLink>
         <a class="button" href={withQuery(PATHS.audit, { subject })}>
           Changes
         </a>

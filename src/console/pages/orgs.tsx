@@ -31,7 +31,11 @@ export const orgsPage: Page = async (request) => {
       <Heading
         title="Organizations"
         about="An organization is a customer. Its keys share a tier, a reset day, quotas and caps."
-      />
+      >
+        <a class="button" href={PATHS.invoices}>
+          Invoices
+        </a>
+      </Heading>
       <search>
         <form class="filters">
           <Input form={request.query} name="q" type="search" label="Search" placeholder="Part of a name" />

@@ -6,6 +6,7 @@ import { DAY_MS } from "../../core/time.ts";
 import type { Bindings } from "../bindings.ts";
 import { NEVER } from "../stored-object.ts";
 import { Table } from "./table.ts";
+import { callersWhere } from "./usage-backlog.ts";
 
 const NEAR_NAMES = 5;
 
@@ -14,6 +15,21 @@ const ORGS_AT_ONCE = 100;
 
 /** The last day of use of an organization that never becomes idle. */
 export const FOR_GOOD = Number.MAX_SAFE_INTEGER;
+
+export interface InvoiceQuery {
+  /** The last name of the page before. */
+  readonly after: string;
+  /** An idle organization that was last used before this day has nothing to invoice. */
+  readonly usedFromDay: number;
+  readonly limit: number;
+  /** The object calls that an invoice takes, and the `most` that a page may. */
+  readonly calls: { readonly each: number; readonly perKey: number; readonly most: number };
+}
+
+export interface InvoicedOrgs {
+  readonly orgs: readonly string[];
+  readonly hasMore: boolean;
+}
 
 /** SQL for whether a row of `leads` is about one of these `orgs`, or about a caller that is nothing but that. */
 export function isLeadOf(orgs: string): string {
@@ -72,6 +88,20 @@ export class OrgIndex extends Table {
     const query = `SELECT min(used_day) FROM orgs WHERE is_idle = ? AND used_day < ${FOR_GOOD}`;
     const oldestDay = (isIdle: 0 | 1): number => this.db.column<number | null>(query, isIdle)[0] ?? NEVER;
     return Math.max(nowMs, (Math.min(oldestDay(0), oldestDay(1) + USAGE_DAYS) + IDLE_DAYS) * DAY_MS);
+  }
+
+  /** By name. One with too many keys for a page has one to itself. */
+  toInvoice({ after, usedFromDay, limit, calls }: InvoiceQuery): InvoicedOrgs {
+    // The pluses keep SQLite to the index of names, where a page costs the same however many there are.
+    const query = "SELECT org FROM orgs WHERE org > ? AND (+is_idle = 0 OR +used_day >= ?) ORDER BY org LIMIT ?";
+    const found = this.db.column<string>(query, after, usedFromDay, limit + 1);
+    let left = calls.most;
+    const end = found.findIndex((org, index) => {
+      const [keys = 0] = this.db.column<number>(`SELECT count(*) FROM (${callersWhere("org = ?1")})`, org);
+      left -= calls.each + calls.perKey * keys;
+      return index === limit || (index > 0 && left < 0);
+    });
+    return { orgs: end < 0 ? found : found.slice(0, end), hasMore: end >= 0 };
   }
 
   has(org: string): boolean {

@@ -1,0 +1,71 @@
+import { type DayUsage, sumOfCounts } from "./day-usage.ts";
+import { counterOf, type Limit } from "./limit.ts";
+import type { Measure } from "./measures.ts";
+import { toMicroUsd } from "./money.ts";
+import { overageItemIn } from "./overage.ts";
+import { totalTokens } from "./usage.ts";
+import { modelsOf } from "./usage-sums.ts";
+
+export const LINE_KINDS = ["requests", "units", "model", "overage"] as const;
+
+export interface InvoiceLine {
+  readonly item: string;
+  readonly kind: (typeof LINE_KINDS)[number];
+  readonly quantity: number;
+  readonly unit: Measure;
+  readonly usdEach?: number;
+  readonly microUsd: number;
+}
+
+/** What was used, and then the overage. `orgOverage` is that of the quotas per organization, which no key's day has. */
+export function invoiceLines(usage: DayUsage, orgOverage: DayUsage["overage"] = {}): InvoiceLine[] {
+  const requests = usage.requests - (usage.freeRequests ?? 0);
+  const units = Object.entries(usage.unitsBy ?? {}).map(
+    ([item, quantity]): InvoiceLine => ({ item, kind: "units", quantity, unit: "units", microUsd: 0 }),
+  );
+  const models = modelsOf(usage).map(
+    ({ model, microUsd, ...counts }): InvoiceLine => ({
+      item: model,
+      kind: "model",
+      quantity: totalTokens([counts]),
+      unit: "tokens",
+      microUsd,
+    }),
+  );
+  const overage = Object.entries(sumOfCounts(usage.overage, orgOverage, 1)).map(([key, quantity]): InvoiceLine => {
+    const { name, measure, usdEach } = overageItemIn(key);
+    // A price can be under a micro-dollar, so only the whole line is rounded. A refund of it rounds the same way.
+    const microUsd = Math.sign(quantity) * toMicroUsd(Math.abs(quantity) * usdEach);
+    return { item: `${name} overage`, kind: "overage", quantity, unit: measure, usdEach, microUsd };
+  });
+  const requestLine: InvoiceLine = {
+    item: "requests",
+    kind: "requests",
+    quantity: requests,
+    unit: "requests",
+    microUsd: 0,
+  };
+  return [[requestLine], units, models, overage]
+    .flatMap((lines) => lines.sort(inOrder))
+    .filter(({ quantity, microUsd }) => quantity !== 0 || microUsd !== 0);
+}
+
+/** The dollars of which release 0.2 did not say how they were paid. */
+export function unattributedMicroUsd({ microUsd = 0, prepaidMicroUsd = 0, postpaidMicroUsd = 0 }: DayUsage): number {
+  return microUsd - prepaidMicroUsd - postpaidMicroUsd;
+}
+
+/** Takes those dollars for prepaid, as far as a ledger's `counts` of the same day show that its `balances` bore them. */
+export function withPrepaidFrom(usage: DayUsage, counts: DayUsage["counts"], balances: readonly Limit[]): DayUsage {
+  const unknown = unattributedMicroUsd(usage);
+  const borne = balances.reduce((sum, balance) => {
+    const count = counts?.[counterOf(balance)] ?? 0;
+    return sum + (balance.measure === "usd" || count === 0 ? count : unknown);
+  }, 0);
+  const prepaid = Math.min(Math.max(borne, Math.min(unknown, 0)), Math.max(unknown, 0));
+  return { ...usage, prepaidMicroUsd: (usage.prepaidMicroUsd ?? 0) + prepaid };
+}
+
+function inOrder(a: InvoiceLine, b: InvoiceLine): number {
+  return b.microUsd - a.microUsd || b.quantity - a.quantity || a.item.localeCompare(b.item, "en");
+}
