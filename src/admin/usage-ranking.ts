@@ -10,6 +10,7 @@ import type { CompiledPolicy } from "../policy/compile.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
 import { defineOperation } from "./operation.ts";
+import { soughtName } from "./org-names.ts";
 import { badCursor, cursorOf, DEFAULT_PAGE_ROWS, positionIn } from "./paging.ts";
 import { invalidInput } from "./problems.ts";
 import { rankingQuery } from "./requests.ts";
@@ -43,7 +44,7 @@ export const rankUsage = defineOperation({
     const nowMs = Date.now();
     const {
       by = "org",
-      org,
+      org: typedOrg,
       to = dateOf(dayOf(nowMs)),
       from = to.replace(/\d\d$/, "01"),
       limit = DEFAULT_PAGE_ROWS,
@@ -57,6 +58,7 @@ export const rankUsage = defineOperation({
     }
 
     const [fromDay, toDay] = daysOf({ from, to });
+    const org = await soughtName(admin, typedOrg);
     const { days, isComplete } = await (org === undefined
       ? admin.registry((registry) => registry.usageDays(undefined, fromDay, toDay))
       : orgDays(admin, org, [fromDay, toDay]));

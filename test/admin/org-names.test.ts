@@ -103,3 +103,12 @@ it("an organization's changes include its keys', and those of a key that left up
   const [, href] = /href="([^"]+)">Changes</.exec((await open(`/_headgate${pathOf(stays.org)}`)).html);
   expect((await open(href)).text).toContain(`Revoked the key ${stays.id} Status: active → revoked`);
 });
+
+it("a filter of usage takes a name that was pasted with a space", async () => {
+  const { admin, createKey, objects } = await signedInConsole(METERING, { origin: chargingOrigin });
+  const key = await createKey();
+  await (await key.fetch("/v1/chat", { json: chatOf(1000, 70) })).text();
+  await objects.idle();
+  await storedObject("HEADGATE_KEY", key.id).stub().sendUsage();
+  expect((await admin("GET", `/usage?org=${key.org}%20`)).body.total.tokens).toBe(70);
+});

@@ -464,7 +464,7 @@ describe.skipIf(!executablePath)("the console in Chromium", () => {
     expect(await page.title()).toContain("Refusal");
 
     await click("Admins");
-    await fill("Name", "Audited");
+    await fill("Name", `Audited ${colorScheme} ${width}`);
     await click("Add the admin");
     await audit();
     await click("All admins");
