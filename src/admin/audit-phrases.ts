@@ -1,6 +1,8 @@
 import type { Amounts } from "../core/amounts.ts";
 import { type Limit, named } from "../core/limit.ts";
+import { isOverage } from "../core/overage.ts";
 import { snakeCase, thousands } from "../core/text.ts";
+import { statedAllowance } from "../policy/setting.ts";
 import { SETTINGS, type SettingRow } from "../policy/setting-table.ts";
 import { type Changes, fieldsOf, UNLIMITED } from "./changes.ts";
 import { figureText, limitLabel, limitPhrases } from "./summaries.ts";
@@ -36,6 +38,7 @@ export function auditPhrases({ action, changes, details }: Entry, limits: readon
   const text = (field: string, value: unknown): string => {
     const quota = named(limits, field === "amount" ? String(details.quota) : field.replace(/^quotas\./, ""));
     const isAmount = field === "amount" || field.startsWith("quotas.");
+    if (quota && isOverage(value)) return statedAllowance(quota, value);
     const measure = field === "usd" ? field : isAmount && quota?.measure;
     return measure && typeof value === "number" ? figureText({ measure }, value) : valueText(field, value, limits);
   };

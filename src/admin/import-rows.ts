@@ -1,5 +1,5 @@
 import type * as z from "zod/mini";
-import type { VendorKey } from "../core/key-import.ts";
+import { USED_FIELDS, type Used, usedOf, type VendorKey } from "../core/key-import.ts";
 import { named } from "../core/limit.ts";
 import { bareName } from "../core/text.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
@@ -8,7 +8,7 @@ import { listsAt } from "../policy/setting-table.ts";
 import { foreignKeyId, issuedKeyId } from "../wire/api-key.ts";
 import { isPresentable, PRESENTABLE_RULE } from "../wire/credentials.ts";
 import { sha256Hex } from "../wire/digest.ts";
-import { changeFaults, changeOf } from "./key-changes.ts";
+import { changeFaults, changeOf, controlIsOff } from "./key-changes.ts";
 import { liveImportRow, stoppedImportRow } from "./requests.ts";
 
 type Row = z.output<typeof liveImportRow | typeof stoppedImportRow>;
@@ -40,13 +40,14 @@ export function readRows(policy: CompiledPolicy, inputs: readonly unknown[]): (V
 
 function vendorKeyOf(policy: CompiledPolicy, row: Row, digest: string): { key: VendorKey; settingFaults: Fault[] } {
   if (!("org" in row)) return { key: { status: row.status }, settingFaults: [] };
-  const { status, org, name, usedTokens } = row;
+  const { status, org, name } = row;
+  const used = usedOf((measure) => row[USED_FIELDS[measure]]);
   const patch = { ...row, org: undefined, tier: row.tier && tierNamed(policy, row.tier) };
   const { tier, expiresAtMs, set: limits } = changeOf(policy, patch);
   const lists = Object.fromEntries(Object.entries(row).filter(([name]) => named(listsAt("importRow"), name)));
   return {
-    key: { status, digest, org, name, tier, expiresAtMs, limits, lists, usedTokens },
-    settingFaults: [...changeFaults(policy, patch, "key", Date.now())],
+    key: { status, digest, org, name, tier, expiresAtMs, limits, lists, used },
+    settingFaults: [...changeFaults(policy, patch, "key", Date.now()), ...useFaults(policy, used)],
   };
 }
 
@@ -56,6 +57,16 @@ function tierNamed({ rules: { tiers } }: CompiledPolicy, written: string): strin
   const bare = (name: string): string => bareName(name.replaceAll("+", "plus"));
   const [tier, rival] = [...tiers.keys()].filter((name) => bare(name) === bare(written));
   return tier === undefined || rival !== undefined ? written : tier;
+}
+
+function* useFaults({ settings }: CompiledPolicy, { tokens, units }: Used): Generator<Fault> {
+  if (units > 0 && !settings.units) yield controlIsOff(USED_FIELDS.units, "units");
+  // A column that is headed just "usage" is read as tokens.
+  if (tokens > 0 && settings.units && !settings.budget)
+    yield {
+      field: USED_FIELDS.tokens,
+      message: "is read as tokens, which the policy does not count; give it as usedUnits or usedRequests",
+    };
 }
 
 function* secretFaults({ key, sha256 }: Row): Generator<Fault> {

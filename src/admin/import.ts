@@ -1,6 +1,6 @@
-import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
-import type { ImportOutcome, VendorKey } from "../core/key-import.ts";
+import { IMPORTED_MEASURES, type ImportOutcome, USED_FIELDS, type VendorKey } from "../core/key-import.ts";
 import type { KeyRecord } from "../core/key-record.ts";
+import { BLANK_ORG, type OrgRecord } from "../core/org-record.ts";
 import { isoTime } from "../core/time.ts";
 import type { IndexedKey } from "../objects/registry.ts";
 import { listsAt } from "../policy/setting-table.ts";
@@ -37,12 +37,12 @@ export const importKeys = defineOperation({
     }
 
     const rows = readRows(admin.policy, keys);
-    const resetDayOf = resetDayLookUp(admin);
+    const orgRecordOf = orgLookUp(admin);
     const imported: ImportedRow[] = [];
     for (let start = 0; start < rows.length; start += ROWS_AT_ONCE) {
       const group = rows.slice(start, start + ROWS_AT_ONCE).map(async (row): Promise<ImportedRow> => {
         if (Array.isArray(row)) return { result: { status: "failed", errors: row } };
-        return importRow(admin, row, await resetDayOf(row.key), dryRun);
+        return importRow(admin, row, await orgRecordOf(row.key), dryRun);
       });
       imported.push(...(await Promise.all(group)));
     }
@@ -58,29 +58,29 @@ export const importKeys = defineOperation({
 });
 
 /** Asks each organization once, and only for a key that brings usage: nothing else depends on the cycle. */
-function resetDayLookUp(admin: Admin): (key: VendorKey) => Promise<number> {
-  const asked = new Map<string, Promise<{ readonly resetDay?: number }>>();
+function orgLookUp(admin: Admin): (key: VendorKey) => Promise<OrgRecord> {
+  const asked = new Map<string, Promise<OrgRecord>>();
   return async (key) => {
-    if (!("org" in key) || key.usedTokens === 0) return DEFAULT_RESET_DAY;
-    const terms = asked.get(key.org) ?? admin.org(key.org, (organization) => organization.record());
-    asked.set(key.org, terms);
-    return (await terms).resetDay ?? DEFAULT_RESET_DAY;
+    if (!("org" in key) || !Object.values(key.used).some(Boolean)) return BLANK_ORG;
+    const record = asked.get(key.org) ?? admin.org(key.org, (organization) => organization.record());
+    asked.set(key.org, record);
+    return record;
   };
 }
 
 async function importRow(
   admin: Admin,
   { id, key }: ValidRow,
-  resetDay: number,
+  orgRecord: OrgRecord,
   isDryRun: boolean,
 ): Promise<ImportedRow> {
-  const outcome = await admin.key(id, (stub) => stub.import(key, resetDay, isDryRun));
+  const outcome = await admin.key(id, (stub) => stub.import(key, admin.policy.rules, orgRecord, isDryRun));
   const result = { ...resultOf(key, outcome), id };
   const record = outcome.after ?? outcome.before;
   return { result, indexed: record && result.status !== "failed" ? indexEntry(id, record) : undefined };
 }
 
-function resultOf(key: VendorKey, { before, after, isErased, countedTokens, addedTokens }: ImportOutcome): RowResult {
+function resultOf(key: VendorKey, { before, after, isErased, counted, added }: ImportOutcome): RowResult {
   if (before && "org" in key && before.org !== key.org) {
     const message = `differs from "${before.org}", to which this key belongs`;
     return { status: "failed", errors: [{ field: "org", message }] };
@@ -98,7 +98,12 @@ function resultOf(key: VendorKey, { before, after, isErased, countedTokens, adde
   const changes = {
     tier: changeBetween(before.tier ?? null, after.tier ?? null),
     expiresAt: changeBetween(expiryOf(before), expiryOf(after)),
-    usedTokens: changeBetween(countedTokens, countedTokens + addedTokens),
+    ...Object.fromEntries(
+      IMPORTED_MEASURES.map((measure) => [
+        USED_FIELDS[measure],
+        changeBetween(counted[measure], counted[measure] + added[measure]),
+      ]),
+    ),
     lists: lists.length > 0 ? Object.fromEntries(lists) : undefined,
   };
   return Object.values(changes).some(Boolean) ? { status: "updated", changes } : { status: "existing" };

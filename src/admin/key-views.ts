@@ -154,6 +154,7 @@ export function limitResources(
     return {
       ...statedLimit(limit),
       inherited: named(usual, limit.name)?.amount ?? null,
+      inheritedOverage: named(usual, limit.name)?.overage,
       routes: limit.isPartial ? settings.quotas[limit.name]?.routes?.slice() : undefined,
       standing: standing ? quotaReport(standing) : null,
     };

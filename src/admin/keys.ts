@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { NO_OVERRIDES } from "../core/amounts.ts";
 import { rotated } from "../core/key-record.ts";
 import { bucketName } from "../core/names.ts";
 import { BLANK_ORG, type OrgRecord } from "../core/org-record.ts";
@@ -8,13 +9,14 @@ import { wholeNumber } from "../policy/fields.ts";
 import { asFailure, ObjectFailure } from "../rpc/failure.ts";
 import { issueKey, newKeyId } from "../wire/api-key.ts";
 import { sha256Hex } from "../wire/digest.ts";
-import type { Problem } from "../wire/problem.ts";
+import { isProblem, type Problem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
 import { keySettings } from "./changes.ts";
 import { changeFaults, changeOf } from "./key-changes.ts";
 import { bucketTerms, detailOf, findKey, indexEntry, indexEntryOfView, summaryOf, viewKey } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
 import { changedMeanwhile, conflict, invalidInput, keyNotFound } from "./problems.ts";
+import { withWholeAmounts } from "./quota-patch.ts";
 import { keyPatch, newKey, nothing } from "./requests.ts";
 import { issuedKey, type KeyDetail, keyDetail } from "./resources.ts";
 
@@ -43,9 +45,12 @@ export const createKey = defineOperation({
   logs: { "key.create": "Created the key" },
   input: newKey,
   output: issuedKey,
-  async run(admin, input) {
+  async run(admin, given) {
     const { policy } = admin;
     if (policy.settings.auth !== "managed") return notManaged;
+    const orgRecord = await orgRecordOrBlank(admin, given.org);
+    const input = withWholeAmounts(given, policy.rules, orgRecord, NO_OVERRIDES);
+    if (isProblem(input)) return input;
     const change = changeOf(policy, input);
     const faults = [...changeFaults(policy, input, "key", Date.now())];
     if (typeof change.expiresAtMs === "number" && change.expiresAtMs <= Date.now()) {
@@ -56,7 +61,6 @@ export const createKey = defineOperation({
 
     const id = newKeyId();
     const key = issueKey(policy.settings.brand, id);
-    const orgRecord = await orgRecordOrBlank(admin, input.org);
     await admin.key(id, (stub) => stub.issue({ ...change, org: input.org }, sha256Hex(key), orgRecord));
     return withKey(admin, id, async (view) => {
       const created = summaryOf(admin.policy, id, view);
@@ -84,13 +88,19 @@ export const updateKey = defineOperation({
   logs: { "key.update": "Changed the key" },
   input: keyPatch,
   output: keyDetail,
-  run: (admin, { ifRevision, ...patch }, id) =>
+  run: (admin, { ifRevision, ...given }, id) =>
     withKey(admin, id, async (view) => {
       const { policy } = admin;
+      const orgRecord = given.org === undefined ? view.orgRecord : await admin.org(given.org, (org) => org.record());
+      const patch = withWholeAmounts(given, policy.rules, orgRecord, {
+        ...NO_OVERRIDES,
+        ...view.record,
+        tier: view.record?.tier ?? (given.org === undefined ? view.terms.tier : undefined),
+      });
+      if (isProblem(patch)) return patch;
       const faults = [...changeFaults(policy, patch, "key", Date.now())];
       if (faults.length > 0) return invalidInput(faults);
       if (view.record?.revokedAtMs !== undefined) return keyRevoked;
-      const orgRecord = patch.org === undefined ? view.orgRecord : await admin.org(patch.org, (org) => org.record());
       const answer = await admin.key(id, (key) =>
         key.amend(policy.rules, changeOf(policy, patch), orgRecord, ifRevision),
       );

@@ -9,12 +9,14 @@ import { slotsPerOrg } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { asFailure, ObjectFailure } from "../rpc/failure.ts";
 import { within } from "../wire/deadline.ts";
+import { isProblem } from "../wire/problem.ts";
 import type { Admin } from "./admin.ts";
 import { orgSettings } from "./changes.ts";
 import { changeFaults, orgFieldsOf, overridesChangeOf, statedOverrides } from "./key-changes.ts";
 import { findKey, limitResources, quotaReports, type Resolved, settingsInForce, stateFacts } from "./key-views.ts";
 import { defineOperation } from "./operation.ts";
 import { changedMeanwhile, conflict, invalidInput } from "./problems.ts";
+import { withWholeAmounts } from "./quota-patch.ts";
 import { nothing, orgPatch, webhookIds } from "./requests.ts";
 import { changedOrganization, type OrganizationResource, type OwnTiers, organization } from "./resources.ts";
 import { orgDays } from "./usage.ts";
@@ -47,8 +49,10 @@ export const updateOrg = defineOperation({
   logs: { "org.update": "Changed the organization" },
   input: orgPatch,
   output: changedOrganization,
-  async run(admin, { ifRevision, ...patch }, org) {
+  async run(admin, { ifRevision, ...given }, org) {
     const { policy } = admin;
+    const patch = given.quotas ? withWholeAmounts(given, policy.rules, (await viewOrg(admin, org)).record) : given;
+    if (isProblem(patch)) return patch;
     const { tier } = patch;
     const faults = [...changeFaults(policy, patch, "org", Date.now())];
     if (faults.length > 0) return invalidInput(faults);

@@ -50,7 +50,7 @@ const observedReport = z.object({
       name: z.nullable(z.string()),
       org: z.string(),
       limit: z.string().check(z.describe("A control, family:<name>, quota:<name> or webhooks:eventTypes")),
-      quota: z.optional(z.pick(limitResource, { measure: true, window: true })),
+      quota: z.optional(z.pick(limitResource, { measure: true, window: true, overage: true })),
       count: z.number().check(z.describe("How many requests it would have refused")),
       peak: z
         .number()
@@ -110,7 +110,7 @@ export const listObserved = defineOperation({
         name,
         org,
         limit: limitName,
-        quota: quota && { measure: quota.measure, window: quota.window ?? null },
+        quota: quota && { measure: quota.measure, window: quota.window ?? null, overage: quota.overage },
         count,
         peak: quota ? statedAmount(quota.measure, peak) : peak,
         peakBurst: row.peakBurst || null,

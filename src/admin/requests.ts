@@ -8,7 +8,7 @@ import { GROUPINGS } from "./usage-resources.ts";
 
 /** What the admin API accepts. */
 
-/** Each row is one object call, or two with `usedTokens`, and a request on the free plan may make 1,000. */
+/** Each row is one object call, or two if it brings usage, and a request on the free plan may make 1,000. */
 export const IMPORT_BATCH_ROWS = 500;
 
 export const RANKING_ROWS = 1000;
@@ -126,6 +126,8 @@ const importedSecret = {
   sha256: z.optional(matching(/^[0-9a-f]{64}$/i, "the key's SHA-256, as 64 hex digits")),
 };
 
+const usedSoFar = z._default(tokenCount, 0).check(z.describe("All that the key has used in this cycle"));
+
 export const liveImportRow = z.strictObject({
   ...importedSecret,
   status: z.optional(z.literal("active", { error: 'must be "active", "suspended" or "revoked"' })),
@@ -134,7 +136,9 @@ export const liveImportRow = z.strictObject({
   tier: z.optional(z.nullable(name)).check(z.describe("In any case and spacing; null is none")),
   ...optionalAt("importRow"),
   expiresAt,
-  usedTokens: z._default(tokenCount, 0).check(z.describe("All that the key has used in this cycle")),
+  usedTokens: usedSoFar,
+  usedUnits: usedSoFar,
+  usedRequests: usedSoFar,
 });
 
 /** Its other fields are not read, so that no fault in them can keep a key alive. */

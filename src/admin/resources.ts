@@ -21,12 +21,19 @@ const limits = optionalAt("own");
 const ownAmounts = z.object(limits);
 const temporary = z.array(z.object({ until: text, ...limits }));
 
+const overage = z.object({
+  included: count.check(z.describe("How much of the limit the plan includes")),
+  usdEach: count.check(z.describe("What each request or unit past that is owed at")),
+});
+
 const quotaReport = z.object({
   limit: z.nullable(count).check(z.describe("With its credits, if it is prepaid; null is no limit")),
   used: count,
   held: count,
   remaining: z.nullable(count),
   resetsAt: z.nullable(text),
+  ...z.partial(overage).shape,
+  overage: z.optional(count).check(z.describe("How much of the use is past what is included")),
   usedAtTopUp: z.optional(count).check(z.describe("What had been used of a balance when it was last topped up")),
   idleCredit: z
     .optional(count)
@@ -43,6 +50,8 @@ export const limitResource = z.object({
   mode,
   amount: z.nullable(count).check(z.describe("In force now, without credits; null is no limit")),
   inherited: z.nullable(count).check(z.describe("What would hold without an amount of its own")),
+  overage: z.optional(overage),
+  inheritedOverage: z.optional(overage),
   routes: z.optional(z.array(text)).check(z.describe("Set if it covers only these")),
   standing: z.nullable(quotaReport).check(z.describe("null if it is counted elsewhere, such as for each end user")),
 });
@@ -140,6 +149,8 @@ export const importReport = z.object({
             tier: changeIn(z.nullable(text)),
             expiresAt: changeIn(z.nullable(text)),
             usedTokens: changeIn(count),
+            usedUnits: changeIn(count),
+            usedRequests: changeIn(count),
             lists: z.optional(z.record(text, changeIn(z.unknown()))).check(z.describe("By setting, such as scopes")),
           }),
         ),

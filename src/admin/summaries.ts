@@ -1,7 +1,15 @@
 import type { Amounts } from "../core/amounts.ts";
 import { FIGURES, type Figure } from "../core/figures.ts";
 import { isMetered, isQuota, type Limit } from "../core/limit.ts";
-import { amountText, countedAmount, SCOPE_NOUNS, type StatedLimit, statedAmount } from "../core/limit-text.ts";
+import {
+  amountText,
+  countedAmount,
+  priceText,
+  SCOPE_NOUNS,
+  type StatedLimit,
+  statedAmount,
+} from "../core/limit-text.ts";
+import { quotaAmountOf } from "../core/overage.ts";
 import { counted } from "../core/text.ts";
 import { type LimitKind, statedAllowance } from "../policy/setting.ts";
 import { LEVELLED_SETTINGS, listsAt, settingOfLimit } from "../policy/setting-table.ts";
@@ -65,7 +73,9 @@ export function limitField({ name }: Pick<Limit, "name">): string {
 
 /** A quota with no amount counts nothing, though it may hold credit. The budget still records. */
 export function isWorthShowing(limit: LimitResource): boolean {
-  return limit.amount !== null || !isQuota(limit) || limit.standing?.idleCredit !== undefined;
+  return (
+    limit.amount !== null || limit.overage !== undefined || !isQuota(limit) || limit.standing?.idleCredit !== undefined
+  );
 }
 
 /** Those that count something here. */
@@ -87,6 +97,18 @@ export function shareNote({ standing }: CountedLimit): string {
   return standing.usedAtTopUp ? " since the last top-up" : "";
 }
 
+/** As `100,000 units a month, then $0.001 each up to 500,000`, with `amount` in place of its own. */
+export function planText(limit: StatedLimit, amount: number | null = limit.amount): string {
+  return statedAllowance(limit, quotaAmountOf(amount, limit.overage));
+}
+
+/** As `20,000 past the 100,000 included, at $0.001 each`, for an amount with overage. */
+export function overageText(limit: CountedLimit): string | undefined {
+  if (!limit.overage) return undefined;
+  const [past, included] = [limit.standing.overage, `${figureText(limit, limit.overage.included)} included`];
+  return `${past ? `${figureText(limit, past)} past the ${included}, at` : `${included}, then`} ${priceText(limit.overage)}`;
+}
+
 /** What follows the size of a balance that the plan does not draw on. */
 export function idleCreditWords(idleCredit: number): string {
   return idleCredit < 0 ? "owed" : "of idle credit";
@@ -106,7 +128,7 @@ export function useText(figure: Figure, value: number): string {
 /** As `$50.00 a month for each organization`. */
 export function ruleText(limit: StatedLimit): string {
   const clock = limit.window === "clock-hour" ? ", by the clock," : "";
-  return `${statedAllowance(limit, limit.amount)}${clock} for each ${SCOPE_NOUNS[limit.scope]}`;
+  return `${planText(limit)}${clock} for each ${SCOPE_NOUNS[limit.scope]}`;
 }
 
 /** The same, of a limit that a request meets. */

@@ -1,6 +1,15 @@
 import type { Resolved } from "../admin/key-views.ts";
 import type { KeyDetail, OrganizationResource } from "../admin/resources.ts";
-import { type CountedLimit, countedLimits, figureText, limitNoun, shareNote, shareOf } from "../admin/summaries.ts";
+import {
+  type CountedLimit,
+  countedLimits,
+  figureText,
+  limitNoun,
+  overageText,
+  planText,
+  shareNote,
+  shareOf,
+} from "../admin/summaries.ts";
 import type { KeyUsage } from "../admin/usage-resources.ts";
 import type { Mode } from "../core/controls.ts";
 import { dateOf, dayOf } from "../core/cycle.ts";
@@ -15,7 +24,7 @@ import { windowNamed } from "../core/windows.ts";
 import { slotMode } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { unknownModelCap } from "../policy/output-bound.ts";
-import { listText, statedAllowance } from "../policy/setting.ts";
+import { listText } from "../policy/setting.ts";
 import { dateText, duration, limitName, resetText, timeLeft, timeText } from "./format.ts";
 
 export type Tone = "bad" | "warn" | "info" | "good";
@@ -50,7 +59,7 @@ export function diagnose(evidence: Evidence): Finding[] {
   const findings = [limitFindings, bucketFindings, capFindings, recentFindings, gapFindings]
     .flatMap((find) => [...find(evidence)])
     .sort((first, second) => GRAVITY.indexOf(first.tone) - GRAVITY.indexOf(second.tone));
-  return findings.length > 0 ? findings : [allClear(evidence)];
+  return [...(findings.length > 0 ? findings : [allClear(evidence)]), ...overageFindings(evidence)];
 }
 
 function denialOf({ key: { status, revokedAt, expiresAt, suspended } }: Evidence): Finding | undefined {
@@ -93,7 +102,7 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
   const { mode, measure, scope, window } = limit;
   const text = (value: number): string => figureText(limit, value);
   const noun = `${scope === "org" ? "organization's " : ""}${limitNoun(limit)}`;
-  const use = `It stands at ${text(used)} of ${statedAllowance(limit, amount)}${shareNote(limit)}.`;
+  const use = `It stands at ${text(used)} of ${planText(limit, amount)}${shareNote(limit)}.`;
   const facts = `${use} ${resetText(limit)}.`;
   const refusal = `gets ${isPrepaid(limit) ? 402 : 429}`;
   // No model is named, so a measure that goes by prices has no usual hold.
@@ -103,11 +112,14 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
   const isTight = isBlocking || remaining <= usualHold;
 
   const where = limit.routes ? ` to ${limit.routes.join(", ")}` : "";
-  const meteredCall = `metered call${where}`;
+  const meteredCall = isRouted(limit) ? `request${where} that costs units` : `metered call${where}`;
   // A spent budget refuses every route.
-  const which =
-    isQuota(limit) && isMetered(limit) ? meteredCall : `request${where}${isRouted(limit) ? " that costs units" : ""}`;
-  const others = limit.routes ? " Other routes are not affected." : "";
+  const which = isQuota(limit) && (isMetered(limit) || isRouted(limit)) ? meteredCall : `request${where}`;
+  const others = limit.routes
+    ? " Other routes are not affected."
+    : isRouted(limit)
+      ? " Routes that cost none still work."
+      : "";
 
   if (amount === 0 && limit.routes && !isPrepaid(limit)) {
     // That is the plan, and must not lead before a limit that has run out.
@@ -123,12 +135,14 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
   if (used >= amount) {
     const isShort = windowNamed(window ?? undefined)?.kind === "recent";
     const effect = `Every ${which} ${refusal}${isShort && resetsAt ? ` for the next ${timeLeft(resetsAt)}` : ""}.${others}`;
-    const title = `The ${noun} is ${isMetered(limit) ? "spent" : "reached"}`;
+    const title = `The ${noun} is ${isMetered(limit) || isRouted(limit) ? "spent" : "reached"}`;
     return reached(mode, title, isShort ? use : facts, effect, isShort && scope === "key" ? ["reset"] : []);
   }
   if (held > 0 && isTight) {
     const holding = `${use} Calls in flight hold ${text(held)}, which leaves ${text(remaining)}.`;
-    const effect = `A ${meteredCall} that needs more waits for them, and ${refusal} if they do not end in time.`;
+    const effect = isRouted(limit)
+      ? `A request${where} that can cost more ${refusal} until they end.`
+      : `A ${meteredCall} that needs more waits for them, and ${refusal} if they do not end in time.`;
     return reached(
       mode,
       `Calls in flight hold the rest of the ${noun}`,
@@ -141,7 +155,8 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
     const title = isBlocking
       ? `The ${noun} has too little left for this key's calls`
       : `Only small calls still fit the ${noun}`;
-    const detail = `${facts} A ${meteredCall} ${refusal} if its prompt and a short answer need more than the ${text(remaining)} left.`;
+    const need = isRouted(limit) ? "it can cost" : "its prompt and a short answer need";
+    const detail = `${facts} A ${meteredCall} ${refusal} if ${need} more than the ${text(remaining)} left.`;
     return { tone: isBlocking ? "bad" : "warn", title, detail, remedies: [] };
   }
   if (used * 100 < amount * WARNING_PERCENT) return undefined;
@@ -151,6 +166,15 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
     detail: facts,
     remedies: [],
   };
+}
+
+/** Overage refuses nothing, but a customer who asks about a bill may not know of it. */
+function* overageFindings({ key }: Evidence): Generator<Finding> {
+  for (const limit of countedLimits(key.limits)) {
+    if (!limit.standing.overage) continue;
+    const detail = `It is ${overageText(limit)}. That refuses nothing.`;
+    yield { tone: "info", title: `The ${limitNoun(limit)} is in overage`, detail, remedies: [] };
+  }
 }
 
 /** What usually helps against a limit, the best first. `name` is that of a `Tally`. */
@@ -242,7 +266,8 @@ function meaningOf(name: string, key: KeyDetail): string {
   if (/^(?:streams|webhooks)/.test(name)) return "That cap is set for the whole organization.";
   const limit = key.limits.find((candidate) => tallyNameOf(candidate) === name);
   if (!limit) return "The policy has no such limit now.";
-  const rule = `It is now ${statedAllowance(limit, limit.standing?.limit ?? limit.amount)} for each ${SCOPE_NOUNS[limit.scope]}.`;
+  const rule = `It is now ${planText(limit, limit.standing?.limit ?? limit.amount)} for each ${SCOPE_NOUNS[limit.scope]}.`;
+  if (isRouted(limit)) return `${rule} A request must fit with the most that it can cost.`;
   return isMetered(limit) ? `${rule} A call must fit with its prompt and its whole output cap.` : rule;
 }
 

@@ -54,9 +54,11 @@ export class Form {
 
   /** What is wrong with a field, in words that read on from its label. */
   fault(name: string): string | undefined {
-    const fault = this.faults.find(
-      ({ field }) => field === name || field.startsWith(`${name}[`) || field.startsWith(`${name}.`),
-    );
+    const isPart = (field: string): boolean => field.startsWith(`${name}.`) && !(field in this.values);
+    const fault = this.faults
+      // A quota's own field is its limit.
+      .map(({ field, message }) => ({ field: field.replace(/^(quotas\.[^.]+)\.limit$/, "$1"), message }))
+      .find(({ field }) => field === name || field.startsWith(`${name}[`) || isPart(field));
     if (!fault) return undefined;
     if (fault.field.startsWith(`${name}.`))
       return `has an entry, “${fault.field.slice(name.length + 1)}”, that ${fault.message}`;
@@ -70,6 +72,7 @@ export class Form {
     return fault.message
       .replace(/^must be a time with its zone.*/, "must be a date and a time")
       .replace(/^or usd /, "or dollars ")
+      .replace(", or null for none", "")
       .replace("`from`", "the first day")
       .replace(/ from -\S+ to /, " without a sign, up to ");
   }

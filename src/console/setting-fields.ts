@@ -5,8 +5,10 @@ import { BUCKET_NUMBERS } from "../core/bucket.ts";
 import { isQuota, type Limit, tallyNameOf } from "../core/limit.ts";
 import { SCOPE_NOUNS, spanText, statedLimit } from "../core/limit-text.ts";
 import { MEASURES } from "../core/measures.ts";
+import { allowanceOf, canHaveOverage, isOverage, type Overage, type QuotaAmount } from "../core/overage.ts";
 import { isShared, type Terms } from "../core/terms.ts";
 import { thousands } from "../core/text.ts";
+import { parsePrice } from "../core/typed-count.ts";
 import { bucketLimit, inForce, slotsPerOrg } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Fault } from "../policy/faults.ts";
@@ -23,9 +25,19 @@ export interface Editable {
   /** The box that says "no limit". */
   readonly box?: { readonly name: string; readonly label: string; readonly of?: string };
   readonly setting?: SettingRow;
+  /** More inputs of the same value. */
+  readonly parts?: readonly Part[];
   text(value: unknown): string;
   /** `undefined` if it is empty. */
   read(form: Form): unknown;
+}
+
+interface Part {
+  readonly name: string;
+  readonly label: string;
+  readonly hint: string;
+  readonly placeholder?: string;
+  text(value: QuotaAmount): string;
 }
 
 export interface SettingField extends Editable {
@@ -36,7 +48,7 @@ export interface SettingField extends Editable {
   /** What holds if it is left empty. */
   readonly placeholder?: string;
   /** For a number that can be raised: its limit, named as in a `Tally`, and its amount, which `null` is none. */
-  readonly limit?: { readonly name: string; readonly amount: number | null };
+  readonly limit?: { readonly name: string; readonly amount: number | null; readonly overage?: Overage };
 }
 
 export const BUCKET_LABELS = { burst: "Burst", perMinute: "Per minute" };
@@ -100,7 +112,7 @@ function amountField(setting: SettingRow, limit: Limit): SettingField {
     setting.kind === "limit"
       ? setting.limit.noneBox
       : { name: `none.${limit.name}`, label: "No limit", of: limitNoun(limit) };
-  return {
+  const field: SettingField = {
     setting,
     name,
     label: limitLabel(limit),
@@ -108,23 +120,58 @@ function amountField(setting: SettingRow, limit: Limit): SettingField {
     inputmode: notation.decimals > 0 ? "decimal" : "numeric",
     placeholder: amountValue(limit, amount) || "No limit",
     box,
-    limit: { name: tallyNameOf(limit), amount },
-    text: (value: number | null) => amountValue(limit, value),
+    limit: { name: tallyNameOf(limit), amount, overage: limit.overage },
+    text: (value: QuotaAmount) => amountValue(limit, allowanceOf(value).amount),
     read: (form) => form.number(name, notation.parse) ?? (box && form.text(box.name) ? null : undefined),
   };
+  return canHaveOverage(limit) ? withOverage(field, limit) : field;
+}
+
+/** Each input that is left empty stands for what it shows in grey. */
+function withOverage(field: SettingField, { name, measure, amount, overage }: Limit): SettingField {
+  // With every digit, since it is sent back with the rest.
+  const priceValue = ({ usdEach }: Overage): string =>
+    `$${usdEach.toLocaleString("en-US", { maximumFractionDigits: 20 })}`;
+  const included: Part = {
+    name: `${field.name}.included`,
+    label: `Included in ${name}`,
+    hint: `Past so many, ${MEASURES[measure].words.unit} are owed, up to the quota.`,
+    placeholder: overage && thousands(overage.included),
+    text: (value) => (isOverage(value) ? thousands(value.included) : ""),
+  };
+  const price: Part = {
+    name: `${field.name}.usdEach`,
+    label: `Price of each in ${name}`,
+    hint: "In dollars, or “none” for no overage.",
+    placeholder: overage && priceValue(overage),
+    text: (value) => (isOverage(value) ? priceValue(value) : overage ? "none" : ""),
+  };
+  const read = (form: Form): unknown => {
+    const typed = field.read(form);
+    if (typed === undefined && !form.text(included.name) && !form.text(price.name)) return undefined;
+    const limit = typed === undefined ? amount : typed;
+    if (form.text(price.name)?.toLowerCase() === "none")
+      return { limit, usdEach: null, included: form.isChanged(included.name) ? form.count(included.name) : undefined };
+    const usdEach = form.number(price.name, parsePrice) ?? overage?.usdEach ?? null;
+    const whole = { included: form.count(included.name) ?? overage?.included, limit, usdEach };
+    return overage || form.isChanged(included.name, price.name) || usdEach !== null ? whole : limit;
+  };
+  return { ...field, parts: [included, price], read };
 }
 
 /** The inputs that together hold one value. */
-export function inputNames({ name, box }: Editable): string[] {
-  return box ? [name, box.name] : [name];
+export function inputNames({ name, box, parts = [] }: Editable): string[] {
+  return [name, ...(box ? [box.name] : []), ...parts.map((part) => part.name)];
 }
 
 /** What the fields show of a key's or an organization's own values. */
 export function fieldValues(fields: readonly Editable[], own: object): Values {
   const set = new Map([...Object.entries(own), ...fieldsOf(own)]);
-  const entries = fields.flatMap(({ name, box, text }) => {
-    const value = set.get(name);
-    return [[name, value === undefined ? "" : text(value)], ...(box ? [[box.name, value === null ? "on" : ""]] : [])];
+  const entries = fields.flatMap((field) => {
+    const { box, parts = [] } = field;
+    const value = set.get(field.name) as QuotaAmount | undefined;
+    const texts = [field, ...parts].map(({ name, text }) => [name, value === undefined ? "" : text(value)]);
+    return box ? [...texts, [box.name, value !== undefined && allowanceOf(value).amount === null ? "on" : ""]] : texts;
   });
   return Object.fromEntries(entries);
 }

@@ -1,6 +1,17 @@
 import type { Amounts } from "./amounts.ts";
 import { blankRecord, type KeyRecord } from "./key-record.ts";
 
+/** The measures whose use so far an import can bring, and the field of a row that has each. */
+export const USED_FIELDS = { tokens: "usedTokens", units: "usedUnits", requests: "usedRequests" } as const;
+
+export type Used = Readonly<Record<keyof typeof USED_FIELDS, number>>;
+
+export const IMPORTED_MEASURES = Object.keys(USED_FIELDS) as readonly (keyof Used)[];
+
+export function usedOf(amountFor: (measure: keyof Used) => number): Used {
+  return Object.fromEntries(IMPORTED_MEASURES.map((measure) => [measure, amountFor(measure)])) as Used;
+}
+
 /** What the vendor's system says of a key that is in use. A setting that is missing says nothing, and `null` is none. */
 export interface LiveKey {
   /** Only "active" ends a suspension. */
@@ -13,7 +24,7 @@ export interface LiveKey {
   readonly limits: Amounts;
   /** Those of its settings, such as scopes, that later imports keep up to date. */
   readonly lists?: Amounts;
-  readonly usedTokens: number;
+  readonly used: Used;
 }
 
 export type VendorKey = LiveKey | { readonly status: "suspended" } | { readonly status: "revoked" };
@@ -28,6 +39,8 @@ interface VendorSettings {
 
 export interface ImportedRecord extends KeyRecord {
   readonly imported?: VendorSettings;
+  /** The last units and requests. They can be owed, so a repeat adds none, even after a refund or in a later cycle. */
+  readonly importedUse?: Partial<Used>;
 }
 
 export interface ImportOutcome {
@@ -37,8 +50,8 @@ export interface ImportOutcome {
   readonly after?: ImportedRecord;
   readonly isErased?: true;
   /** What Headgate had counted in the cycle, and what must be added to reach the vendor's figure. */
-  readonly countedTokens: number;
-  readonly addedTokens: number;
+  readonly counted: Used;
+  readonly added: Used;
 }
 
 /**
@@ -48,11 +61,11 @@ export interface ImportOutcome {
 export function importKey(
   record: ImportedRecord | undefined,
   key: VendorKey,
-  countedTokens: number,
+  counted: Used,
   nowMs: number,
 ): ImportOutcome {
   const before = record?.secrets.length ? record : undefined;
-  const untouched = { before, countedTokens, addedTokens: 0 };
+  const untouched = { before, counted, added: usedOf(() => 0) };
   if (before?.revokedAtMs !== undefined) return untouched;
   if (record?.isErased) return { ...untouched, isErased: true };
   if (key.status === "revoked") return { ...untouched, after: before && { ...before, revokedAtMs: nowMs } };
@@ -61,7 +74,12 @@ export function importKey(
 
   const after = updated(before ?? adopted(record ?? blankRecord(nowMs), key), key);
   // The vendor's figure includes what passed through Headgate, so the two are not added up.
-  return { ...untouched, after, addedTokens: Math.max(0, key.usedTokens - countedTokens) };
+  const added = usedOf((measure) =>
+    key.used[measure] === after.importedUse?.[measure] ? 0 : Math.max(0, key.used[measure] - counted[measure]),
+  );
+  const given = Object.entries(key.used).filter(([measure, amount]) => measure !== "tokens" && amount > 0);
+  const importedUse = given.length > 0 ? { ...after.importedUse, ...Object.fromEntries(given) } : after.importedUse;
+  return { ...untouched, after: { ...after, importedUse }, added };
 }
 
 /** The vendor's limits are only a start, and lie under any that an operator set while the key passed through. */

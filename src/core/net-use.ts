@@ -19,7 +19,7 @@ export function netUseOver(days: readonly DayUsage[], presentOrg: string): NetUs
   });
 }
 
-function chargedOn(day: DayUsage, measure: Summed): number {
+export function chargedOn(day: DayUsage, measure: Summed): number {
   return (day[MEASURES[measure].field] ?? 0) - (measure === "requests" ? (day.freeRequests ?? 0) : 0);
 }
 

@@ -1,4 +1,5 @@
-import type { Measure } from "./measures.ts";
+import type { Limit } from "./limit.ts";
+import { MEASURES, type Measure } from "./measures.ts";
 
 /** Past `included`, calls go on, and each request or unit is owed. */
 export interface Overage {
@@ -20,6 +21,16 @@ export function allowanceOf(set: QuotaAmount): { amount: number | null; overage:
   if (!isOverage(set)) return { amount: set, overage: undefined };
   const { limit, ...overage } = set;
   return { amount: limit, overage };
+}
+
+/** The other way round. */
+export function quotaAmountOf(limit: number | null, overage: Overage | undefined): QuotaAmount {
+  return overage ? { included: overage.included, limit, usdEach: overage.usdEach } : limit;
+}
+
+/** Overage goes on an organization's invoice for a cycle. */
+export function canHaveOverage({ measure, window, scope }: Pick<Limit, "scope" | "measure" | "window">): boolean {
+  return MEASURES[measure].hasOverage === true && window === "month" && (scope === "org" || scope === "key");
 }
 
 /** How much a change in use adds to what is past the included amount. It is negative for use that is given back. */

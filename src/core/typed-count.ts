@@ -22,9 +22,18 @@ export function parseCount(typed: string, decimalMark: DecimalMark = "."): Typed
 
 /** Reads a count, or dollars as people type them: `0.25`, `$1,250.50` or `1.5k`. With `$` or `usd`, a point is decimal. */
 export function parseAmount(typed: string): Typed {
+  return parseDecimal(typed, 6);
+}
+
+/** The price of one request or unit can be less than a micro-dollar. */
+export function parsePrice(typed: string): Typed {
+  return parseDecimal(typed, 20);
+}
+
+function parseDecimal(typed: string, mostDecimals: number): Typed {
   const text = typed.normalize("NFKC").trim();
   const bare = text.replace(/^(?:US)?\$ ?| ?usd$/gi, "");
-  return bare === text && AMBIGUOUS["."].test(text) ? "ambiguous" : parseNumber(bare, 6);
+  return bare === text && AMBIGUOUS["."].test(text) ? "ambiguous" : parseNumber(bare, mostDecimals);
 }
 
 /** Decimals after a comma are taken only if they are all zero, since they may be a group that lost a digit. */

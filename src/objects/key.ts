@@ -1,10 +1,11 @@
 import { NO_OVERRIDES } from "../core/amounts.ts";
 import type { Shortfalls } from "../core/blocking.ts";
-import { flatCharge } from "../core/charge.ts";
+import { amountOf, bookedCharge } from "../core/charge.ts";
 import type { TallyBatch } from "../core/controls.ts";
+import { cycleAt, DEFAULT_RESET_DAY } from "../core/cycle.ts";
 import type { DayUsage } from "../core/day-usage.ts";
 import type { Erasure } from "../core/erasure.ts";
-import { type ImportOutcome, importKey, type VendorKey } from "../core/key-import.ts";
+import { type ImportOutcome, importKey, type Used, usedOf, type VendorKey } from "../core/key-import.ts";
 import {
   changed,
   type Denial,
@@ -17,9 +18,9 @@ import {
   validUntilMs,
   withoutGrace,
 } from "../core/key-record.ts";
-import { BARE_BUDGET, type Standing } from "../core/limit.ts";
+import { BARE_BUDGET, isSold, type Limit, type Standing } from "../core/limit.ts";
 import { ERASED_ORG, isGuestLedgerName } from "../core/names.ts";
-import type { NetUse } from "../core/net-use.ts";
+import { chargedOn, type NetUse } from "../core/net-use.ts";
 import { BLANK_ORG, type OrgRecord } from "../core/org-record.ts";
 import type { Bill, Receipt, RefundRequest } from "../core/receipt.ts";
 import { type Rules, type Terms, termsAt } from "../core/terms.ts";
@@ -179,12 +180,12 @@ export class Key extends LedgerObject<State> {
     await this.tellTier();
   }
 
-  /** `resetDay` is that of the key's organization, which this object may never have been told. */
-  async import(key: VendorKey, resetDay: number, isDryRun: boolean): Promise<ImportOutcome> {
-    const budget = { ...BARE_BUDGET, resetDay };
+  /** This object may never have been told `orgRecord`, which says when the cycle began and what its plan is. */
+  async import(key: VendorKey, rules: Rules, orgRecord: OrgRecord, isDryRun: boolean): Promise<ImportOutcome> {
+    const budget = { ...BARE_BUDGET, resetDay: orgRecord.resetDay ?? DEFAULT_RESET_DAY };
     const imported = this.transact((nowMs) => {
-      const { credentials, ledger } = this.state;
-      const outcome = importKey(credentials.record, key, ledger.standings([budget], nowMs)[0]?.used ?? 0, nowMs);
+      const { credentials, accounts } = this.state;
+      const outcome = importKey(credentials.record, key, this.#usedInCycle(budget, nowMs), nowMs);
       const { after } = outcome;
       if (isDryRun || !after) return outcome;
       if (credentials.membership.org !== undefined && credentials.org !== after.org) {
@@ -193,12 +194,15 @@ export class Key extends LedgerObject<State> {
         credentials.remember({ org: after.org, orgRecord: BLANK_ORG });
       }
       if (JSON.stringify(after) !== JSON.stringify(credentials.record)) this.#changeRecord(() => after);
-      if (outcome.addedTokens > 0) {
-        ledger.adjust([budget], flatCharge(IMPORTED_USAGE, outcome.addedTokens, 0, false), nowMs, this.#org);
-      }
+      const charge = bookedCharge(IMPORTED_USAGE, outcome.added);
+      // Nobody knows which routes it was used on.
+      const quotas = termsAt(rules, after, orgRecord, nowMs, liveTierOf(after, nowMs)).limits.filter(
+        (limit) => isSold(limit) && limit.window === "month" && !limit.isPartial && amountOf(charge, limit) > 0,
+      );
+      if (charge.lines.length > 0) accounts.book(charge, {}, [budget, ...quotas], this.#org, nowMs);
       return outcome;
     });
-    await this.tellTier();
+    await Promise.all([this.tellTier(), within(ORG_WAIT_MS, this.#sendPostings())]);
     return imported;
   }
 
@@ -348,6 +352,16 @@ export class Key extends LedgerObject<State> {
     const { credentials, receipts, refusals, tierFeed } = this.state;
     const ledgerMs = this.sweepLedger() ?? (credentials.record && NEVER) ?? tierFeed.keptUntilMs(nowMs);
     return ledgerMs && Math.min(ledgerMs, receipts.sweep(nowMs), refusals.sweep(nowMs));
+  }
+
+  #usedInCycle(budget: Limit, nowMs: number): Used {
+    const { ledger } = this.state;
+    const days = ledger.usageFrom(cycleAt(nowMs, budget.resetDay).startDay, nowMs);
+    return usedOf((measure) =>
+      measure === "tokens"
+        ? (ledger.standings([budget], nowMs)[0]?.used ?? 0)
+        : days.reduce((sum, [, day]) => sum + chargedOn(day, measure), 0),
+    );
   }
 
   #end(ending: Ending, nowMs: number): { standings: Standing[]; news?: UnsavedNews } {

@@ -3,8 +3,9 @@ import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
 import { BUDGET, countsRunning, HOURLY, isMetered, isQuota, isRouted, type Limit, named } from "../core/limit.ts";
 import { countedAmount } from "../core/limit-text.ts";
 import { MEASURE_NAMES, MEASURES, type Measure } from "../core/measures.ts";
-import { allowanceOf, isOverage, type OverageAmount, type QuotaAmount } from "../core/overage.ts";
+import { allowanceOf, canHaveOverage, isOverage, type OverageAmount, type QuotaAmount } from "../core/overage.ts";
 import type { Rules } from "../core/terms.ts";
+import { thousands } from "../core/text.ts";
 import { windowNamed } from "../core/windows.ts";
 import { check, type Fault } from "./faults.ts";
 import { measuredAmount } from "./fields.ts";
@@ -106,23 +107,21 @@ export function* quotaFaults(
   }
 }
 
-/** Overage goes on an organization's invoice for a cycle. */
 function* overageFaults(
   quota: Pick<Limit, "scope" | "measure" | "window">,
   amount: OverageAmount,
   field: string,
 ): Generator<Fault> {
-  if (
-    !MEASURES[quota.measure].hasOverage ||
-    quota.window !== "month" ||
-    (quota.scope !== "org" && quota.scope !== "key")
-  )
+  if (!canHaveOverage(quota))
     yield {
       field,
       message: "must be a number; only a monthly quota of requests or units, per org or key, can have overage",
     };
   else if (amount.included > (amount.limit ?? amount.included))
-    yield { field: `${field}.limit`, message: "must be at least what is included, or null for none" };
+    yield {
+      field: `${field}.limit`,
+      message: `must be at least the ${thousands(amount.included)} that are included, or null for none`,
+    };
 }
 
 /** What keeps a quota of the policy from working. */

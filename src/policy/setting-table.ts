@@ -43,10 +43,23 @@ const inherit = z.literal("inherit");
 
 const budgetTokens = z.nullable(tokenCount).check(z.describe("null is no budget"));
 
+const overagePatch = z
+  .partial(
+    z.strictObject({
+      ...overageAmount.shape,
+      limit: z.nullable(quotaAmount),
+      usdEach: z.nullable(overageAmount.shape.usdEach),
+    }),
+  )
+  .check(
+    z.refine((parts) => Object.keys(parts).length > 0, { error: "must have a limit, an included amount or a price" }),
+    z.describe("What is left out stays as it is, and a number alone is the limit. A usdEach of null ends the overage"),
+  );
+
 const quotaPatch = z
   .record(
     shortName,
-    z.union([quotaAmount, z.null(), inherit, overageAmount], {
+    z.union([quotaAmount, z.null(), inherit, overagePatch], {
       error: 'must be a number from 0, null for no limit, or "inherit"',
     }),
   )
@@ -180,7 +193,7 @@ const LEVELLED = {
     inherit: "inherit",
     flag: {
       usage: "--quota <name=amount>",
-      help: "such as daily=5k, spend=12.50, daily=none or daily=inherit; repeatable",
+      help: "such as daily=5k, spend=12.50, daily=none or daily=inherit; for overage also calls.included=100k, and calls.usdEach=0.001 or none; repeatable",
     },
     formFault: ["must be a number from 0, null", "must be a number from 0, such as 5,000 or 2.50"],
     phrases: (amounts, limits) =>

@@ -1,11 +1,12 @@
 import { describe, expect, it } from "vitest";
-import { useStoppedClock } from "../support/clock.ts";
+import { jump, useStoppedClock } from "../support/clock.ts";
 import { uniqueName } from "../support/gateway.ts";
-import { statusesOf } from "../support/keys.ts";
+import { DAY, HOUR, statusesOf } from "../support/keys.ts";
 import { credits, openUnits } from "../support/units.ts";
 
 useStoppedClock();
 
+const PRO = { included: 100, limit: 500, usdEach: 0.001 };
 const MONTHLY = { per: "key", requests: 100, every: "month" };
 
 const adjust = (key, change) =>
@@ -79,4 +80,96 @@ it("reports units by kind and free requests for a key, an organization and the d
     rows: [{ units: 45 }],
   });
   await expect(key.admin("GET", "/usage?by=kind&sort=requests")).rejects.toThrow("is not counted by kind");
+});
+
+describe("an import", () => {
+  const searches = { per: "key", units: 50, every: "month", routes: ["POST /v1/search"] };
+  const daily = { per: "key", requests: 50, every: "day" };
+
+  async function vendor() {
+    const policy = { importedKeys: true, tiers: { pro: { quotas: { credits: PRO } } } };
+    const key = await openUnits({ ...credits(10), calls: MONTHLY, daily, searches }, { policy });
+    const secrets = [uniqueName("sk"), uniqueName("sk")];
+    async function run(figures, dryRun = false) {
+      const keys = figures.map((used, index) => ({ key: secrets[index], org: key.org, tier: "pro", ...used }));
+      return (await key.admin("POST", "/keys/import", { keys, dryRun })).results;
+    }
+    return { key, run, client: key.clientFor(secrets[0]) };
+  }
+
+  it("counts units and requests once, against the monthly quotas of the key and its organization", async () => {
+    const { key, run, client } = await vendor();
+    const file = [{ usedUnits: 70, usedRequests: 20 }, { usedUnits: 60 }];
+    await run(file, true);
+    expect((await key.quota()).used).toBe(0);
+    const [{ id }] = await run(file);
+    await client.fetch("/v1/search", { method: "POST" });
+    expect((await run(file)).map(({ status }) => status)).toEqual(["existing", "existing"]);
+    expect((await key.admin("GET", `/keys/${id}`)).quotas).toMatchObject({
+      credits: { used: 135, overage: 35 },
+      calls: { used: 21 },
+      daily: { used: 1 },
+      searches: { used: 5 },
+    });
+
+    const [{ changes }] = await run([{ usedUnits: 90, usedRequests: 21 }]);
+    expect(changes).toEqual({ usedUnits: { from: 75, to: 90 } });
+    expect((await key.admin("GET", `/orgs/${key.org}/usage`)).days).toMatchObject([
+      { requests: 21, unitsBy: { search: 5, "(imported)": 145 }, models: [] },
+    ]);
+  });
+
+  it("of the same file undoes no refund, and adds nothing in the next cycle", async () => {
+    const { key, run } = await vendor();
+    const [{ id }] = await run([{ usedUnits: 70 }]);
+    await adjust({ ...key, id }, { units: -30 });
+    await run([{ usedUnits: 70 }]);
+    expect((await key.quota()).used).toBe(40);
+    jump(31 * DAY);
+    await run([{ usedUnits: 70 }]);
+    expect((await key.quota()).used).toBe(0);
+  });
+
+  it("refuses use that the policy would not count", async () => {
+    const { run } = await vendor();
+    const refused = await run([{ usedTokens: 5 }, { usedUnits: -1 }]);
+    expect(refused.map(({ errors }) => errors[0].field)).toEqual(["usedTokens", "usedUnits"]);
+  });
+});
+
+describe.each(["org", "key"])("a change to an amount with overage per %s", (per) => {
+  async function customer() {
+    const tiers = { pro: { quotas: { credits: PRO } }, big: { quotas: { credits: { ...PRO, usdEach: 0.0005 } } } };
+    const key = await openUnits(credits(10, { per }), { policy: { tiers } });
+    const change = per === "org" ? key.changeOrg : key.change;
+    await change({ tier: "pro" });
+    const set = async (amount, more) => (await change({ quotas: { credits: amount }, ...more })).quotas.credits;
+    return { key, change, set };
+  }
+
+  it("keeps what it does not name, and a lasting one takes nothing from a raise", async () => {
+    const { set } = await customer();
+    const until = new Date(Date.now() + HOUR).toISOString();
+    expect(await set(900, { until })).toMatchObject({ ...PRO, limit: 900 });
+    expect(await set({ included: 200 }, { until })).toMatchObject({ ...PRO, included: 200, limit: 900 });
+    expect(await set({ usdEach: 0.002 })).toMatchObject({ ...PRO, usdEach: 0.002 });
+    expect(await set(null)).toMatchObject({ included: 100, limit: null, usdEach: 0.002 });
+    await expect(set(99)).rejects.toThrow("must be at least the 100 that are included");
+    await expect(set({})).rejects.toThrow("must have a limit, an included amount or a price");
+    expect(await set({ limit: 99, usdEach: null })).not.toHaveProperty("included");
+  });
+
+  it("starts from the tier that it also sets, and is in the audit log whole", async () => {
+    const { key, set } = await customer();
+    expect(await set(900, { tier: "big" })).toMatchObject({ included: 100, limit: 900, usdEach: 0.0005 });
+    const { entries } = await key.admin("GET", `/audit?subject=${per === "org" ? key.org : key.id}`);
+    expect(entries[0].phrases).toContain("Quota credits: not set → 100 units a month, then $0.0005 each up to 900");
+  });
+});
+
+it("a new key's own limit keeps its tier's overage", async () => {
+  const policy = { tiers: { pro: { quotas: { credits: PRO } } } };
+  const key = await openUnits(credits(10, { per: "key" }), { policy });
+  const fields = { name: "CI", org: key.org, tier: "pro", quotas: { credits: 900 } };
+  expect((await key.admin("POST", "/keys", fields)).quotas.credits).toMatchObject({ ...PRO, limit: 900 });
 });

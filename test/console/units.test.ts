@@ -6,6 +6,9 @@ import { signedInConsole, withKey } from "./browser.ts";
 
 useStoppedClock();
 
+const PRO = { included: 50, limit: 200, usdEach: 0.001 };
+const PLAN = "50 units a month, then $0.001 each up to 200";
+
 async function customer(quotas, policy = {}, fields = {}) {
   const browser = await signedInConsole({ brand: "Acme", units: UNITS, quotas, ...policy }, { origin: askedOrigin });
   const key = await browser.createKey(fields);
@@ -29,7 +32,7 @@ test("a REST vendor's pages have the units by kind, and nothing of models", asyn
   expect(pages[0].text).toMatch(/Requests Units Free requests Refused by .*? 2 40 1 /);
   expect(pages[3].text).toContain("Top kinds of unit");
   for (const { text } of [...pages, await openKey("/receipts"), await openKey("/adjust")])
-    expect(text).not.toMatch(/model|token|dollar/i);
+    expect(text).not.toMatch(/model|token/i);
 });
 
 test("a vendor of model calls sees nothing of units", async () => {
@@ -63,4 +66,59 @@ test("credit is added to a prepaid balance of units", async () => {
   expect(form.text).toContain("credits: 0 units left");
   expect((await form.submit({ amount: "1k" })).text).toContain("0 of 1,000 units prepaid since the last top-up");
   expect((await quota()).remaining).toBe(1000);
+});
+
+test("every page that shows a quota with overage shows all of it, and what is past the included amount", async () => {
+  const { key, open, openKey, openOrg, spend } = await customer(credits(PRO));
+  await spend(100);
+  await spend(100);
+  for (const { text } of [await openKey(), await openOrg()])
+    expect(text).toContain("200 of 200 units a month 150 past the 50 included, at $0.001 each");
+  expect((await open(`/_headgate/orgs?q=${key.org}`)).text).toContain("200 of 200 150 past the 50 included");
+  expect((await openKey()).text).toContain(`It stands at 200 of ${PLAN}.`);
+  expect((await openKey()).text).toContain(
+    "Every request that costs units gets 429. Routes that cost none still work.",
+  );
+  expect((await key.fetch("/v1/me")).status).toBe(200);
+
+  const { text } = await open("/_headgate/policy");
+  expect(text).toContain(`${PLAN} for each organization`);
+  expect(text).toContain("search 5 units POST /v1/search rows what its reply states, up to 100 units");
+});
+
+test("overage with no limit is shown, and is no refusal", async () => {
+  const { openKey, spend } = await customer(credits({ ...PRO, limit: null }));
+  await spend(60);
+  expect((await openKey()).text).toMatch(
+    /No limit is refusing this key.*credits quota is in overage.*60 units, with no limit 10 past the 50 included/,
+  );
+});
+
+test("a raise keeps what is included and its price", async () => {
+  const { openOrg, quota } = await customer(credits(PRO));
+  const form = await openOrg("/raise?limit=quota:credits");
+  expect(form.text).toContain(`It is now ${PLAN}, and goes back`);
+  expect((await form.submit()).text).toContain("50 units a month, then $0.001 each up to 400 until");
+  expect(await quota()).toMatchObject({ ...PRO, limit: 400 });
+});
+
+test("a form sets, changes and ends overage, and marks the part that is wrong", async () => {
+  const { openOrg, quota } = await customer(credits(80), { tiers: { pro: { quotas: { credits: PRO } } } });
+  const [limit, included, price] = ["", ".included", ".usdEach"].map((part) => `quotas.credits${part}`);
+  const save = async (typed) => (await openOrg()).submit(typed);
+  expect((await save({ [included]: "10" })).invalid).toEqual([price]);
+  expect((await save({ [included]: "100", [price]: "1" })).invalid).toEqual([limit]);
+  await save({ [included]: "10", [price]: "$0.0000005" });
+  await save({ [limit]: "1k" });
+  expect(await quota()).toMatchObject({ included: 10, limit: 1000, usdEach: 0.0000005 });
+  await save({ [included]: "", [price]: "" });
+  expect(await quota()).not.toHaveProperty("included");
+
+  expect((await save({ tier: "pro" })).fields[price]).toBe("none");
+  await save({ [price]: "" });
+  expect(await quota()).toMatchObject({ ...PRO, limit: 1000 });
+  await save({ [price]: "none" });
+  expect(await quota()).not.toHaveProperty("included");
+  await save({ [limit]: "", [price]: "" });
+  expect(await quota()).toMatchObject(PRO);
 });

@@ -3,8 +3,9 @@ import { importKey, type LiveKey } from "../../src/core/key-import.ts";
 import { blankRecord } from "../../src/core/key-record.ts";
 
 const NOW_MS = 1_000_000;
-const row: LiveKey = { status: undefined, digest: "d", org: "acme", name: "CI", limits: {}, usedTokens: 0 };
-const after = (record, fields) => importKey(record, { ...row, ...fields }, 0, NOW_MS).after;
+const NO_USE = { tokens: 0, units: 0, requests: 0 };
+const row: LiveKey = { status: undefined, digest: "d", org: "acme", name: "CI", limits: {}, used: NO_USE };
+const after = (record, fields) => importKey(record, { ...row, ...fields }, NO_USE, NOW_MS).after;
 
 it("takes a record without a note of its import to be as it was imported", () => {
   const record = { ...blankRecord(0), org: "acme", secrets: [{ digest: "d" }], tier: "pro", expiresAtMs: 5 * NOW_MS };

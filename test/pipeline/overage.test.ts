@@ -75,16 +75,19 @@ describe("a change of plan", () => {
     await statusesOf(3, key.search);
     await change(key, { ...PRO, included: 1000, limit: null });
     await key.search("?status=500");
-    await change(key, 1000);
+    await change(key, { limit: 1000, usdEach: null });
     await key.search("?status=500");
     expect(await owedIn(key.orgObject)).toEqual([{ [OWED]: 3 }]);
   });
 
-  it("replaces the whole amount, for a while or for good", async () => {
+  it("can replace the whole amount, for a while or for good", async () => {
     const key = await openUnits(credits(PRO));
-    await key.changeOrg({ quotas: { credits: 50 }, until: new Date(Date.now() + HOUR).toISOString() });
+    await key.changeOrg({
+      quotas: { credits: { limit: 50, usdEach: null } },
+      until: new Date(Date.now() + HOUR).toISOString(),
+    });
     expect(await key.quota()).toEqual(expect.not.objectContaining({ included: 12 }));
-    const { overrides } = await key.changeOrg({ quotas: { credits: { included: 1, usdEach: 2 } } });
+    const { overrides } = await key.changeOrg({ quotas: { credits: { included: 1, limit: null, usdEach: 2 } } });
     expect(overrides.quotas.credits).toEqual({ included: 1, limit: null, usdEach: 2 });
     expect(await key.quota()).toMatchObject({ included: 1, limit: null, usdEach: 2 });
     await key.changeOrg({ quotas: { credits: "inherit" } });

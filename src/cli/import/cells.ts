@@ -42,8 +42,10 @@ const READERS: { readonly [Name in Field]?: (cell: string, conventions: Conventi
   name: (cell) => cell.normalize().replace(/[\t\n]+/g, " "),
   tier: (cell) => cell,
   mode: bareName,
-  hourlyLimit: (cell, { decimalMark }) => readCount(cell, decimalMark),
-  usedTokens: (cell, { decimalMark }) => readCount(cell, decimalMark),
+  hourlyLimit: readNumber,
+  usedTokens: readNumber,
+  usedUnits: readNumber,
+  usedRequests: readNumber,
   tokenBudget: (cell, { decimalMark }) => readBudget(cell, decimalMark),
   expiresAt: readExpiry,
   status: readStatus,
@@ -67,6 +69,10 @@ function readList(field: Field, cell: string): CellValues[Field] {
     throw new BadValue('is an empty list; write "any" or "none", or leave the cell empty');
   }
   return value as CellValues[Field];
+}
+
+function readNumber(cell: string, { decimalMark }: Conventions): number {
+  return readCount(cell, decimalMark);
 }
 
 function readKey(cell: string): string {

@@ -13,6 +13,8 @@ const HEADINGS = {
   hourlyLimit: "hourlylimit hourly limitperhour requestsperhour requestshour ratelimitperhour hourlyratelimit",
   tokenBudget: "tokenbudget budget monthlybudget monthlytokenbudget tokenlimit tokenspermonth",
   usedTokens: "usedtokens tokensused used usage tokenusage",
+  usedUnits: "usedunits unitsused unitusage",
+  usedRequests: "usedrequests requestsused requestusage usedcalls callsused",
   expiresAt:
     "expiresat expires expireson expiry expirydate expiration expirationdate validuntil expiresutc expiresatutc",
   mode: "mode",

@@ -1,4 +1,5 @@
 import type { ImportStatus } from "../../admin/resources.ts";
+import { USED_FIELDS } from "../../core/key-import.ts";
 import { thousands } from "../../core/text.ts";
 import { describeFault, type Fault } from "../../policy/faults.ts";
 import { listsAt } from "../../policy/setting-table.ts";
@@ -50,12 +51,15 @@ function describeRow(row: RowResult, isDryRun: boolean, sheet: Sheet): string | 
   return changes && `${isDryRun ? "would change" : "changed"} ${id}: ${describeChanges(changes)}`;
 }
 
-function describeChanges({ tier, expiresAt, usedTokens, lists = {} }: NonNullable<RowResult["changes"]>): string {
+function describeChanges({ tier, expiresAt, lists = {}, ...used }: NonNullable<RowResult["changes"]>): string {
   const expiry = (time: string | null): string => (time === null ? "never" : minute(time));
   const phrases = [
     tier && `tier from ${tier.from ?? "none"} to ${tier.to ?? "none"}`,
     expiresAt && `expiry from ${expiry(expiresAt.from)} to ${expiry(expiresAt.to)}`,
-    usedTokens && `used tokens from ${thousands(usedTokens.from)} to ${thousands(usedTokens.to)}`,
+    ...Object.entries(USED_FIELDS).map(
+      ([measure, field]) =>
+        used[field] && `used ${measure} from ${thousands(used[field].from)} to ${thousands(used[field].to)}`,
+    ),
     ...listsAt("importRow").map(
       ({ name, write }) => lists[name] && `${name} from ${write(lists[name].from)} to ${write(lists[name].to)}`,
     ),

@@ -6,7 +6,9 @@ import {
   idleCreditWords,
   limitLabel,
   limitPhrases,
+  overageText,
   ownPhrases,
+  planText,
   ruleText,
   shareNote,
   shareOf,
@@ -14,7 +16,6 @@ import {
 import type { Amounts } from "../../core/amounts.ts";
 import { isMetered, isPrepaid, named } from "../../core/limit.ts";
 import { windowNamed } from "../../core/windows.ts";
-import { statedAllowance } from "../../policy/setting.ts";
 import { listsAt, settingOfLimit } from "../../policy/setting-table.ts";
 import { minute, modeNote } from "../output/phrases.ts";
 
@@ -30,7 +31,8 @@ export function shareText(limit: CountedLimit): string {
   const { idleCredit } = limit.standing;
   if (idleCredit) return `${figureText(limit, Math.abs(idleCredit))} ${idleCreditWords(idleCredit)}`;
   const { used, amount } = shareOf(limit);
-  return `${figureText(limit, used)} / ${amount === null ? "no limit" : figureText(limit, amount)}`;
+  const share = `${figureText(limit, used)} / ${amount === null ? "no limit" : figureText(limit, amount)}`;
+  return limit.overage ? `${share} (${overageText(limit)})` : share;
 }
 
 /** A column for each limit that `limitsOf` gives for any row of a list. */
@@ -69,14 +71,15 @@ export function limitFacts(
 function stateText(limit: LimitResource, isBlocking: boolean): string {
   const [counted] = countedLimits([limit]);
   if (!counted) return ruleText(limit);
-  const { held, resetsAt, idleCredit } = counted.standing;
+  const { held, resetsAt, idleCredit, overage } = counted.standing;
   const { used, amount } = shareOf(counted);
   const isSpent = amount !== null && used >= amount;
   const hasReset = isSpent || windowNamed(limit.window ?? undefined)?.kind === "daily";
   return [
     idleCredit
       ? `${shareText(counted)}, as the plan has no limit here`
-      : `${figureText(limit, used)} / ${statedAllowance(limit, amount)}${shareNote(counted)}`,
+      : `${figureText(limit, used)} / ${planText(limit, amount)}${shareNote(counted)}`,
+    overage && `${figureText(limit, overage)} past what is included`,
     limit.routes && `only for ${limit.routes.join(", ")}`,
     limit.scope === "org" && "shared",
     held > 0 && `${figureText(limit, held)} held`,

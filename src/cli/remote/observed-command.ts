@@ -76,7 +76,8 @@ function describe(days: number, callers: readonly Observation[], limits: readonl
 }
 
 function sizing({ limit, quota, peak, peakBurst }: LimitSummary): string | null {
-  if (quota) return `${limit.replace("quota:", "quotas.")}.${quota.measure}: ${figureText(quota, peak)}`;
+  if (quota)
+    return `${limit.replace("quota:", "quotas.")}.${quota.measure}${quota.overage ? ".limit" : ""}: ${figureText(quota, peak)}`;
   const field = settingOfLimit(limit)?.limit.policyField ?? POLICY_FIELDS[limit];
   if (peakBurst === null) return peak > 0 && field ? `${field}: ${thousands(peak)}` : null;
   const family = limit.replace("family:", "families.");

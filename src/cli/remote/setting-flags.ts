@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { Entrance } from "../../policy/setting.ts";
 import { isNumber, type SettingRow, settingsAt } from "../../policy/setting-table.ts";
 import { CliError } from "../cli-error.ts";
-import { amount } from "../input/amount.ts";
+import { amount, price } from "../input/amount.ts";
 import { BadValue } from "../input/bad-value.ts";
 import { readBudget } from "../input/count.ts";
 import { count, moment, orWord, valueOption } from "../input/options.ts";
@@ -121,13 +121,18 @@ function filledList(text: string, previous: string | undefined, item: string): s
   return previous === undefined ? text : `${previous}, ${text}`;
 }
 
-function quota(
-  text: string,
-  previous: Entries<number | null | "inherit"> | undefined,
-): Entries<number | null | "inherit"> {
-  const [, name, written] = /^([^=]+)=(.+)$/.exec(text) ?? [];
-  if (!name || !written) throw new BadValue("must be like daily=5k, spend=12.50, daily=none or daily=inherit");
-  return { ...previous, [name]: written === "none" ? null : written === "inherit" ? written : amount(written) };
+/** The parts of one amount with overage add up, and a number alone is its limit. */
+function quota(text: string, previous: Entries<unknown> | undefined): Entries<unknown> {
+  const [, name, part, written] = /^([^=.]+)(?:\.(included|limit|usdEach))?=(.+)$/.exec(text) ?? [];
+  if (!name || !written)
+    throw new BadValue(
+      "must be like daily=5k, spend=12.50, daily=none or daily=inherit; or calls.included=100k or calls.usdEach=0.001",
+    );
+  if (written === "inherit" && !part) return { ...previous, [name]: written };
+  const value = written === "none" ? null : (part === "usdEach" ? price : amount)(written);
+  const before = previous && Object.hasOwn(previous, name) ? previous[name] : undefined;
+  const parts = typeof before === "object" && before ? before : { limit: before };
+  return { ...previous, [name]: part || parts === before ? { ...parts, [part ?? "limit"]: value } : value };
 }
 
 function family(text: string, previous: Entries<object | null> | undefined): Entries<object | null> {

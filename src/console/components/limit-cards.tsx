@@ -9,10 +9,11 @@ import {
   idleCreditWords,
   limitLabel,
   limitPhrases,
+  overageText,
   shareNote,
   shareOf,
 } from "../../admin/summaries.ts";
-import { BUDGET, isMetered, isPrepaid, tallyNameOf } from "../../core/limit.ts";
+import { BUDGET, isMetered, isPrepaid, isRouted, tallyNameOf } from "../../core/limit.ts";
 import { spanText } from "../../core/limit-text.ts";
 import { MEASURES } from "../../core/measures.ts";
 import { WARNING_PERCENT } from "../../core/states.ts";
@@ -51,7 +52,9 @@ const LimitCard: FC<LimitCardProps> = ({ limit, holds, children }) => {
       {amount === null ? (
         <p class="figure">
           <b>{text(Math.abs(idleCredit ?? used))}</b> {MEASURES[limit.measure].words.unit}
-          {idleCredit ? ` ${idleCreditWords(idleCredit)}: the plan has no limit here` : ", with no budget"}
+          {idleCredit
+            ? ` ${idleCreditWords(idleCredit)}: the plan has no limit here`
+            : `, with no ${limit.overage ? "limit" : "budget"}`}
         </p>
       ) : (
         <Gauge
@@ -61,9 +64,10 @@ const LimitCard: FC<LimitCardProps> = ({ limit, holds, children }) => {
           unit={MEASURES[limit.measure].words.unit + spanText(limit.window ?? undefined) + shareNote(limit)}
         />
       )}
+      {limit.overage && <p>{overageText(limit)}</p>}
       <p class="legend muted">
         {remaining !== null && <span>{text(remaining)} left</span>}
-        {isMetered(limit) && (
+        {(isMetered(limit) || (isRouted(limit) && held > 0)) && (
           <span class="held">
             {held > 0 ? `${text(held)} held for ${holds ? counted(holds, "call") : "calls in flight"}` : "Nothing held"}
           </span>

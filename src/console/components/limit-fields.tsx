@@ -32,6 +32,14 @@ export const AmountInputs: FC<InputsProps> = ({ form, fields }) => (
         <div>
           <Input form={form} {...field} />
           {field.box && <Checkbox form={form} {...field.box} />}
+          {field.parts && (
+            <details open={Boolean(field.limit?.overage) || field.parts.some(({ name }) => form.text(name))}>
+              <summary>Overage</summary>
+              {field.parts.map((part) => (
+                <Input form={form} {...part} />
+              ))}
+            </details>
+          )}
         </div>
       ))}
     </div>

@@ -5,6 +5,7 @@ import {
   countedLimits,
   idleCreditWords,
   limitLabel,
+  overageText,
   shareOf,
   USE_NOTES,
   useText,
@@ -81,12 +82,18 @@ export const LimitUse: FC<{ of: CountedLimit | undefined }> = ({ of: limit }) =>
   const { used, amount } = shareOf(limit);
   const { decimals, rough, counted } = MEASURES[limit.measure].notation;
   const text = decimals > 0 ? (value: number) => rough(counted(value)) : compact;
-  return amount === null ? (
+  const unlimited = limit.overage ? "with no limit" : "with no budget";
+  return (
     <>
-      {text(Math.abs(idleCredit ?? used))}{" "}
-      <span class="muted">{idleCredit ? idleCreditWords(idleCredit) : "with no budget"}</span>
+      {amount === null ? (
+        <>
+          {text(Math.abs(idleCredit ?? used))}{" "}
+          <span class="muted">{idleCredit ? idleCreditWords(idleCredit) : unlimited}</span>
+        </>
+      ) : (
+        <SmallGauge value={used} held={held} limit={amount} text={text} hasMark={isMetered(limit)} />
+      )}
+      {limit.overage && <small class="id">{overageText(limit)}</small>}
     </>
-  ) : (
-    <SmallGauge value={used} held={held} limit={amount} text={text} hasMark={isMetered(limit)} />
   );
 };

@@ -1,4 +1,5 @@
 import type { FC } from "hono/jsx";
+import { hasReceipts } from "../../admin/receipts.ts";
 import { figureText } from "../../admin/summaries.ts";
 import type { DayResource as Day } from "../../admin/usage-resources.ts";
 import { isCounted, kindRows, modelRows } from "../../admin/usage-views.ts";
@@ -78,8 +79,8 @@ export const UsageByDay: FC<UsageProps & { pathOf?: (figure: Figure) => string; 
           columns={[
             {
               label: "Day (UTC)",
-              cell: ({ date, models }) =>
-                receiptsPath && models.some(({ calls }) => calls > 0) ? (
+              cell: ({ date, models, units }) =>
+                receiptsPath && (models.some(({ calls }) => calls > 0) || (units > 0 && hasReceipts(settings))) ? (
                   <a href={withQuery(receiptsPath, { from: date, to: date })}>{dateText(date)}</a>
                 ) : (
                   dateText(date)

@@ -63,6 +63,26 @@ export const policyPage: Page = (request) => {
           />
         </Card>
       )}
+      {settings.units && (
+        <Card title="Units">
+          <Table
+            rows={Object.entries(settings.units)}
+            columns={[
+              { label: "Kind", cell: ([name]) => <span class="name">{name}</span> },
+              { label: "A call costs", cell: ([, kind]) => costText(kind) },
+              {
+                label: "Routes",
+                cell: ([name, { routes }]) => (
+                  <>
+                    <Routes of={routes} />
+                    {name === DEFAULT_FAMILY && <span class="muted">Whatever is left</span>}
+                  </>
+                ),
+              },
+            ]}
+          />
+        </Card>
+      )}
       <Card title="Controls">
         <Controls policy={policy} />
       </Card>
@@ -137,6 +157,12 @@ const Routes: FC<{ of: readonly Route[] }> = ({ of: routes }) => (
     )}
   />
 );
+
+function costText({ each, most }: NonNullable<Settings["units"]>[string]): string {
+  const amount = most ?? each;
+  const text = typeof amount === "number" ? counted(amount, "unit") : "what a function says";
+  return most === undefined ? text : `what its reply states, up to ${text}`;
+}
 
 function tierText(tier: Settings["tiers"][string], { rules }: CompiledPolicy): string {
   const { streams, webhooks } = tier;

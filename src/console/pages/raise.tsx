@@ -5,6 +5,7 @@ import { keyPatch } from "../../admin/requests.ts";
 import type { LimitResource } from "../../admin/resources.ts";
 import { tallyNameOf } from "../../core/limit.ts";
 import { statedAmount } from "../../core/limit-text.ts";
+import { quotaAmountOf } from "../../core/overage.ts";
 import type { Terms } from "../../core/terms.ts";
 import { DAY_MS, HOUR_MS, isoTime } from "../../core/time.ts";
 import { windowNamed } from "../../core/windows.ts";
@@ -130,7 +131,7 @@ function allowanceIn(account: ManagedAccount, fields: readonly SettingField[], n
   const [first, second] = fields.filter(({ limit }) => limit?.name === name);
   const limit = limitOf(account, first);
   return limit
-    ? statedAllowance(limit, first?.limit?.amount ?? null)
+    ? statedAllowance(limit, quotaAmountOf(first?.limit?.amount ?? null, first?.limit?.overage))
     : `a burst of ${first?.placeholder}, then ${second?.placeholder} a minute`;
 }
 

@@ -1,0 +1,43 @@
+import { NO_OVERRIDES } from "../core/amounts.ts";
+import { named } from "../core/limit.ts";
+import { statedLimit } from "../core/limit-text.ts";
+import type { OrgRecord } from "../core/org-record.ts";
+import { type KeySettings, orgTierOf, type Rules, termsAt } from "../core/terms.ts";
+import type { Fault } from "../policy/faults.ts";
+import type { Problem } from "../wire/problem.ts";
+import { invalidInput } from "./problems.ts";
+import type { KeyPatch } from "./requests.ts";
+
+type Patch = Pick<KeyPatch, "quotas" | "tier" | "until">;
+
+/**
+ * Fills in what a patch leaves out of an amount with overage, so that a new limit does not make paid calls free.
+ * A lasting change starts from what lasts, and a temporary one from what holds now. Without a `key`, it is the organization's.
+ */
+export function withWholeAmounts<Given extends Patch>(
+  patch: Given,
+  rules: Rules,
+  org: OrgRecord,
+  key?: KeySettings,
+): Given | Problem {
+  if (!patch.quotas) return patch;
+  const tier = patch.tier === undefined ? (key ?? org).tier : (patch.tier ?? undefined);
+  const atMs = patch.until ? Date.now() : Number.POSITIVE_INFINITY;
+  const { limits } = key
+    ? termsAt(rules, { ...key, tier }, org, atMs)
+    : termsAt(rules, { ...NO_OVERRIDES, tier: orgTierOf(rules, { ...org, tier }) }, { ...org, tier }, atMs);
+
+  const faults: Fault[] = [];
+  const quotas = Object.entries(patch.quotas).map(([name, given]) => {
+    if (given === "inherit") return [name, given];
+    const { amount = null, overage } = named(limits.map(statedLimit), name) ?? {};
+    const parts = typeof given === "number" || given === null ? { limit: given } : given;
+    const { limit = amount, usdEach = overage?.usdEach ?? null } = parts;
+    const { included = usdEach === null ? undefined : overage?.included } = parts;
+    if (included !== undefined && usdEach !== null) return [name, { included, limit, usdEach }];
+    const missing = included !== undefined ? "usdEach" : usdEach !== null ? "included" : undefined;
+    if (missing) faults.push({ field: `quotas.${name}.${missing}`, message: "must be given too, for overage" });
+    return [name, limit];
+  });
+  return faults.length > 0 ? invalidInput(faults) : { ...patch, quotas: Object.fromEntries(quotas) };
+}
