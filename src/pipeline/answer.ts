@@ -30,6 +30,8 @@ export interface Answer {
   /** The status that the origin gave, if it did. */
   readonly originStatus?: number;
   readonly thrown?: { readonly error: unknown };
+  /** It did not run at the origin, which its status does not show if its client has left. */
+  readonly isUnreached?: boolean;
 }
 
 /** Answers a request whose caller is known: inspects it, admits or refuses it, and serves it. */
@@ -52,13 +54,14 @@ export async function answerCaller(
   let answer: Answer;
   try {
     answer = await answerAdmitted(services, forward, outgoing, admission, needs);
-    isFree = isProblem(answer.result) || answer.result.status >= 500;
+    isFree = isProblem(answer.result) || answer.result.status >= 500 || answer.isUnreached === true;
   } finally {
     if (isFree && !needs.isHealth) await waive(admission);
   }
   const { call, caller } = admission;
   const headers = verdictHeaders(incoming, caller, needs, latestVerdicts(admission));
   if (call?.isShown) headers[budgetHeaderNames(incoming.policy.settings.brand).receipt] = call.id;
+  if (incoming.policy.settings.units) headers[STATED_HEADERS.units] = null;
   if (admission.units) writeUnitsHeaders(headers, incoming, caller, admission.units, isFree);
   if (needsCacheRule(caller, answer)) headers["Cache-Control"] = "private";
   keepUsage(incoming, admission, answer, isFree || needs.isHealth === true);
@@ -68,7 +71,8 @@ export async function answerCaller(
 export function answerOf(reply: Reply): Answer {
   if (reply.outcome === "answered")
     return { result: reply.response, originStatus: reply.response.status, thrown: reply.thrown };
-  return { result: reply.problem ?? new Response(null, { status: CLIENT_CLOSED_REQUEST }) };
+  const result = reply.problem ?? new Response(null, { status: CLIENT_CLOSED_REQUEST });
+  return { result, isUnreached: reply.outcome === "unreached" };
 }
 
 /** Headgate answers a repeat and the health route by itself. All else goes to the origin. */
@@ -114,7 +118,6 @@ function writeUnitsHeaders(
   units: Units,
   isFree: boolean,
 ): void {
-  headers[STATED_HEADERS.units] = null;
   if ((isFree || !units.hasReceipt) && !observesAll(policy, terms.mode))
     headers[budgetHeaderNames(policy.settings.brand).units] = String(isFree ? 0 : units.amount);
 }

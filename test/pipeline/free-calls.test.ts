@@ -97,6 +97,34 @@ describe("an error of the vendor's own", () => {
   });
 });
 
+it("a route that costs nothing does not pass on the units that its origin states", async () => {
+  const key = await openUnits(credits(100));
+  const { headers } = await key.get("/v1/me?units=9");
+  expect([headers.get("x-headgate-units"), (await key.quota()).used]).toEqual([null, 0]);
+});
+
+describe("a client that leaves", () => {
+  const quotas = { ...credits(100), running: { per: "org", concurrent: 5 } };
+
+  it("pays nothing for a call that was never sent on", async () => {
+    const key = await openUnits(quotas);
+    const client = new AbortController();
+    const call = key.search("", { signal: client.signal });
+    client.abort();
+    expect([(await call).status, (await key.quota()).used]).toEqual([499, 0]);
+    expect(await key.today()).toMatchObject({ requests: 1, freeRequests: 1, units: 0 });
+  });
+
+  it("pays for one that the origin has begun", async () => {
+    const [origin, client] = [waitingOrigin(), new AbortController()];
+    const key = await openUnits(quotas, { origin });
+    const call = key.search("", { signal: client.signal });
+    await origin.reached();
+    client.abort();
+    expect([(await call).status, (await key.quota()).used]).toEqual([499, 5]);
+  });
+});
+
 describe("the health route", () => {
   it("answers when quotas are spent, even in a flood, and spends none", async () => {
     const quotas = {
