@@ -66,6 +66,7 @@ export interface Refund extends Span {
 }
 
 export interface Adjustment extends Span, Amounts {
+  units: number;
   org: string;
   reference: string;
   /** The limits that it reached. Missing if the only answer that named them was lost. */
@@ -87,6 +88,7 @@ export interface Receipt {
 /** A message that the queue took. */
 export interface QueuedEvent extends Amounts {
   eventId: string;
+  units: number;
   keyId: string;
   org: string;
   wallMs: number;
@@ -97,6 +99,18 @@ export interface QueuedEvent extends Amounts {
 export interface UsedDay extends Amounts {
   day: number;
   requests: number;
+  freeRequests: number;
+  units: number;
+  unitsBy: Record<string, number>;
+}
+
+/** The requests or units that one day of a ledger has as owed at one price. */
+export interface Owed {
+  ledger: Address;
+  day: number;
+  quota: string;
+  usdEach: number;
+  quantity: number;
 }
 
 /** A limit, as the admin API shows it. */
@@ -110,7 +124,9 @@ export interface ShownLimit {
 /** All the books, read five minutes after the last call or fault. */
 export interface Audit {
   at: number;
+  until: number;
   events: QueuedEvent[];
+  owed: Owed[];
   /** The Registry's report: of each key for each organization, and of the whole deployment by day. */
   report: { rows: (Amounts & { keyId: string; org: string })[]; days: UsedDay[] };
   orgs: Map<Org, { limits: ShownLimit[]; receipts: Receipt[]; days: UsedDay[] }>;
@@ -132,7 +148,8 @@ export interface Isolate {
   goneAt?: number;
 }
 
-export type Kind = "read" | "write" | "health" | "chat" | "events" | "feed" | "create-webhook" | "delete-webhook";
+export type Kind =
+  "read" | "write" | "export" | "health" | "chat" | "events" | "feed" | "create-webhook" | "delete-webhook";
 
 /** One model's part in a call. */
 export interface Usage {
@@ -150,6 +167,8 @@ export interface Script {
   /** What a model uses, if its cap allows. A second part is an advisor's. */
   usage?: Usage[];
   omitsUsage?: boolean;
+  /** Its `X-Headgate-Units`, which may be junk. */
+  statedUnits?: string;
   ignoresCap?: boolean;
   /** For a streamed reply. */
   stream?: { events: number; gapMs: number; text: string };
@@ -186,6 +205,7 @@ export interface Cost {
   cacheReads: number;
   output: number;
   usd: number;
+  units: number;
   isEstimated: boolean;
 }
 

@@ -237,4 +237,79 @@ export const PLANTS: Record<string, Edit> = {
     from: "revokedAtMs === undefined && (expiresAtMs",
     to: "(expiresAtMs",
   },
+  "An error is not given back": {
+    file: "src/pipeline/answer.ts",
+    from: "answer.result.status >= 500",
+    to: "answer.result.status > 500",
+  },
+  "An error that is sent twice is given back twice": {
+    file: "src/objects/ledger/ledger.ts",
+    from: "if (!isFirstArrival(this.#store, id, atMs)) return;",
+    to: "",
+  },
+  "An error is given back to an address": {
+    file: "src/core/limit.ts",
+    from: ' && limit.scope !== "address")',
+    to: ")",
+  },
+  "An error keeps its units in the usage": {
+    file: "src/objects/ledger/ledger.ts",
+    from: "withUnits(usage, units, -1)",
+    to: "usage",
+  },
+  "A call that its client left before it was sent on is charged": {
+    file: "src/pipeline/answer.ts",
+    from: 'isUnreached: reply.outcome === "unreached"',
+    to: "isUnreached: false",
+  },
+  "The health route spends a daily quota": {
+    file: "src/policy/allowances.ts",
+    from: "isDaily(limit) || countsRunning(limit)",
+    to: "countsRunning(limit)",
+  },
+  "A call is admitted if one of its units fits": {
+    file: "src/core/shares.ts",
+    from: "return standing.each ?? counting.each;",
+    to: "return standing.hasReceipt ? standing.each : Math.min(1, standing.each ?? 1);",
+  },
+  "A reply can state more units than were held": {
+    file: "src/core/units.ts",
+    from: ", 0), most);",
+    to: ", 0), 2 * most);",
+  },
+  "A reply can state negative units": {
+    file: "src/core/units.ts",
+    from: "|| 0, 0)",
+    to: "|| 0, -most)",
+  },
+  "An error is charged the units that it states": {
+    file: "src/settlement/ending.ts",
+    from: 'return status >= 500 || outcome === "lost"',
+    to: 'return outcome === "lost"',
+  },
+  "The repeat of a call costs its units again": {
+    file: "src/admission/admit.ts",
+    from: "earlier ? asRepeat(needs) : needs",
+    to: "needs",
+  },
+  "The call that passes the included amount is owed whole": {
+    file: "src/core/overage.ts",
+    from: "return Math.max(0, used + change - included) - Math.max(0, used - included);",
+    to: "return Math.max(used, used + change) > included ? change : 0;",
+  },
+  "What is given back stays owed": {
+    file: "src/objects/ledger/books.ts",
+    from: "Math.max(added, -this.days.total(key, cycle))",
+    to: "Math.max(added, 0)",
+  },
+  "A downgrade puts a price on calls that were included": {
+    file: "src/objects/ledger/books.ts",
+    from: "Math.max(added, -this.days.total(key, cycle))",
+    to: "added > 0 ? this.days.total(counterOf(limit), cycle) + amount - overage.included - this.days.total(key, cycle) : added",
+  },
+  "A refund is priced by no plan": {
+    file: "src/objects/key/receipt-row.ts",
+    from: '  "overage",\n',
+    to: "",
+  },
 };

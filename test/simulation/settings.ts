@@ -4,7 +4,7 @@ export type Auth = "managed" | "passthrough" | "function";
 export type Family = "reads" | "writes" | "default";
 export type Mode = "enforce" | "observe";
 export type Scope = "key" | "org" | "user" | "address";
-export type Measure = "requests" | "tokens" | "usd" | "concurrent";
+export type Measure = "requests" | "units" | "tokens" | "usd" | "concurrent";
 export type Window = "minute" | "hour" | "clock-hour" | "day" | "week" | "month" | "never";
 
 export interface Rate {
@@ -12,14 +12,23 @@ export interface Rate {
   perMinute: number;
 }
 
+/** Past `included`, each request or unit is owed. */
+export interface Overage {
+  included: number;
+  usdEach: number;
+}
+
+/** `null` is no limit. */
+export type Amount = number | null | (Overage & { limit: number | null });
+
 export interface Quota {
   name: string;
   scope: Scope;
   measure: Measure;
   window?: Window;
-  amount: number | null;
+  amount: Amount;
   /** What the tier `pro` sets, if it does. */
-  proAmount?: number | null;
+  proAmount?: Amount;
   mode: Mode;
   routes?: string[];
   cacheReads?: false;
@@ -39,6 +48,8 @@ export interface Rules {
   families: Record<Family, Rate>;
   hourly: { limit: number; window: "sliding" | "fixed"; countRefused: boolean } | undefined;
   budget: Budget | undefined;
+  /** Its routes cost what `UNIT_KINDS` says. */
+  hasUnits: boolean;
   quotas: Quota[];
   streams: number;
   webhooks: number;
@@ -50,7 +61,7 @@ export interface Settings {
   tier?: "pro" | null;
   suspended?: boolean;
   families?: { reads: Rate | null };
-  quotas?: Record<string, number | null | "inherit">;
+  quotas?: Record<string, Amount | "inherit">;
   mode?: Mode | null;
   hourlyLimit?: number | null;
   tokenBudget?: number | null | "inherit";
@@ -66,6 +77,27 @@ export const PRICES = {
 };
 
 export type ModelName = keyof typeof PRICES;
+
+export interface UnitKind {
+  name: string;
+  /** The last has none, and takes the rest. */
+  route?: string;
+  amount: number;
+  /** The policy gives a function for its amount. */
+  isComputed?: boolean;
+  /** Its amount is the most that a reply can state. */
+  isStated?: boolean;
+  hasReceipt?: boolean;
+}
+
+export const UNIT_KINDS: UnitKind[] = [
+  { name: "report", route: "GET /v1/report", amount: 7, isComputed: true },
+  { name: "order", route: "POST /v1/things", amount: 5, hasReceipt: true },
+  { name: "rows", route: "POST /v1/exports", amount: 40, isStated: true, hasReceipt: true },
+  { name: "answer", route: "POST /v1/messages", amount: 12, isStated: true, hasReceipt: true },
+  { name: "tidying", route: "DELETE /v1/webhooks/*", amount: 0 },
+  { name: "default", amount: 2 },
+];
 
 /** The largest cap that is written into a call which names none, since no model here is a known one. */
 export const USUAL_CAP_TOKENS = 8000;

@@ -32,36 +32,39 @@ export function checkAlerts(model: Model, allBooks: Books[]): void {
   }
 
   for (const books of allBooks.filter(({ limit }) => limit.window && !isShort(limit.window))) {
-    const own = messages.filter(
-      ([{ from, body }]) => from === books.ledger && (JSON.parse(body).data.quota ?? "budget") === books.limit.name,
-    );
-    const amounts = amountsOf(model, books);
-    checkRaised(
-      model,
-      books,
-      own.map(([first]) => raisedIn(first)),
-      amounts.size > 1 || books.bookings.some(({ amount }) => amount < 0),
-    );
-    const taken = own.filter((attempts) => attempts.at(-1)?.isTaken).map(([first]) => raisedIn(first));
-    checkReached(model, books, taken, Math.max(...[...amounts].map((amount) => amount ?? FOREVER)));
-    checkRefusalsTold(model, books, taken);
+    for (const amountKind of ["limit", "included"] as const) {
+      const own = messages.filter(([{ from, body }]) => {
+        const { quota, of: threshold = "limit" } = JSON.parse(body).data;
+        return from === books.ledger && (quota ?? "budget") === books.limit.name && threshold === amountKind;
+      });
+      const amounts = amountsOf(model, books, amountKind);
+      checkRaised(
+        model,
+        books,
+        own.map(([first]) => raisedIn(first)),
+        amounts.size > 1 || books.bookings.some(({ amount }) => amount < 0),
+      );
+      const taken = own.filter((attempts) => attempts.at(-1)?.isTaken).map(([first]) => raisedIn(first));
+      checkReached(model, books, taken, Math.max(...[...amounts].map((amount) => amount ?? FOREVER)));
+      if (amountKind === "limit") checkRefusalsTold(model, books, taken);
+    }
   }
 }
 
 function raisedIn({ body }: Alert): Raised {
-  const { percent, used, limit, measure, cycleStartedAt, refused } = JSON.parse(body).data;
+  const { percent, used, limit, included, of, measure, cycleStartedAt, refused } = JSON.parse(body).data;
   const counted = (stated: number) => Math.round(stated * (measure === "usd" ? 1e6 : 1));
   return {
     percent,
     used: counted(used),
-    limit: counted(limit),
+    limit: counted(of === "included" ? included : limit),
     cycleFromMs: Date.parse(cycleStartedAt) || 0,
     isRefusal: refused === true,
   };
 }
 
 /** Every amount that a limit had in the run, without its credits and with them. */
-function amountsOf(model: Model, books: Books): Set<number | null> {
+function amountsOf(model: Model, books: Books, of: "limit" | "included"): Set<number | null> {
   const amounts = new Set<number | null>();
   const wholeRun = { keySince: 0, orgSince: 0, until: FOREVER, lowestWallMs: 0, highestWallMs: FOREVER };
   const deployments = new Set(model.history.exchanges.map(({ isolate }) => isolate.rules));
@@ -69,8 +72,10 @@ function amountsOf(model: Model, books: Books): Set<number | null> {
     const { credits } = books.limit.scope === "key" ? key : key.org;
     const totals = [0, ...credits.map(({ to }) => books.credited(request, to + 1, to + 1)[1])];
     for (const rules of deployments) {
-      for (const { amount } of books.under(termsDuring(key, rules, wholeRun)))
+      for (const limit of books.under(termsDuring(key, rules, wholeRun))) {
+        const amount = of === "limit" ? limit.amount : limit.overage?.included || null;
         for (const credited of totals) amounts.add(amount === null ? null : amount + credited);
+      }
     }
   }
   return amounts;

@@ -2,7 +2,8 @@ import type { Address } from "../history.ts";
 import { isMetered } from "../settings.ts";
 import { appliesTo } from "./books.ts";
 import { SECOND_MS } from "./clock.ts";
-import { isMeteredCall, type Judged, type Model } from "./model.ts";
+import { hasReceipt, isMeteredCall, type Judged, type Model } from "./model.ts";
+import { isBilled } from "./sold.ts";
 import { isEnforced } from "./terms.ts";
 
 /** A few round trips; and in an outage, a look-up, a wave, its give-back and another wave, each at its deadline. */
@@ -54,11 +55,12 @@ function isClosedCase(model: Model, request: Judged): boolean {
         .some((limit) => {
           const isNeeded =
             isMeteredCall(request) || (limit.name === "budget" && isolate.rules.budget?.onOutage === "refuse-all");
-          const isClosed = isMetered(limit) && isEnforced(limit) && appliesTo(limit, request) && isNeeded;
+          const isClosed =
+            (isMetered(limit) ? isNeeded : limit.measure === "units") && isEnforced(limit) && appliesTo(limit, request);
           // The health route has nothing to answer with but the ledgers' own figures.
           if ((isClosed || kind === "health") && isDown(objects[limit.scope])) return true;
           // No limit can be charged unless the key writes the receipt.
-          return isClosed && isMeteredCall(request) && isDown(objects.key);
+          return isClosed && hasReceipt(request) && isBilled(request, limit) && isDown(objects.key);
         });
     case "idempotency_check_failed":
       return request.idempotencyKey !== undefined && model.metFault(request, objects.replay);

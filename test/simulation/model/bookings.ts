@@ -1,10 +1,10 @@
-import type { Address, Amounts, Cost, Key, Lease, Moment, Span } from "../history.ts";
+import type { Address, Cost, Key, Lease, Moment, Span } from "../history.ts";
 import { isMetered } from "../settings.ts";
 import { SECOND_MS } from "./clock.ts";
 import { expiryOf, latestExpiryOf } from "./leases.ts";
 import { FOREVER, isFrozen, type Judged, leasesOf, type Model } from "./model.ts";
-import { givenBackIn, isSold, takenBy } from "./sold.ts";
-import { countedBy, type Limit } from "./terms.ts";
+import { isBilled, isCounted, isFree, isSold, takenBy } from "./sold.ts";
+import { countedBy, isCounting, type Limit } from "./terms.ts";
 import { isShort } from "./windows.ts";
 
 /** An amount that a request or the operator put on one limit. What was given back is negative. */
@@ -25,14 +25,13 @@ const NEVER: Span = { from: FOREVER, to: FOREVER };
 
 /** What a request put on a limit. Requests are counted from outside, and holds and charges from the ledger's leases. */
 export function bookingsOf(model: Model, request: Judged, limit: Limit, ledger: Address): Booking[] {
-  const bookings =
-    limit.measure === "requests"
-      ? countsOf(model, request, limit, ledger)
-      : leasesOf(request, "hold", ledger).flatMap((lease) => [
-          ...holdsOf(model, request, limit, lease),
-          ...revivalsOf(model, limit, lease),
-          ...(isMetered(limit) ? chargesOf(model, request, limit, lease) : []),
-        ]);
+  const bookings = isCounted(request, limit)
+    ? countsOf(model, request, limit, ledger)
+    : leasesOf(request, "hold", ledger).flatMap((lease) => [
+        ...holdsOf(model, request, limit, lease),
+        ...revivalsOf(model, limit, lease),
+        ...(isBilled(request, limit) ? chargesOf(model, request, limit, lease) : []),
+      ]);
   const isResettable = limit.scope === "key" && isShort(limit.window);
   return isResettable
     ? bookings.map((booking) => (booking.isHeld ? booking : untilReset(booking, request.key)))
@@ -46,10 +45,11 @@ function countsOf(model: Model, request: Judged, limit: Limit, ledger: Address):
   const [mayGoAt, goneAt] = isSold(limit) ? givenBackIn(model, request, ledger) : [FOREVER, FOREVER];
   const { startedAt, decidedAt, outcome, terms, period } = request;
   const limits = terms.map(({ limits }) => limits[limit.name]);
-  const mayCount = outcome === "admitted" && limits.some(({ amount }) => amount !== null);
+  // A repeat gives its units back as soon as it is known for one.
+  const isKept = outcome === "admitted" && !(request.isReplay && limit.measure === "units");
+  const mayCount = isKept && limits.some(isCounting);
   const effectAt = model.lastEffectAt(request, ledger);
-  const isSure =
-    outcome === "admitted" && !model.metFault(request, ledger) && limits.every(({ amount }) => amount !== null);
+  const isSure = isKept && !model.metFault(request, ledger) && limits.every(isCounting);
   const own: Booking = {
     request,
     amount: taken,
@@ -64,6 +64,19 @@ function countsOf(model: Model, request: Judged, limit: Limit, ledger: Address):
   const amount = taken * (model.lostGiveBacks(request, ledger) + countedRefusals);
   const left = { ...own, request: undefined, amount, surely: NEVER, maybe: { from: startedAt, to: FOREVER } };
   return amount > 0 ? [own, left] : [own];
+}
+
+/** From when a request may have been given back to a ledger, and by when it surely was. */
+export function givenBackIn(model: Model, request: Judged, ledger: Address): [mayAt: number, sureAt: number] {
+  const { origin, decidedAt, startedAt, answeredAt, leftAt = FOREVER } = request;
+  const free = isFree(request);
+  if (!free.includes(true)) return [FOREVER, FOREVER];
+  const failedAt = origin ? Math.min(origin.answeredAt ?? FOREVER, origin.closedAt ?? FOREVER, leftAt) : startedAt;
+  const mayAt = Math.min(failedAt, answeredAt);
+  // A reservation that was never answered is not known to have counted.
+  if (free.includes(false) || model.metFault(request, ledger)) return [mayAt, FOREVER];
+  if (!model.metFault(request, ledger, decidedAt, answeredAt)) return [mayAt, answeredAt + 1];
+  return [mayAt, model.mayLoseNews(request, ledger) ? FOREVER : model.calmAfter(answeredAt)];
 }
 
 /** A hold that nobody ends or renews is gone after a minute. In a window of days, it belongs to its first day. */
@@ -108,7 +121,7 @@ export function bears(request: Judged, { name }: Limit, lease: Lease | undefined
   const opening = lease?.rows[0]?.state === "open" ? lease.rows[0] : undefined;
   if (opening) return [opening.shares?.[name] !== undefined];
   // A call that could not reserve is still charged, to the limits that counted it.
-  return request.terms.map(({ limits }) => name === "budget" || limits[name].amount !== null);
+  return request.terms.map(({ limits }) => name === "budget" || isCounting(limits[name]));
 }
 
 /** A call is charged to the day of its admission, and in a sliding window from its end. A lapse is charged until then. */
@@ -161,7 +174,7 @@ function chargesOf(model: Model, request: Judged, limit: Limit, lease: Lease): B
       !isShort(limit.window) ||
       (end?.charge !== undefined &&
         end.at < refund.from &&
-        !model.history.keys.some(({ adjustments }) => adjustments.some(({ tokens }) => tokens < 0)));
+        !model.history.keys.some(({ adjustments }) => adjustments.some(({ tokens, units }) => tokens + units < 0)));
     const arrivedAt = arrivalOf(model, request.objects.key, lease.object, refund);
     bookings.push({
       ...last,
@@ -179,13 +192,13 @@ function chargesOf(model: Model, request: Judged, limit: Limit, lease: Lease): B
 /** What the operator's adjustments put on a limit. */
 export function adjustmentsOf(model: Model, limit: Limit, ledger: Address): Booking[] {
   const { clock, history } = model;
-  if (!isMetered(limit)) return [];
+  if (!isMetered(limit) && limit.measure !== "units") return [];
   return history.keys.flatMap((key) =>
     key.adjustments.flatMap((adjustment) => {
       const { from, to, org, limits } = adjustment;
       const isReached = ledger === (limit.scope === "key" ? `Key/${key.id}` : `Organization/${org}`);
       if (!isReached || limits?.includes(limit.name) === false) return [];
-      const amount = adjustment[limit.measure as keyof Amounts];
+      const amount = adjustment[limit.measure as "tokens" | "usd" | "units"];
       const arrivedAt = arrivalOf(model, `Key/${key.id}`, ledger, adjustment);
       const isSure = limits && (amount > 0 || !isShort(limit.window));
       const booking: Booking = {

@@ -2,6 +2,7 @@ import type { Address } from "../history.ts";
 import { isMetered } from "../settings.ts";
 import { adjustmentsOf, type Booking, bookingsOf } from "./bookings.ts";
 import { isMeteredCall, type Judged, type Model } from "./model.ts";
+import { unitsOf } from "./sold.ts";
 import { type Limit, limitsOf, type Terms } from "./terms.ts";
 import { ALL_TIME, SLIDING_SLACK_MS, type Stretch, slidingMs, stretchAt } from "./windows.ts";
 
@@ -122,5 +123,6 @@ export function booksOf(allBooks: Books[], request: Judged): Books[] {
 export function appliesTo(limit: Limit, request: Judged): boolean {
   if (limit.name === "budget") return true;
   if (!request.objects[limit.scope] || (isMetered(limit) && !isMeteredCall(request))) return false;
+  if (limit.measure === "units" && !unitsOf(request)) return false;
   return limit.routes?.includes(`${request.method} ${request.path}`) ?? true;
 }

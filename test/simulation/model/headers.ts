@@ -5,7 +5,7 @@ import { SECOND_MS } from "./clock.ts";
 import { titleOf } from "./limits.ts";
 import { FOREVER, type Judged, leasesOf, type Model } from "./model.ts";
 import { mostAmount } from "./room.ts";
-import { isFree, isSold, takenBy } from "./sold.ts";
+import { isBilled, isFree, isSold, takenBy } from "./sold.ts";
 import { countedBy, isEnforced } from "./terms.ts";
 import { isShort, SLIDING_SLACK_MS, slidingMs } from "./windows.ts";
 
@@ -82,11 +82,14 @@ function checkFigures(model: Model, books: Books, request: Judged, { amount, use
 function ownShare(model: Model, books: Books, request: Judged): [least: number, most: number] {
   const { limit, ledger } = books;
   if (request.outcome === "refused") return [0, 0];
-  if (isSold(limit) && isFree(request)[0]) return [0, 0];
-  const taken = limit.measure === "concurrent" && request.isReplay ? 0 : takenBy(request, limit);
-  if (!isMetered(limit)) return [taken, taken];
+  if (isSold(limit) && !isBilled(request, limit) && isFree(request).includes(true))
+    return [0, isFree(request).includes(false) ? takenBy(request, limit) : 0];
+  const taken = limit.measure !== "requests" && request.isReplay ? 0 : takenBy(request, limit);
+  if (!isBilled(request, limit)) return [taken, taken];
   const end = leasesOf(request, "hold", ledger).findLast(({ ends }) => ends[0]?.charge)?.ends[0];
-  if (!end?.charge || end.at > request.answeredAt + 1) return [0, 0];
+  // What is left of units has the call's own hold taken off, until its charge replaces that.
+  const held = isMetered(limit) ? 0 : taken;
+  if (!end?.charge || end.at > request.answeredAt + 1) return [held, held];
   const charge = countedBy(limit, end.charge);
   const { surely, maybe } = books.windowOf(request, request.startedAt, request.answeredAt);
   const mayBeGone = isShort(limit.window)
@@ -96,7 +99,7 @@ function ownShare(model: Model, books: Books, request: Judged): [least: number, 
   const { key } = request.objects;
   const hasLapsed = leasesOf(request, "hold", key).some(({ rows }) => rows.some(({ state }) => state === "lapsed"));
   const mayBeUntold = ledger !== key && (hasLapsed || model.mayBePostedLate(request, ledger));
-  return [mayBeGone || mayBeUntold ? 0 : charge, charge];
+  return [mayBeGone || mayBeUntold ? 0 : charge, mayBeUntold ? Math.max(held, charge) : charge];
 }
 
 /** `Retry-After` is the longest wait among the limits that refuse, and no longer. */
@@ -118,9 +121,10 @@ function checkWait(model: Model, books: Books, request: Judged, waitSeconds: num
     );
   }
 
-  // A repeat needs no tokens.
+  // A repeat needs no tokens or units.
   const isAsked =
-    (measure === "requests" && takenBy(request, books.limit) > 0) || (isMetered(books.limit) && !idempotencyKey);
+    (measure === "requests" && takenBy(request, books.limit) > 0) ||
+    (measure !== "requests" && measure !== "concurrent" && !idempotencyKey);
   if (!isAsked || isShort(window) || !limits.every(isEnforced)) return;
   if (books.standing(request, startedAt, decidedAt + 1).leastUsed < mostAmount(books, request, decidedAt)) return;
   const leastMs = surely.toMs - period.highestWallMs;

@@ -14,9 +14,11 @@ import { checkLeases } from "./leases.ts";
 import { checkLimits } from "./limits.ts";
 import { Model } from "./model.ts";
 import { checkOutputCaps } from "./output-caps.ts";
+import { checkOverage } from "./overage.ts";
 import { checkReadOn } from "./read-on.ts";
 import { checkReceipts } from "./receipts.ts";
 import { checkStorage } from "./storage.ts";
+import { checkUnits } from "./units.ts";
 import { checkWaits } from "./waits.ts";
 
 const CHECKS = [
@@ -37,6 +39,8 @@ const CHECKS = [
   checkStorage,
   checkReceipts,
   checkAgreement,
+  checkUnits,
+  checkOverage,
 ];
 
 /** Runs every check on the record of one run. */

@@ -1,6 +1,6 @@
 import type { Address, Lease, LeaseRow, Span } from "../history.ts";
 import { SECOND_MS } from "./clock.ts";
-import { FOREVER, isFrozen, isMeteredCall, type Judged, LEASE_MS, leasesOf, type Model } from "./model.ts";
+import { FOREVER, hasReceipt, isFrozen, isMeteredCall, type Judged, LEASE_MS, leasesOf, type Model } from "./model.ts";
 
 /** A stream's slot is freed within this of a disconnect, or within the longer time if nothing was being sent. */
 const FREED_MS = 2 * SECOND_MS;
@@ -20,7 +20,7 @@ export function checkLeases(model: Model): void {
     for (const lease of request.leases)
       if (lease.rows.some(({ state }) => state === "open")) checkLease(model, request, lease);
     if (request.kind === "events" || request.kind === "feed") checkStream(model, request);
-    if (request.origin && isMeteredCall(request)) checkSettlement(model, request);
+    if (request.origin && hasReceipt(request)) checkSettlement(model, request);
   }
 }
 
@@ -49,7 +49,10 @@ function checkLease(model: Model, request: Judged, lease: Lease): void {
   if (request.outcome === "refused") {
     model.expect(`${kind}: it is given back before the refusal is sent`, end.at < request.answeredAt + 1, request);
   }
-  const live = kind === "claim" ? undefined : liveSpan(request);
+  // A call whose receipt has only units is settled as soon as they are known, unless it has a place among calls at once.
+  const isPlace = (name: string) => request.terms[0].limits[name].measure === "concurrent";
+  const lasts = kind === "slot" || isMeteredCall(request) || Object.keys(rows[0].shares ?? {}).some(isPlace);
+  const live = kind !== "claim" && lasts ? liveSpan(request) : undefined;
   if (live && end.at >= request.decidedAt)
     model.expect(`${kind}: it lasts until the reply ends`, end.at >= live.to, request);
   if (model.clock.hasStepped(request.startedAt, request.endedAt)) return;

@@ -4,7 +4,7 @@ import { type Books, isWithin } from "./books.ts";
 import { isMeteredCall, type Judged, leasesOf, type Model } from "./model.ts";
 import { mayLackRoom, mostAmount } from "./room.ts";
 import { holdRange, isIn, mostCost, UNCAPPED_TOKENS } from "./sizes.ts";
-import { takenBy } from "./sold.ts";
+import { isBilled, isCounted, takenBy } from "./sold.ts";
 import { countedBy, isEnforced, isPace, type Limit } from "./terms.ts";
 
 /** A call has told its ledgers of a cap that one of them lowered within this. */
@@ -21,7 +21,7 @@ export function checkLimits(model: Model, allBooks: Books[]): void {
         (!isMetered(books.limit) && takenBy(request, books.limit) === 0)
       )
         continue;
-      if (books.limit.measure === "requests") checkCount(model, books, request);
+      if (isCounted(request, books.limit)) checkCount(model, books, request);
       else checkHolds(model, books, request);
       if (books.limit.name === "budget") checkSpent(model, books, request);
     }
@@ -35,7 +35,9 @@ export function titleOf({ name, measure }: Limit): string {
 /** Of the requests that were let in together, whichever was last had all the others before it. */
 function checkCount(model: Model, books: Books, request: Judged): void {
   const { startedAt, decidedAt, terms } = request;
-  if (request.outcome !== "admitted" || model.metFault(request, books.ledger)) return;
+  const isUnits = books.limit.measure === "units";
+  if (request.outcome !== "admitted" || (isUnits && request.isReplay)) return;
+  if (model.metFault(request, books.ledger) && !isUnits) return;
   const { surely } = books.windowOf(request, startedAt, decidedAt);
   const hasSameTerms = (other: Judged) => {
     const [own] = books.under(terms);
@@ -44,15 +46,25 @@ function checkCount(model: Model, books: Books, request: Judged): void {
   let count = 0;
   for (const booking of books.bookings) {
     if (booking.maybe.from > decidedAt) break;
+    // What is held, charged or corrected is not let in together with it.
+    if (booking.isHeld || booking.amount < 0 || !booking.request || !isCounted(booking.request, books.limit)) continue;
     if (booking.surely.from > decidedAt + 1 || booking.surely.to <= decidedAt + 1 || !isWithin(booking, surely))
       continue;
-    const other = booking.request as Judged;
-    if (other !== request && (other.decidedAt < startedAt || hasSameTerms(other))) count++;
+    const other = booking.request;
+    if (other !== request && (other.decidedAt < startedAt || hasSameTerms(other))) count += booking.amount;
+  }
+  if (isUnits) {
+    const { leastUsed, leastHeld } = books.standing(request, startedAt, decidedAt + 1);
+    const corrections = books.bookings.filter(({ amount, maybe }) => amount < 0 && maybe.from <= decidedAt);
+    count = Math.max(
+      leastUsed + leastHeld,
+      corrections.reduce((sum, { amount }) => sum + amount, count),
+    );
   }
   const amount = mostAmount(books, request, decidedAt);
   model.expect(
     `${titleOf(books.limit)}: admits only below the limit`,
-    count < amount,
+    count + takenBy(request, books.limit) <= amount,
     request,
     () => `${count} of ${amount} under ${books.limit.name}`,
   );
@@ -62,14 +74,14 @@ function isSameLimit(a: Limit, b: Limit): boolean {
   return a.amount === b.amount && a.mode === b.mode && a.window === b.window && a.resetDay === b.resetDay;
 }
 
-/** Tokens and dollars fail closed, and calls at once fail open. */
+/** Units, tokens and dollars fail closed, and calls at once fail open. */
 function checkHolds(model: Model, books: Books, request: Judged): void {
   const { limit, ledger } = books;
   if (isMetered(limit) && !isMeteredCall(request)) return;
   const title = titleOf(limit);
   const leases = leasesOf(request, "hold", ledger).filter(({ rows }) => rows[0]?.state === "open");
   const { origin } = request;
-  if (origin && (isMetered(limit) || !model.metFault(request, ledger))) {
+  if (origin && (isBilled(request, limit) || !model.metFault(request, ledger))) {
     const hold = leases.findLast(({ rows }) => rows[0].at < origin.reachedAt + 1);
     const share = hold?.rows[0].shares?.[limit.name] ?? 0;
     const [least, most] = holdRange(request, limit);

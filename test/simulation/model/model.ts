@@ -1,9 +1,9 @@
 import { type Addresses, addressesOf } from "../addresses.ts";
 import { Counts } from "../counts.ts";
 import type { Address, Adjustment, BadCall, Exchange, History, Key, Lease, Listen, Restart } from "../history.ts";
-import { isMetered } from "../settings.ts";
 import { Clock, MINUTE_MS, SECOND_MS } from "./clock.ts";
 import { noteKeyTiers } from "./key-tiers.ts";
+import { isBilled, unitsOf } from "./sold.ts";
 import { type Period, type Terms, termsDuring } from "./terms.ts";
 
 export const FOREVER = Number.POSITIVE_INFINITY;
@@ -147,8 +147,8 @@ export class Model {
   /** A call's charge reaches its other ledgers through its key, so whatever goes wrong there bears on them too. */
   mayBePostedLate(request: Judged, ledger: Address): boolean {
     const { objects, startedAt, endedAt, terms } = request;
-    if (!isMeteredCall(request) || request.outcome === "refused" || ledger === objects.key) return false;
-    if (!Object.values(terms[0].limits).some((limit) => isMetered(limit) && objects[limit.scope] === ledger))
+    if (!hasReceipt(request) || request.outcome === "refused" || ledger === objects.key) return false;
+    if (!Object.values(terms[0].limits).some((limit) => isBilled(request, limit) && objects[limit.scope] === ledger))
       return false;
     return (
       this.metFault(request, objects.key, startedAt, endedAt) ||
@@ -265,6 +265,10 @@ export function leasesOf({ leases }: Exchange, kind: Lease["kind"], object?: Add
 /** A lapsed receipt that has been refunded stays as it is, whatever its call then ends with. */
 export function isFrozen({ key }: Judged, { id }: Lease): boolean {
   return key.refunds.some(({ receipt }) => receipt.id === id && receipt.isLapsed);
+}
+
+export function hasReceipt(exchange: Exchange): boolean {
+  return isMeteredCall(exchange) || unitsOf(exchange)?.hasReceipt === true;
 }
 
 export function isMeteredCall({ call, isolate }: Exchange): boolean {

@@ -1,7 +1,9 @@
 import type { Audit, Key, Receipt } from "../history.ts";
 import { appliesTo } from "./books.ts";
 import { isTrueCharge } from "./charges.ts";
-import { isMeteredCall, type Judged, leasesOf, type Model } from "./model.ts";
+import { hasReceipt, isMeteredCall, type Judged, leasesOf, type Model } from "./model.ts";
+import { receiptedUnits, unitsOf } from "./sold.ts";
+import { isCounting } from "./terms.ts";
 
 /** A key's receipts and its count of requests are true to what the origin served. */
 export function checkReceipts(model: Model): void {
@@ -10,7 +12,7 @@ export function checkReceipts(model: Model): void {
   for (const [key, { receipts, days }] of keys) {
     const requests = byKey.get(key) ?? [];
     const unclaimed = new Map(receipts.map((receipt) => [receipt.id, receipt]));
-    for (const request of requests.filter(isMeteredCall)) checkCall(model, request, unclaimed);
+    for (const request of requests.filter(hasReceipt)) checkCall(model, request, unclaimed);
     model.expect(
       "books: every receipt is for a call",
       unclaimed.size === 0,
@@ -39,7 +41,9 @@ function checkCall(model: Model, request: Judged, unclaimed: Map<string, Receipt
   // A key that does not get a hold back in time cannot tell a refusal from a Worker that died before its first renewal.
   const mayBeLeft =
     model.wasDisturbed(request, objects.key) || model.clock.hasStepped(request.startedAt, request.endedAt);
-  const real = own.filter(({ receipt: { isLapsed, cost } }) => !mayBeLeft || !isLapsed || cost.tokens + cost.usd > 0);
+  const real = own.filter(
+    ({ receipt: { isLapsed, cost } }) => !mayBeLeft || !isLapsed || cost.tokens + cost.usd + cost.units > 0,
+  );
   const detail = () => JSON.stringify(own.map(({ receipt }) => receipt));
   if (outcome === "refused" || isReplay) {
     model.expect(
@@ -53,7 +57,14 @@ function checkCall(model: Model, request: Judged, unclaimed: Map<string, Receipt
   const isTrue = own.length <= 1 ? own : real;
   model.expect(
     "books: a receipt is for what the origin served",
-    real.length <= 1 && isTrue.every(({ lease, receipt }) => isTrueCharge(model, request, lease, receipt)),
+    real.length <= 1 &&
+      isTrue.every(
+        ({ lease, receipt }) =>
+          receiptedUnits(request, receipt.isLapsed).includes(receipt.cost.units) &&
+          (isMeteredCall(request)
+            ? isTrueCharge(model, request, lease, receipt)
+            : receipt.cost.tokens + receipt.cost.usd === 0),
+      ),
     request,
     detail,
   );
@@ -102,13 +113,14 @@ function checkRequests(model: Model, key: Key, requests: Judged[], counted: numb
 }
 
 /** A key that was down is told later of what another ledger may have counted, unless the isolate goes first. */
-function isSurelyInUsage(model: Model, request: Judged): boolean {
+export function isSurelyInUsage(model: Model, request: Judged): boolean {
   const { terms, objects } = request;
   const counting = Object.values(terms[0].limits).filter(
     (limit) =>
       appliesTo(limit, request) &&
-      (limit.name === "budget" || terms.every(({ limits }) => limits[limit.name].amount !== null)),
+      (limit.name === "budget" || terms.every(({ limits }) => isCounting(limits[limit.name]))),
   );
-  if (!model.metFault(request, objects.key)) return counting.length > 0;
-  return counting.some(({ scope }) => scope !== "key") && !model.mayLoseNews(request, objects.key);
+  const hasUnits = unitsOf(request) !== undefined;
+  if (!model.metFault(request, objects.key)) return hasUnits || counting.length > 0;
+  return (hasUnits || counting.some(({ scope }) => scope !== "key")) && !model.mayLoseNews(request, objects.key);
 }

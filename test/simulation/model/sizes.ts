@@ -1,6 +1,7 @@
 import type { OriginVisit } from "../history.ts";
 import { isMetered, type ModelName, PRICES, USUAL_CAP_TOKENS } from "../settings.ts";
 import type { Judged } from "./model.ts";
+import { takenBy } from "./sold.ts";
 import { isPace, type Limit } from "./terms.ts";
 import { slidingMs } from "./windows.ts";
 
@@ -55,7 +56,7 @@ export function mostCost(request: Judged, limit: Limit, outputTokens: number): n
 
 /** What an admitted call must hold at first: its prompt, and the cap that the origin got or, under a pace, a little. */
 export function holdRange(request: Judged, limit: Limit): Range {
-  if (!isMetered(limit)) return [1, 1];
+  if (!isMetered(limit)) return [takenBy(request, limit), takenBy(request, limit)];
   const whole = wholeOutputOf(request);
   const little = Math.min(whole, USEFUL_CAP_TOKENS);
   const [least, most] = isPace(limit) ? [little, little] : [request.origin?.capTokens ?? whole, whole];

@@ -1,9 +1,28 @@
-import type { Address } from "../history.ts";
-import { FOREVER, type Judged, type Model } from "./model.ts";
+import type { Exchange } from "../history.ts";
+import { isMetered, UNIT_KINDS, type UnitKind } from "../settings.ts";
+import type { Judged } from "./model.ts";
 import type { Limit } from "./terms.ts";
 import { isShort } from "./windows.ts";
 
 /** What a vendor sells, and which requests cost none of it. */
+
+/** Missing if it costs nothing. */
+export function unitsOf({ isolate, kind, method, path }: Exchange): UnitKind | undefined {
+  if (!isolate.rules.hasUnits || kind === "health") return undefined;
+  const route = `${method} ${path.replace(/wh_\w+$/, "*")}`;
+  const found = UNIT_KINDS.find((one) => (one.route ?? route) === route);
+  return found?.amount ? found : undefined;
+}
+
+/** Whether a request holds a share of a limit until its receipt replaces that. */
+export function isBilled(request: Exchange, limit: Limit): boolean {
+  return isMetered(limit) || (limit.measure === "units" && unitsOf(request)?.hasReceipt === true);
+}
+
+/** Whether it is counted as it is admitted. */
+export function isCounted(request: Exchange, limit: Limit): boolean {
+  return limit.measure !== "concurrent" && !isBilled(request, limit);
+}
 
 function isDaily({ window }: Limit): boolean {
   return window !== undefined && !isShort(window);
@@ -11,29 +30,39 @@ function isDaily({ window }: Limit): boolean {
 
 /** An error is given back to these. The others protect the origin. */
 export function isSold(limit: Limit): boolean {
-  return limit.measure === "requests" && isDaily(limit) && limit.scope !== "address";
+  return limit.measure === "units" || (limit.measure === "requests" && isDaily(limit) && limit.scope !== "address");
 }
 
-/** What a request takes of a limit of requests or of calls at once. */
-export function takenBy({ kind }: Judged, limit: Limit): number {
-  return kind === "health" && (isDaily(limit) || limit.measure === "concurrent") ? 0 : 1;
+/** What a request counts or holds of a limit of requests, units or calls at once. */
+export function takenBy(request: Exchange, limit: Limit): number {
+  if (limit.measure === "units") return unitsOf(request)?.amount ?? 0;
+  return request.kind === "health" && (isDaily(limit) || limit.measure === "concurrent") ? 0 : 1;
 }
 
-/** Whether it ended in an error of the vendor's or a refusal of Headgate's: one answer, or both. */
-export function isFree({ response, outcome }: Judged): boolean[] {
+/** Whether it ended in an error of the vendor's or a refusal of Headgate's, or never ran: one answer, or both. */
+export function isFree({ response, outcome, origin, script }: Judged): boolean[] {
   if (outcome === "refused") return [false];
-  return response ? [response.status >= 500 || response.code !== undefined] : [true, false];
+  if (!response) return [true, false];
+  if (response.status >= 500 || response.code !== undefined) return [true];
+  if (outcome === "unknown") return script.behaviour === "refuses" ? [true, false] : [true];
+  const isUntold = origin?.answeredAt !== undefined && script.status >= 500;
+  return isUntold ? [true, false] : [false];
 }
 
-/** From when a request may have been given back to a ledger, and by when it surely was. */
-export function givenBackIn(model: Model, request: Judged, ledger: Address): [mayAt: number, sureAt: number] {
-  const { origin, decidedAt, startedAt, answeredAt, leftAt = FOREVER } = request;
-  const free = isFree(request);
-  if (!free.includes(true)) return [FOREVER, FOREVER];
-  const failedAt = origin ? Math.min(origin.answeredAt ?? FOREVER, origin.closedAt ?? FOREVER, leftAt) : startedAt;
-  const mayAt = Math.min(failedAt, answeredAt);
-  // A reservation that was never answered is not known to have counted.
-  if (free.includes(false) || model.metFault(request, ledger)) return [mayAt, FOREVER];
-  if (!model.metFault(request, ledger, decidedAt, answeredAt)) return [mayAt, answeredAt + 1];
-  return [mayAt, model.mayLoseNews(request, ledger) ? FOREVER : model.calmAfter(answeredAt)];
+/** What the origin's answer costs, if it is heard. */
+export function answeredCost({ script: { status, statedUnits = "" } }: Judged, { amount, isStated }: UnitKind): number {
+  if (status >= 500) return 0;
+  const [, whole = 0] = /^(\d+)(?:\.\d+)?$/.exec(statedUnits) ?? [];
+  return isStated ? Math.min(Number(whole), amount) : amount;
+}
+
+/** The units that its receipt may have. A reply that breaks off, or that nobody waited for, may be free. */
+export function receiptedUnits(request: Judged, isLapsed: boolean): number[] {
+  const { origin, response, script } = request;
+  const kind = unitsOf(request);
+  if (!kind?.hasReceipt || origin?.answeredAt === undefined) return [0];
+  const cost = answeredCost(request, kind);
+  if (isLapsed || !response || script.behaviour === "breaks" || response.status !== script.status)
+    return response?.code && !isLapsed ? [0] : [0, cost];
+  return [cost];
 }

@@ -19,7 +19,7 @@ const RECORD_ROWS = [
 const BALANCE_ROWS = ["credits", "top-ups", "alert"];
 const USAGE_ROWS = ["format", "membership", "latest", "day", "shortfalls", "table receipts"];
 /** What was done once, and what others were told of its state, last as long as a ledger does. */
-const LEDGER_ROWS = ["reference", "referenced", "pressure", "leads-sent", "tier-sent", "failures"];
+const LEDGER_ROWS = ["reference", "referenced", "arrived", "pressure", "leads-sent", "tier-sent", "failures"];
 
 /** What an idle deployment still stores: keys, settings, endpoints and balances, and usage for its thirteen months. */
 export function checkStorage(model: Model): void {

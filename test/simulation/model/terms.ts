@@ -1,9 +1,11 @@
 import type { Account, Change, Cost, Key } from "../history.ts";
-import type { Family, Quota, Rate, Rules, Settings } from "../settings.ts";
+import type { Amount, Family, Overage, Quota, Rate, Rules, Settings } from "../settings.ts";
 import { followsPro } from "./key-tiers.ts";
 
 /** The hourly limit, the budget or a quota, as it holds for one caller. */
 export interface Limit extends Quota {
+  amount: number | null;
+  overage: Overage | undefined;
   resetDay: number;
   countsRefused: boolean;
 }
@@ -54,14 +56,20 @@ export function isEnforced({ mode, amount }: Limit): boolean {
   return mode === "enforce" && amount !== null;
 }
 
+/** One with no amount and no price counts nothing. */
+export function isCounting({ amount, overage }: Limit): boolean {
+  return amount !== null || overage !== undefined;
+}
+
 /** Tokens by the minute slow a caller down, and shorten no answer. */
 export function isPace({ measure, window }: Limit): boolean {
   return measure === "tokens" && window === "minute";
 }
 
-/** How much of a charge a limit of tokens or dollars counts. */
+/** How much of a charge a limit of units, tokens or dollars counts. */
 export function countedBy({ measure, cacheReads }: Limit, cost: Cost): number {
-  return measure === "usd" ? cost.usd : cost.tokens - (cacheReads === false ? cost.cacheReads : 0);
+  if (measure === "usd" || measure === "units") return cost[measure];
+  return cost.tokens - (cacheReads === false ? cost.cacheReads : 0);
 }
 
 function settingsDuring(
@@ -96,10 +104,11 @@ function termsOf(rules: Rules, key: Settings, org: Settings, isOrgPro: boolean):
   const { hourly, budget, pro } = rules;
   const isPro = (key.tier ?? org.tier) === "pro";
   const limits: Record<string, Limit> = {};
-  const add = (quota: Quota, amounts: (number | null | "inherit" | undefined)[], countsRefused = false) => {
-    const amount = [...amounts, quota.amount].find((one) => one !== undefined && one !== "inherit") as number | null;
+  const add = (quota: Quota, amounts: (Amount | "inherit" | undefined)[], countsRefused = false) => {
+    const set = [...amounts, quota.amount].find((one) => one !== undefined && one !== "inherit") as Amount;
+    const [amount, overage] = typeof set === "number" || set === null ? [set] : [set.limit, set];
     const resetDay = quota.scope === "address" ? 1 : (org.resetDay ?? 1);
-    limits[quota.name] = { ...quota, amount, mode: key.mode ?? quota.mode, resetDay, countsRefused };
+    limits[quota.name] = { ...quota, amount, overage, mode: key.mode ?? quota.mode, resetDay, countsRefused };
   };
 
   const ofKey = { scope: "key", mode: "enforce" } as const;

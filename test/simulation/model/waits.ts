@@ -3,6 +3,7 @@ import { type Books, booksOf } from "./books.ts";
 import { SECOND_MS } from "./clock.ts";
 import { FOREVER, isMeteredCall, type Judged, leasesOf, type Model } from "./model.ts";
 import { isSurelyTooDear, mayBeTooDear, mayLackRoom } from "./room.ts";
+import { isCounted } from "./sold.ts";
 
 const DEFAULT_WAIT_SECONDS = 20;
 const MOST_WAITS = 8;
@@ -111,7 +112,7 @@ function checkTurns(model: Model, own: Books[], request: Judged, inLine: Judged[
     new Set(books.under(lost.flatMap(({ terms }) => terms)).map((limit) => JSON.stringify(limit))).size === 1;
   if (lost.length < 3 || lost.some((one) => isTroubled(model, one)) || !own.every(isSteady)) return;
   const isRival = ({ limit }: Books, other: Judged) =>
-    limit.measure === "requests"
+    isCounted(other, limit)
       ? other.startedAt <= decidedAt && model.lastEffectAt(other, ledger) >= since
       : leasesOf(other, "hold", ledger).some(({ rows }) => rows.some(({ at }) => at >= since && at <= decidedAt));
   const hasRival = own.some((books) => books.requests.some((other) => other.id !== id && isRival(books, other)));

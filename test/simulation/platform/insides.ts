@@ -1,4 +1,4 @@
-import type { Address, Cost, Exchange, Lease, LeaseRow, Listen, Moment } from "../history.ts";
+import type { Address, Cost, Exchange, Lease, LeaseRow, Listen, Moment, Owed } from "../history.ts";
 import type { Host } from "./host.ts";
 import type { Platform } from "./platform.ts";
 
@@ -20,6 +20,7 @@ interface Charge {
     cacheWriteTokens: number;
     outputTokens: number;
     microUsd: number;
+    units?: number;
   }[];
 }
 
@@ -135,13 +136,30 @@ export function isGiveBack(method: string, [items]: unknown[]): boolean {
   return method === "draw" && (items as { returns?: number }[]).some(({ returns }) => returns !== undefined);
 }
 
+type StoredDay = [day: number, usage: { overage?: Record<string, number> }];
+
+/** An invoice adds up an organization's ledgers and a cycle's days. This reads each by itself. */
+export function owedIn({ address, storage }: Host): Owed[] {
+  const latest = (storage.kv.get("latest") as { heads?: { day?: StoredDay } } | undefined)?.heads?.day;
+  const days = storage.kv
+    .list({ prefix: "day:" })
+    .map(([row, usage]) => [Number(`${row}`.slice(4)), usage] as StoredDay);
+  return [...days, ...(latest ? [latest] : [])].flatMap(([day, { overage = {} }]) =>
+    Object.entries(overage).map(([item, quantity]) => {
+      const [quota, , usdEach] = item.split(":");
+      return { ledger: address, day, quota, usdEach: Number(usdEach), quantity };
+    }),
+  );
+}
+
 export function costOf({ lines, isEstimated }: Charge): Cost {
-  const cost = { tokens: 0, cacheReads: 0, output: 0, usd: 0, isEstimated };
+  const cost = { tokens: 0, cacheReads: 0, output: 0, usd: 0, units: 0, isEstimated };
   for (const line of lines) {
     cost.tokens += line.inputTokens + line.cacheReadTokens + line.cacheWriteTokens + line.outputTokens;
     cost.cacheReads += line.cacheReadTokens;
     cost.output += line.outputTokens;
     cost.usd += line.microUsd;
+    cost.units += line.units ?? 0;
   }
   return cost;
 }

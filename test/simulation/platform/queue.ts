@@ -9,7 +9,9 @@ const MOST_BYTES = 256_000;
 const FAULTS = ["error", "error after it took the batch", "no answer", "late delivery", "second delivery"] as const;
 
 interface Message {
-  body: Omit<QueuedEvent, "tokens" | "usd" | "wallMs"> & { change: { at: string; tokens: number; usd: number } };
+  body: Omit<QueuedEvent, "tokens" | "usd" | "units" | "wallMs"> & {
+    change: { at: string; tokens: number; usd: number; units?: number };
+  };
 }
 
 /** The stand-in for `HEADGATE_EVENTS`. */
@@ -44,6 +46,6 @@ export class Queue {
 }
 
 function eventOf({ body: { eventId, keyId, org, reference, change } }: Message): QueuedEvent {
-  const { at, tokens, usd } = change;
-  return { eventId, keyId, org, reference, wallMs: Date.parse(at), tokens, usd: microUsdOf(usd) };
+  const { at, tokens, usd, units = 0 } = change;
+  return { eventId, keyId, org, reference, wallMs: Date.parse(at), tokens, units, usd: microUsdOf(usd) };
 }

@@ -1,4 +1,6 @@
 import type { Audit, Key, Org, Receipt } from "../history.ts";
+import type { Host } from "../platform/host.ts";
+import { owedIn } from "../platform/insides.ts";
 import type { Platform } from "../platform/platform.ts";
 import { microUsdOf } from "../settings.ts";
 import type { AdminClient } from "./admin-client.ts";
@@ -7,7 +9,7 @@ import { daysIn, limitsIn, pathOf, receiptIn } from "./replies.ts";
 const DAY_MS = 86_400_000;
 
 /** Reading a key makes it catch up, so all that keys owe to others is read first. */
-export async function audit({ history, scheduler }: Platform, admin: AdminClient): Promise<Audit> {
+export async function audit({ history, scheduler }: Platform, admin: AdminClient, hosts: Host[]): Promise<Audit> {
   // A caller that has no record and has used nothing is not found.
   const read = async (path: string) => (await admin.ask("GET", path, undefined, { allows: [404] })).reply;
   const readAll = async (path: string, member: string) => {
@@ -37,10 +39,17 @@ export async function audit({ history, scheduler }: Platform, admin: AdminClient
     receipts: (await readAll(`${pathOf(account)}/receipts?limit=200`, "receipts")).map(receiptIn) as Receipt[],
     days: daysIn(await read(`${pathOf(account)}/usage?${period}`)),
   });
-  const found: Audit = { at, events, report, orgs: new Map(), keys: new Map() };
+  const found: Omit<Audit, "until"> = {
+    at,
+    events,
+    owed: hosts.flatMap(owedIn),
+    report,
+    orgs: new Map(),
+    keys: new Map(),
+  };
   for (const [index, org] of history.orgs.entries())
     found.orgs.set(org, { limits: orgLimits[index], ...(await booksOf(org)) });
   for (const key of history.keys)
     found.keys.set(key, { limits: limitsIn(await read(pathOf(key)), "key"), ...(await booksOf(key)) });
-  return found;
+  return { ...found, until: scheduler.now };
 }

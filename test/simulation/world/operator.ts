@@ -8,7 +8,7 @@ import type { Fleet } from "./fleet.ts";
 import { amountPatches, lastingPatches } from "./patches.ts";
 import { statedAmount } from "./policy.ts";
 import { pathOf } from "./replies.ts";
-import { randomAmount, randomRate } from "./rules.ts";
+import { randomLimit, randomRate } from "./rules.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -120,7 +120,7 @@ export class Operator {
       const { rules } = this.#fleet;
       const key = (this.roaming && random.chance(0.4) ? this.roaming : random.pick(this.current)).key as Key;
       const name = random.weighted({ refund: 5, adjustment: 3, move: key.isRoaming ? 6 : 0 });
-      if (name !== "move" && !rules.budget) return;
+      if (name !== "move" && !rules.budget && !rules.hasUnits) return;
       injected.add(`operator: ${name}`);
       const payer = key.isRoaming ? random.pick(this.#roamedOrgs) : key.org;
       if (name === "refund") await refund(this.#platform, this.#admin, key);
@@ -216,7 +216,7 @@ export class Operator {
     const quota = random.pick(this.#balances());
     const account = quota.scope === "key" ? key : key.org;
     const isTakenBack = random.chance(0.3);
-    const size = Math.min(randomAmount(random, quota) ?? 1, 200_000);
+    const size = Math.min(randomLimit(random, quota) ?? 1, 200_000);
     const amount = isTakenBack ? -Math.ceil(size / 4) : size;
     const reference = `payment-${this.#admin.calls}`;
     const send = (sent: number, allows: number[] = []) => {

@@ -56,7 +56,10 @@ function reply(invocation: Invocation, exchange: Exchange, visit: OriginVisit): 
   const { now } = invocation.platform.scheduler;
   const { id, call, credential, script } = exchange;
   const { status, stream, behaviour } = script;
-  const respond = (body: BodyInit, type: string) => new Response(body, { status, headers: { "content-type": type } });
+  const stated =
+    script.statedUnits && exchange.isolate.rules.hasUnits ? { "x-headgate-units": script.statedUnits } : undefined;
+  const respond = (body: BodyInit, type: string) =>
+    new Response(body, { status, headers: { ...stated, "content-type": type } });
   const dialect = DIALECTS[call?.api ?? "openai"];
   const mostTokens = script.ignoresCap ? Number.POSITIVE_INFINITY : (visit.capTokens ?? Number.POSITIVE_INFINITY);
   const model = script.usage?.[0].model ?? "none";
@@ -65,7 +68,7 @@ function reply(invocation: Invocation, exchange: Exchange, visit: OriginVisit): 
 
   if (!credential.key || status === 204) {
     visit.completedAt = now;
-    return new Response(null, { status: credential.key ? status : 401 });
+    return new Response(null, { status: credential.key ? status : 401, headers: stated });
   }
   if (stream) {
     const texts = Array(Math.min(stream.events, Math.floor(mostTokens / stream.text.length)));

@@ -72,6 +72,16 @@ const REQUESTS: Record<Kind, (random: Random, credential: Credential) => Request
     return { ...plain(random), method: "GET", path: cost === 3 ? "/v1/report" : "/v1/things", family: "reads", cost };
   },
   write: (random) => ({ ...plain(random), method: "POST", path: "/v1/things", family: "writes", cost: 1 }),
+  export(random) {
+    const script: Script = {
+      behaviour: random.weighted({ answers: 88, breaks: 5, refuses: 3, "hangs-up": 4 }),
+      status: Number(random.weighted({ 200: 85, 400: 5, 500: 5, 503: 5 })),
+      delayMs: random.between(1, random.pick([30, 1500, 1500, 80_000])),
+      statedUnits: statement(random),
+    };
+    const leaves = leaving(random, 0.2, script.delayMs);
+    return { method: "POST", path: "/v1/exports", family: "default", cost: 1, script, leaving: leaves };
+  },
   health: (random) => ({ ...plain(random), method: "GET", path: "/v1/health", family: "reads", cost: 1 }),
   chat(random) {
     const isStreaming = random.chance(0.5);
@@ -97,8 +107,20 @@ const REQUESTS: Record<Kind, (random: Random, credential: Credential) => Request
 };
 
 function plain(random: Random): Pick<Request, "script" | "leaving"> {
-  const script: Script = { behaviour: random.chance(0.01) ? "refuses" : "answers", status: 204, delayMs: 2 };
+  const script: Script = {
+    behaviour: random.chance(0.01) ? "refuses" : "answers",
+    status: random.chance(0.06) ? 500 : 204,
+    delayMs: random.chance(0.03) ? random.between(2, 15_000) : 2,
+    // A route with a fixed cost must ignore it.
+    statedUnits: random.chance(0.1) ? statement(random) : undefined,
+  };
   return { script, leaving: leaving(random, 0.04, 10) };
+}
+
+/** Some are above what the route holds. */
+function statement(random: Random): string | undefined {
+  if (random.chance(0.75)) return String(random.between(0, random.pick([12, 50])));
+  return random.pick([undefined, undefined, "-7", "3.9", "many", "4, 4", "99999999999999999999"]);
 }
 
 function chat(random: Random, call: Call, isStreaming: boolean): Request {
@@ -117,6 +139,7 @@ function chat(random: Random, call: Call, isStreaming: boolean): Request {
     usage: usageOf(random, call),
     omitsUsage: random.chance(status === 200 ? 0.1 : 0.8),
     ignoresCap,
+    statedUnits: statement(random),
     stream: isStream ? stream : undefined,
   };
   return {
@@ -161,6 +184,7 @@ function webhook(random: Random, success: number): Omit<Request, "method" | "pat
     behaviour: random.chance(0.05) ? "refuses" : "answers",
     status: random.chance(0.85) ? success : random.pick([400, 500]),
     delayMs: random.between(1, random.pick([20, 3000])),
+    statedUnits: statement(random),
   };
   return { family: "writes", cost: 1, script, leaving: leaving(random, 0.2, script.delayMs) };
 }

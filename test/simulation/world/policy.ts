@@ -1,6 +1,6 @@
 import type { Exchange } from "../history.ts";
 import { Invocation } from "../platform/invocation.ts";
-import { PRICES, type Quota, RECEIPT_DAYS, type Rules } from "../settings.ts";
+import { PRICES, type Quota, RECEIPT_DAYS, type Rules, UNIT_KINDS } from "../settings.ts";
 
 const METERED_ROUTES = [
   { route: "POST /v1/chat", api: "openai-chat" },
@@ -14,8 +14,19 @@ const MODEL_PRICES = Object.fromEntries(
   ]),
 );
 
+const UNITS = Object.fromEntries(
+  UNIT_KINDS.map(({ name, route, amount, isComputed, isStated, hasReceipt }) => [
+    name,
+    {
+      [isStated ? "most" : "each"]: isComputed ? async () => amount - 0.5 : amount,
+      routes: route && [route],
+      receipts: hasReceipt,
+    },
+  ]),
+);
+
 /** The rules as an operator would write them. */
-export function policyOf({ auth, families, hourly, budget, quotas, streams, webhooks, pro }: Rules): object {
+export function policyOf({ auth, families, hourly, budget, hasUnits, quotas, streams, webhooks, pro }: Rules): object {
   const byName = (valueFor: (quota: Quota) => unknown) =>
     Object.fromEntries(quotas.map((quota) => [quota.name, valueFor(quota)]).filter(([, value]) => value !== undefined));
   return {
@@ -31,6 +42,7 @@ export function policyOf({ auth, families, hourly, budget, quotas, streams, webh
     receipts: { days: RECEIPT_DAYS },
     budget: budget && { ...budget, routes: METERED_ROUTES },
     prices: budget && { models: MODEL_PRICES },
+    units: hasUnits ? UNITS : undefined,
     quotas: byName((quota) => ({
       per: quota.scope,
       [quota.measure]: statedAmount(quota, quota.amount),

@@ -13,11 +13,23 @@ export function pathOf(account: Key | Org): string {
   return "id" in account ? `/keys/${account.id}` : `/orgs/${account.name}`;
 }
 
-/** The refund that leaves no dollars gives back the tokens too. */
-export function receiptIn({ id, keyId, org, at, basis, reason, lines, refunds, refundedTokens }: Reply): Receipt {
+/** The refund that leaves no dollars gives back the tokens and units too. */
+export function receiptIn({
+  id,
+  keyId,
+  org,
+  at,
+  basis,
+  reason,
+  lines,
+  refunds,
+  refundedTokens,
+  ...rest
+}: Reply): Receipt {
+  const { units = 0, refundedUnits = 0 } = rest;
   const priced = lines.map((line: Reply) => ({ ...line, microUsd: microUsdOf(line.usd) }));
-  const cost = costOf({ lines: priced, isEstimated: basis === "estimated" });
-  const noTokens = { ...cost, tokens: 0, cacheReads: 0, output: 0 };
+  const cost = { ...costOf({ lines: priced, isEstimated: basis === "estimated" }), units };
+  const noTokens = { ...cost, tokens: 0, cacheReads: 0, output: 0, units: 0 };
   return {
     id,
     keyId,
@@ -28,15 +40,21 @@ export function receiptIn({ id, keyId, org, at, basis, reason, lines, refunds, r
     refunds: refunds.map(({ at, usd, note }: Reply, index: number) => ({
       wallMs: Date.parse(at),
       note,
-      cost: { ...(refundedTokens > 0 && index === refunds.length - 1 ? cost : noTokens), usd: microUsdOf(usd) },
+      cost: {
+        ...(refundedTokens + refundedUnits > 0 && index === refunds.length - 1 ? cost : noTokens),
+        usd: microUsdOf(usd),
+      },
     })),
   };
 }
 
 export function daysIn({ days = [] }: Reply): UsedDay[] {
-  return days.map(({ date, requests, tokens, usd }: Reply) => ({
+  return days.map(({ date, requests, freeRequests, units, unitsBy, tokens, usd }: Reply) => ({
     day: Date.parse(date) / DAY_MS,
     requests,
+    freeRequests,
+    units,
+    unitsBy,
     tokens,
     usd: microUsdOf(usd),
   }));

@@ -1,10 +1,11 @@
 import type { Random } from "../platform/random.ts";
-import type { Measure, Quota, Rate, Rules } from "../settings.ts";
+import type { Amount, Measure, Quota, Rate, Rules } from "../settings.ts";
 
 /** Numbers small enough that a few minutes of traffic meet every limit. */
 
 const QUOTA_AMOUNTS: Record<Measure, number[]> = {
   requests: [20, 80, 300, 5000],
+  units: [60, 250, 900, 20_000],
   tokens: [6000, 30_000, 150_000, 5_000_000],
   usd: [8000, 40_000, 200_000, 5_000_000],
   concurrent: [2, 4, 10, 50],
@@ -22,14 +23,25 @@ export function randomBudget(random: Random): number {
   return random.pick([12_000, 50_000, 150_000, 5_000_000, 5_000_000]);
 }
 
-export function randomAmount(random: Random, { measure }: Pick<Quota, "measure">): number | null {
+export function randomLimit(random: Random, { measure }: Pick<Quota, "measure">): number | null {
   return random.chance(0.07) ? null : random.pick(QUOTA_AMOUNTS[measure]);
+}
+
+/** A monthly quota of requests or units usually has overage. Plans often share a price. */
+export function randomAmount(random: Random, quota: Pick<Quota, "measure" | "window" | "scope">): Amount {
+  const { measure, window, scope } = quota;
+  const limit = randomLimit(random, quota);
+  if (window !== "month" || !/requests|units/.test(measure) || !/key|org/.test(scope) || random.chance(0.25))
+    return limit;
+  const included = Math.min(limit ?? Number.POSITIVE_INFINITY, random.pick([0, 10, 40, 150]));
+  return { included, limit: random.chance(0.25) ? null : limit, usdEach: random.pick([0.001, 0.25]) };
 }
 
 /** A later deployment has other numbers and modes, and the same controls on. */
 export function randomRules(random: Random, earlier?: Rules): Rules {
   const hasHourly = earlier ? earlier.hourly !== undefined : random.chance(0.7);
   const hasBudget = earlier ? earlier.budget !== undefined : random.chance(hasHourly ? 0.9 : 0.6);
+  const hasUnits = earlier ? earlier.hasUnits : random.chance(0.6);
   const roomy = () => ({ burst: random.pick([10, 40]), perMinute: random.pick([120, 900]) });
   const hourly = {
     limit: randomHourlyLimit(random),
@@ -44,17 +56,24 @@ export function randomRules(random: Random, earlier?: Rules): Rules {
   };
   const shapes: Omit<Quota, "amount" | "mode">[] =
     earlier?.quotas ??
-    ["one", "two", "three", "four"].slice(random.between(0, 4)).map((name) => randomShape(random, name, hasBudget));
+    ["one", "two", "three", "four"]
+      .slice(random.between(0, 4))
+      .map((name) => randomShape(random, name, hasBudget, hasUnits));
   // An organization's spend is what most often has a second ledger.
   if (!earlier && hasBudget && random.chance(0.5)) {
     const [measure, window] = [random.pick(["usd", "usd", "tokens"]), random.pick(["day", "month", "never"])];
     shapes.push({ name: "spend", scope: "org", measure, window });
+  }
+  if (!earlier && random.chance(hasUnits ? 0.8 : 0.3)) {
+    const [scope, window] = [random.pick(["key", "org"]), random.pick(["month", "month", "month", "never"])];
+    shapes.push({ name: "plan", scope, measure: hasUnits ? "units" : "requests", window });
   }
   return {
     auth: earlier?.auth ?? random.weighted({ managed: 3, passthrough: 1, function: 1 }),
     families: { reads: randomRate(random), writes: roomy(), default: roomy() },
     hourly: hasHourly ? hourly : undefined,
     budget: hasBudget ? budget : undefined,
+    hasUnits,
     quotas: shapes.map((shape) => ({
       ...shape,
       amount: randomAmount(random, shape),
@@ -67,11 +86,24 @@ export function randomRules(random: Random, earlier?: Rules): Rules {
   };
 }
 
-function randomShape(random: Random, name: string, hasBudget: boolean): Omit<Quota, "amount" | "mode"> {
+function randomShape(
+  random: Random,
+  name: string,
+  hasBudget: boolean,
+  hasUnits: boolean,
+): Omit<Quota, "amount" | "mode"> {
   const metered = hasBudget ? 3 : 0;
-  const measure = random.weighted({ requests: 3, tokens: metered, usd: metered, concurrent: 1 });
+  const measure = random.weighted({
+    requests: 3,
+    units: hasUnits ? 3 : 0,
+    tokens: metered,
+    usd: metered,
+    concurrent: 1,
+  });
   const window = random.pick(["minute", "hour", "day", "week", "month", "never", "never"]);
-  const routes = measure === "requests" ? ["GET /v1/things", "POST /v1/chat"] : ["POST /v1/chat"];
+  const routes = /requests|units/.test(measure)
+    ? ["GET /v1/things", "POST /v1/chat", "POST /v1/exports"]
+    : ["POST /v1/chat"];
   return {
     name,
     scope: random.weighted({ key: 2, org: 3, user: 2, address: 1 }),

@@ -28,6 +28,7 @@ const LEAK_MS = 1.5 * MINUTE_MS;
 const TRAFFIC: Record<Kind, number> = {
   read: 34,
   write: 5,
+  export: 7,
   health: 5,
   chat: 32,
   events: 8,
@@ -120,7 +121,7 @@ export class World {
   #sendRoaming(): void {
     const { random } = this.#platform;
     const { roaming } = this.#operator;
-    if (roaming) this.#fleet.send(planOf(random, random.pick(["chat", "chat", "read"]), roaming));
+    if (roaming) this.#fleet.send(planOf(random, random.pick(["chat", "chat", "read", "export"]), roaming));
   }
 
   /** The ledgers of one call may then see it on different days. */
@@ -242,7 +243,7 @@ export class World {
     }
     await this.#awaitAgreement(quietSince);
     history.calmAt.push(scheduler.now);
-    history.audits.push(await audit(this.#platform, this.#admin));
+    history.audits.push(await audit(this.#platform, this.#admin, [...this.#network.hosts.values()]));
   }
 
   /** The requests that were lent to the isolates do not count as calls. */
