@@ -32,7 +32,10 @@ export function dueFor(call: Call, { origin, calls }: Deployment): Due {
   const isUnread = call.kind === UNREAD;
   const mayHaveLapsed = isUnanswered && calls.wasDownBetween(call.sentAtMs, endedAtMs + (isUnread ? READ_ON_MS : 0));
   const isAdmitted = run !== undefined || call.outcome === "replayed";
-  const requests = isAdmitted ? exactly(1) : { least: 0, most: Number(isUnanswered) };
+  // An error is given back, unless a kill comes first. A client that does not read its reply cannot tell if it was one.
+  const isError = call.outcome.startsWith("5");
+  const mayCount = isError ? isAdmitted && calls.wasDownBetween(call.sentAtMs, endedAtMs) : isAdmitted || isUnanswered;
+  const requests = { least: Number(isAdmitted && !isError && !isUnread), most: Number(mayCount) };
   const between = (least: number, most: number): Due => ({
     requests,
     tokens: { least, most },

@@ -18,6 +18,8 @@ export interface Play {
   readonly headers: Record<string, string>;
   readonly body?: string;
   readonly isIdempotent?: boolean;
+  /** What the origin answers with. */
+  readonly reply?: { readonly status?: number; readonly headers?: Record<string, string> };
   readonly everyMs: number;
   readonly uncountedMs: number;
   readonly countedMs: number;
@@ -95,8 +97,8 @@ async function pass(durationMs: number): Promise<void> {
 }
 
 async function playFor(durationMs: number, play: Play, env: Env, execution: ExecutionContext): Promise<void> {
-  const { policy = starter, path, headers, body, isIdempotent, everyMs } = play;
-  const ORIGIN = { fetch: async () => Response.json({ usage: { total_tokens: 9 } }) };
+  const { policy = starter, path, headers, body, isIdempotent, reply, everyMs } = play;
+  const ORIGIN = { fetch: async () => Response.json({ usage: { total_tokens: 9 } }, reply) };
   for (let playedMs = 0; playedMs < durationMs; playedMs += everyMs) {
     const request = new Request(`http://bench${path}`, { method: body ? "POST" : "GET", headers, body });
     if (isIdempotent) request.headers.set("Idempotency-Key", crypto.randomUUID());
@@ -108,7 +110,8 @@ async function playFor(durationMs: number, play: Play, env: Env, execution: Exec
         execution,
       );
     const text = await response.text();
-    if (!response.ok || !response.headers.has("RateLimit")) throw new Error(`${response.status}: ${text}`);
+    if (response.status !== (reply?.status ?? 200) || !response.headers.has("RateLimit"))
+      throw new Error(`${response.status}: ${text}`);
     counts.requests++;
     await pass(everyMs);
   }
