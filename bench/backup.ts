@@ -1,10 +1,9 @@
-import { execFile } from "node:child_process";
 import { mkdtemp, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { Command } from "commander";
 import { type Gateway, startGateway } from "../test/e2e/harness/gateway.ts";
+import { timeCli } from "./cli.ts";
 import { figure, section } from "./report.ts";
 
 const KEYS_PER_ORG = 10;
@@ -30,25 +29,18 @@ async function fill(gateway: Gateway, count: number): Promise<void> {
   }
 }
 
-async function secondsOf({ url, adminToken }: Gateway, ...command: string[]): Promise<number> {
-  const startedMs = performance.now();
-  const env = { HEADGATE_URL: url, HEADGATE_ADMIN_TOKEN: adminToken };
-  await promisify(execFile)(process.execPath, ["src/cli/main.ts", ...command], { env });
-  return (performance.now() - startedMs) / 1000;
-}
-
-async function withGateway(use: (gateway: Gateway) => Promise<number>): Promise<number> {
+async function withGateway<Result>(use: (gateway: Gateway) => Promise<Result>): Promise<Result> {
   const gateway = await startGateway({ policy });
   return use(gateway).finally(gateway.stop);
 }
 
 async function measure(count: number, file: string): Promise<Record<string, string>> {
-  const exportSeconds = await withGateway(async (gateway) => {
+  const { seconds: exportSeconds } = await withGateway(async (gateway) => {
     await fill(gateway, count);
     await gateway.runtime.restart();
-    return secondsOf(gateway, "export", file);
+    return timeCli(gateway, "export", file);
   });
-  const restoreSeconds = await withGateway((gateway) => secondsOf(gateway, "restore", file));
+  const { seconds: restoreSeconds } = await withGateway((gateway) => timeCli(gateway, "restore", file));
   return {
     Keys: figure(count),
     "File, MB": figure((await stat(file)).size / 1e6, 1),
