@@ -78,7 +78,7 @@ describe.each([
     const counts = tally(
       await inParallel(30, () => outcome(fetch(`${dev.url}/v1/exports`, { method: "POST", headers }))),
     );
-    const refilled = Math.floor((Date.now() - startedAtMs) / 2000);
+    const refilled = Math.floor((Date.now() - startedAtMs) / 10_000);
 
     expect(counts).toEqual({ 200: counts[200], rate_limit_exceeded: 30 - counts[200] });
     expect(counts[200]).toBeGreaterThanOrEqual(10);

@@ -1,23 +1,9 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { folderWith } from "../cli/run.ts";
-import { ROOT } from "../e2e/harness/bundle.ts";
 import { outcome } from "../e2e/harness/client.ts";
 import { serveFetch, startGateway } from "../e2e/harness/index.ts";
-import { installFromCheckout, run } from "./user-project.ts";
-
-const guide = readFileSync(join(ROOT, "docs/guides/resell-model-calls.md"), "utf8");
-const blocks = (language) =>
-  Array.from(guide.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs")), ([, text]) => text);
-
-function project() {
-  const scripts = Array.from(guide.matchAll(/Save this as `(.+?)`:\n\n```js\n(.*?)```/gs), ([, ...file]) => file);
-  const folder = folderWith(Object.fromEntries(scripts));
-  installFromCheckout(folder, "openai", "@anthropic-ai");
-  return folder;
-}
+import { followGuide } from "./guide.ts";
 
 async function provider(request) {
   const { model } = await request.json();
@@ -38,9 +24,7 @@ async function provider(request) {
 }
 
 test("the guide's commands lead from init to the invoice that it shows", async () => {
-  const folder = project();
-  const tools = `node() { "${process.execPath}" "$@"; }; npx() { shift; node "${ROOT}/src/cli/main.ts" "$@"; }; npm() { :; }`;
-  const shell = (commands) => run(folder, "sh", "-ec", `${tools}\n${commands}`);
+  const { blocks, shell, folder, read } = followGuide("resell-model-calls.md", "openai", "@anthropic-ai");
   const [setUp, , ...rest] = blocks("sh");
 
   expect(await shell(setUp)).toMatch(
@@ -48,7 +32,7 @@ test("the guide's commands lead from init to the invoice that it shows", async (
   );
   const origin = await serveFetch(provider);
   onTestFinished(origin.stop);
-  const { ADMIN_TOKEN } = parseEnv(readFileSync(join(folder, ".dev.vars"), "utf8"));
+  const { ADMIN_TOKEN } = parseEnv(read(".dev.vars"));
   const providers = { OPENAI_URL: origin.url, ANTHROPIC_URL: origin.url, OPENAI_API_KEY: "a", ANTHROPIC_API_KEY: "b" };
   const gateway = await startGateway({
     entry: { file: join(folder, "src/worker.ts") },
@@ -58,8 +42,13 @@ test("the guide's commands lead from init to the invoice that it shows", async (
   const output = await shell(rest.join("").replace("http://localhost:8787", gateway.url));
 
   expect(output.match(/^Hi from .+/gm)).toEqual(["Hi from GPT", "Hi from Claude", "Hi from Claude"]);
-  expect(output).toMatch(/^claude-sonnet-4-5 .* 0\.005400\ngpt-5-mini .* 0\.000540\n\(total\) .* 0\.005940$/m);
-  expect(readFileSync(join(folder, "invoices.csv"), "utf8")).toBe(blocks("csv")[0]);
+  expect(output).toMatch(
+    /^claude-sonnet-4-5 +1,100 .* \$0\.0054\ngpt-5-mini +1,100 .* \$0\.00054\n\(total\) +\$0\.00594$/m,
+  );
+  const { month, from, to } = await gateway.admin("GET", "/orgs/globex/invoice");
+  expect(read("invoices.csv")).toBe(
+    blocks("csv")[0].replaceAll("2027-01,2027-01-01,2027-01-31", [month, from, to].join()),
+  );
   expect(await gateway.admin("GET", "/orgs/initech")).toMatchObject({
     quotas: { credit: { limit: 20, remaining: 19.9946 } },
   });
