@@ -121,6 +121,18 @@ describe.each(["org", "key"])("with overage per %s, an invoice", (per) => {
     expect(await key.invoice("02")).toMatchObject({ tier: "team", owedUsd: -0.008 });
   });
 
+  it("takes an adjustment off the overage", async () => {
+    const { customer, ask } = open(policy);
+    const key = await customer({ tier: "pro" });
+    await key.rows(20);
+    await ask("POST", `/keys/${key.id}/adjustments`, { units: -5, reference: "goodwill" });
+    expect(linesOf(await key.invoice()).slice(1)).toEqual([
+      ["rows", 20, 0],
+      ["(adjustments)", -5, 0],
+      ["credits overage", 3, 0.003],
+    ]);
+  });
+
   it("has a line for each price, and rounds a line only once", async () => {
     const key = await open(policy).customer();
     for (const [date, usdEach] of [

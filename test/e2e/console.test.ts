@@ -421,6 +421,7 @@ describe.skipIf(!executablePath)("the console in Chromium", () => {
       "/end-grace",
     ];
     const paths = [
+      ...["invoices", "invoices?month=2099-01", `orgs/${org}/invoice`],
       ...["admins", `admins/${named.id}/remove`, "backup", `orgs/${org}/erase`],
       ...["", "usage", "usage?by=key", "usage?by=model", "usage?to=2000-01-01&from=2001-01-01"],
       ...["keys?q=customer", "keys?state=blocked&sort=usd", "orgs?sort=usd", "orgs?q=nobody", `orgs/${org}x`],

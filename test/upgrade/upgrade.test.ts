@@ -159,6 +159,14 @@ it.each([
   expect(await read("/orgs/globex")).toMatchObject({ tier: "team", followsKeys: false });
 });
 
+it.each([false, true])("what a balance bore under release 0.2 is not owed (restored: %s)", async (isRestored) => {
+  const { read } = await open("0.2", { isRestored });
+  const invoice = await read("/orgs/globex/invoice?month=2027-03");
+  const { total } = await read(`/usage?org=globex&from=${invoice.from}`);
+  expect(total.usd).toBeGreaterThan(0.25);
+  expect(invoice).toMatchObject({ from: "2027-03-05", tier: "team", isExact: true, prepaidUsd: total.usd, owedUsd: 0 });
+});
+
 it("the storage of release 0.1 joins the usage report", async () => {
   const { recording, admin, read } = await open("0.1");
   await admin("POST", "/usage/collect", {});

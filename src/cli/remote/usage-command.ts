@@ -11,8 +11,8 @@ import { progressBar, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { findKeys } from "./paging.ts";
 import { type PeriodOptions, periodOf, periodOptions } from "./period-options.ts";
-import { showInvoices } from "./usage-invoice.ts";
 import { columnsUsed, DAY_COLUMNS, type Period, sumOf, usageLines } from "./usage-table.ts";
+import { showTotals } from "./usage-totals.ts";
 
 const KEYS_AT_ONCE = 10;
 const KEYS_A_STEP = 250;
@@ -33,11 +33,7 @@ export function addUsageCommand(program: Command): void {
   const usage = program
     .command("usage [ids...]")
     .description("requests, units, tokens, spend and refusals per key and UTC day; of every key unless some are named")
-    .addOption(
-      new Option("--by <what>", "for invoices: one row for each of these, exact to the micro-dollar").choices(
-        GROUPINGS,
-      ),
-    )
+    .addOption(new Option("--by <what>", "one row for each of these, exact to the micro-dollar").choices(GROUPINGS))
     .option("--org <org>", "only this organization's keys");
   for (const option of periodOptions()) usage.addOption(option);
   usage
@@ -51,7 +47,7 @@ async function showUsage(ids: string[], options: UsageOptions): Promise<void> {
   const period = periodOf(options);
   if (ids.length > 0 && options.org !== undefined) throw new CliError("Give ids or --org, and not both.", "usage");
   if (ids.length > 0 && options.by) throw new CliError("Give ids or --by, and not both.", "usage");
-  if (options.by) return showInvoices(options.by, period, options);
+  if (options.by) return showTotals(options.by, period, options);
 
   const keys =
     ids.length > 0

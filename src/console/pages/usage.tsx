@@ -45,7 +45,7 @@ export const usagePage: Page = async (request) => {
         back={["Overview", PATHS.overview]}
         about={
           <>
-            At most 5 minutes behind, by UTC day. For an invoice, run <code>headgate usage --by org</code>.
+            At most 5 minutes behind, by UTC day. What customers owe is on their <a href={PATHS.invoices}>invoices</a>.
           </>
         }
       />

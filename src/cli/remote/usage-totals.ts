@@ -3,8 +3,9 @@ import { collectUsage, showOrgUsage } from "../../admin/usage.ts";
 import { rankUsage } from "../../admin/usage-ranking.ts";
 import { type DayResource, type Grouping, modelRow, type UsageRanking } from "../../admin/usage-resources.ts";
 import { ITEM_ROWS } from "../../admin/usage-views.ts";
+import { LATE_CHARGES_MS } from "../../core/retention.ts";
 import { counted } from "../../core/text.ts";
-import { DAY_MS, HOUR_MS } from "../../core/time.ts";
+import { DAY_MS } from "../../core/time.ts";
 import { CliError } from "../cli-error.ts";
 import type { JsonOption } from "../input/options.ts";
 import { progressBar, report } from "../output/terminal.ts";
@@ -12,20 +13,17 @@ import { callAdmin } from "./admin-api.ts";
 import { gatherPages } from "./paging.ts";
 import { columnsUsed, FIGURE_COLUMNS, type Period, sumOf, type UsageRow, usageLines } from "./usage-table.ts";
 
-interface InvoiceOptions extends JsonOption {
+interface TotalsOptions extends JsonOption {
   readonly org?: string;
   readonly csv?: boolean;
 }
-
-/** A call that began before midnight is charged to that day when it ends. */
-const LATE_CHARGES_MS = HOUR_MS;
 
 const MODEL_COLUMNS = Object.keys(modelRow.shape).filter((field) => field !== "model");
 const COLUMNS = { org: FIGURE_COLUMNS, key: FIGURE_COLUMNS, model: MODEL_COLUMNS, kind: ["units"] };
 const NAMES = { org: ["org"], key: ["id", "name", "org"], model: ["model"], kind: ["kind"] } as const;
 
 /** One row for each organization, key, model or kind of unit, the dearest first. */
-export async function showInvoices(by: Grouping, period: Period, options: InvoiceOptions): Promise<void> {
+export async function showTotals(by: Grouping, period: Period, options: TotalsOptions): Promise<void> {
   const org = options.org?.trim();
   const found: UsageRow[] =
     (by === "model" || by === "kind") && org !== undefined
