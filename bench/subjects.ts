@@ -42,8 +42,8 @@ export function worker(name: string, { module, factory, argument, objects }: App
 }
 
 /** The whole gateway, named `gateway`, for its admin API and its proxy. */
-export function gatewayWorker(objectsIn = "gateway"): WorkerSpec {
-  const app = { ...EVERY_CONTROL, factory: "everyControlGateway" };
+export function gatewayWorker(objectsIn = "gateway", scopes?: unknown): WorkerSpec {
+  const app = { ...EVERY_CONTROL, factory: "everyControlGateway", argument: scopes };
   return { ...worker("gateway", app), objectsIn, vars: { ADMIN_TOKEN } };
 }
 

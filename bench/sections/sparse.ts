@@ -51,7 +51,7 @@ const CASES: Record<string, Case> = {
 
 async function count({ key, ...request }: Case): Promise<[Counts, Counts]> {
   const player = { name: "player", entry: { file: "bench/workers/sparse.ts" }, objects: CLASSES };
-  const runtime = await Runtime.start([player, gatewayWorker("player")]);
+  const runtime = await Runtime.start([player, gatewayWorker("player", request.policy?.scopes)]);
   try {
     const { headers } = await adminOf(runtime).createKey(key);
     const play: Play = { ...request, ...TIMES, headers: { ...headers, "CF-Connecting-IP": "192.0.2.7" } };

@@ -1,6 +1,6 @@
 import type { Hono } from "hono";
 import shipped from "../../headgate.config.ts";
-import { createGateway, definePolicy, headgate } from "../../src/index.ts";
+import { createGateway, definePolicy, headgate, type Policy } from "../../src/index.ts";
 import { CALM, type Load } from "../loads.ts";
 import { appBehind } from "./app.ts";
 
@@ -33,6 +33,6 @@ export function everyControlApp(): Hono {
   return appBehind(headgate(everyControl));
 }
 
-export function everyControlGateway(): ReturnType<typeof createGateway> {
-  return createGateway(everyControl);
+export function everyControlGateway(scopes?: Policy["scopes"]): ReturnType<typeof createGateway> {
+  return createGateway({ ...everyControl, scopes });
 }

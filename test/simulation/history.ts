@@ -113,6 +113,15 @@ export interface Owed {
   quantity: number;
 }
 
+export interface Invoice {
+  month: string;
+  fromDay: number;
+  toDay: number;
+  isOpen: boolean;
+  tier: string | null;
+  lines: { item: string; kind: string; quantity: number; usdEach?: number; usd: number }[];
+}
+
 /** A limit, as the admin API shows it. */
 export interface ShownLimit {
   name: string;
@@ -129,7 +138,7 @@ export interface Audit {
   owed: Owed[];
   /** The Registry's report: of each key for each organization, and of the whole deployment by day. */
   report: { rows: (Amounts & { keyId: string; org: string })[]; days: UsedDay[] };
-  orgs: Map<Org, { limits: ShownLimit[]; receipts: Receipt[]; days: UsedDay[] }>;
+  orgs: Map<Org, { limits: ShownLimit[]; receipts: Receipt[]; days: UsedDay[]; invoices: Invoice[] }>;
   keys: Map<Key, { limits: ShownLimit[]; receipts: Receipt[]; days: UsedDay[] }>;
 }
 

@@ -109,6 +109,10 @@ export function microUsdOf(usd: number): number {
   return Math.round(usd * 1e6);
 }
 
+export function mayHaveOverage({ measure, window, scope }: Pick<Quota, "measure" | "window" | "scope">): boolean {
+  return window === "month" && /requests|units/.test(measure) && /key|org/.test(scope);
+}
+
 export function isMetered({ measure }: { measure: Measure }): boolean {
   return measure === "tokens" || measure === "usd";
 }

@@ -10,6 +10,7 @@ import { checkCharges } from "./charges.ts";
 import { checkCuts } from "./cuts.ts";
 import { checkHeaders } from "./headers.ts";
 import { checkIdempotency } from "./idempotency.ts";
+import { checkInvoices } from "./invoices.ts";
 import { checkLeases } from "./leases.ts";
 import { checkLimits } from "./limits.ts";
 import { Model } from "./model.ts";
@@ -41,6 +42,7 @@ const CHECKS = [
   checkAgreement,
   checkUnits,
   checkOverage,
+  checkInvoices,
 ];
 
 /** Runs every check on the record of one run. */

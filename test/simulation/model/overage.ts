@@ -1,5 +1,5 @@
 import type { Audit } from "../history.ts";
-import type { Overage } from "../settings.ts";
+import { mayHaveOverage, type Overage } from "../settings.ts";
 import { adjustmentsOf, type Booking, bookingsOf } from "./bookings.ts";
 import { type Books, isWithin } from "./books.ts";
 import { DAY_MS } from "./clock.ts";
@@ -11,8 +11,7 @@ import { askedDuring } from "./units.ts";
 /** Each request or unit past the included amount is owed once, at the price of the plan under which it was used. */
 export function checkOverage(model: Model, allBooks: Books[]): void {
   for (const books of allBooks) {
-    const { measure, window, scope } = books.limit;
-    if (window !== "month" || !/requests|units/.test(measure) || !/key|org/.test(scope)) continue;
+    if (!mayHaveOverage(books.limit)) continue;
     checkPrices(model, books, model.history.audits.at(-1) as Audit);
     for (const audit of model.history.audits) checkCycle(model, books, audit);
   }

@@ -4,7 +4,7 @@ import { owedIn } from "../platform/insides.ts";
 import type { Platform } from "../platform/platform.ts";
 import { microUsdOf } from "../settings.ts";
 import type { AdminClient } from "./admin-client.ts";
-import { daysIn, limitsIn, pathOf, receiptIn } from "./replies.ts";
+import { daysIn, invoiceIn, limitsIn, pathOf, receiptIn } from "./replies.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -39,6 +39,13 @@ export async function audit({ history, scheduler }: Platform, admin: AdminClient
     receipts: (await readAll(`${pathOf(account)}/receipts?limit=200`, "receipts")).map(receiptIn) as Receipt[],
     days: daysIn(await read(`${pathOf(account)}/usage?${period}`)),
   });
+  // The running cycle's, and the one before it.
+  const invoicesOf = async (org: Org) => {
+    const running = await read(`${pathOf(org)}/invoice`);
+    if (!running.month) return [];
+    const monthBefore = dateOf(Date.parse(running.month) - DAY_MS).slice(0, 7);
+    return [running, await read(`${pathOf(org)}/invoice?month=${monthBefore}`)].map(invoiceIn);
+  };
   const found: Omit<Audit, "until"> = {
     at,
     events,
@@ -48,7 +55,7 @@ export async function audit({ history, scheduler }: Platform, admin: AdminClient
     keys: new Map(),
   };
   for (const [index, org] of history.orgs.entries())
-    found.orgs.set(org, { limits: orgLimits[index], ...(await booksOf(org)) });
+    found.orgs.set(org, { limits: orgLimits[index], ...(await booksOf(org)), invoices: await invoicesOf(org) });
   for (const key of history.keys)
     found.keys.set(key, { limits: limitsIn(await read(pathOf(key)), "key"), ...(await booksOf(key)) });
   return { ...found, until: scheduler.now };

@@ -1,7 +1,7 @@
 import { passthroughId } from "../addresses.ts";
 import type { Account, Credential, Key, Org } from "../history.ts";
 import type { Platform } from "../platform/platform.ts";
-import type { Quota, Settings } from "../settings.ts";
+import { type Amount, mayHaveOverage, type Quota, type Settings } from "../settings.ts";
 import type { AdminClient } from "./admin-client.ts";
 import { adjust, refund } from "./corrections.ts";
 import type { Fleet } from "./fleet.ts";
@@ -198,7 +198,7 @@ export class Operator {
   async #patch(account: Key | Org, patch: Settings, untilWallMs?: number): Promise<void> {
     const amounts = this.#fleet.rules.quotas
       .filter(({ name }) => patch.quotas?.[name] !== undefined)
-      .map((quota) => [quota.name, statedAmount(quota, patch.quotas?.[quota.name])]);
+      .map((quota) => [quota.name, patchedAmount(quota, patch.quotas?.[quota.name])]);
     const until = untilWallMs && new Date(untilWallMs).toISOString();
     const body = { ...patch, quotas: patch.quotas && Object.fromEntries(amounts), until };
     // By the time of a repeat, `until` may have passed.
@@ -283,6 +283,12 @@ export class Operator {
     this.former.push(this.current[customer]);
     this.current[customer] = successor;
   }
+}
+
+/** A number alone would keep the overage that the quota has. */
+function patchedAmount(quota: Quota, amount: Amount | "inherit" | undefined): unknown {
+  const isPlain = typeof amount === "number" || amount === null;
+  return isPlain && mayHaveOverage(quota) ? { limit: amount, usdEach: null } : statedAmount(quota, amount);
 }
 
 function kindOf(account: Key | Org): "key" | "org" {

@@ -1,4 +1,4 @@
-import type { Key, Org, Receipt, ShownLimit, UsedDay } from "../history.ts";
+import type { Invoice, Key, Org, Receipt, ShownLimit, UsedDay } from "../history.ts";
 import { costOf } from "../platform/insides.ts";
 import { microUsdOf } from "../settings.ts";
 import type { AdminAnswer } from "./admin-client.ts";
@@ -58,6 +58,18 @@ export function daysIn({ days = [] }: Reply): UsedDay[] {
     tokens,
     usd: microUsdOf(usd),
   }));
+}
+
+export function invoiceIn({ month, from, to, isOpen, tier, lines }: Reply): Invoice {
+  const [fromDay, toDay] = [from, to].map((date) => Date.parse(date) / DAY_MS);
+  return {
+    month,
+    fromDay,
+    toDay,
+    isOpen,
+    tier,
+    lines: lines.map((line: Reply) => ({ ...line, usd: microUsdOf(line.usd) })),
+  };
 }
 
 /** Those that the key or the organization counts itself. */

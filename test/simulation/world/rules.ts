@@ -1,5 +1,5 @@
 import type { Random } from "../platform/random.ts";
-import type { Amount, Measure, Quota, Rate, Rules } from "../settings.ts";
+import { type Amount, type Measure, mayHaveOverage, type Quota, type Rate, type Rules } from "../settings.ts";
 
 /** Numbers small enough that a few minutes of traffic meet every limit. */
 
@@ -29,10 +29,8 @@ export function randomLimit(random: Random, { measure }: Pick<Quota, "measure">)
 
 /** A monthly quota of requests or units usually has overage. Plans often share a price. */
 export function randomAmount(random: Random, quota: Pick<Quota, "measure" | "window" | "scope">): Amount {
-  const { measure, window, scope } = quota;
   const limit = randomLimit(random, quota);
-  if (window !== "month" || !/requests|units/.test(measure) || !/key|org/.test(scope) || random.chance(0.25))
-    return limit;
+  if (!mayHaveOverage(quota) || random.chance(0.25)) return limit;
   const included = Math.min(limit ?? Number.POSITIVE_INFINITY, random.pick([0, 10, 40, 150]));
   return { included, limit: random.chance(0.25) ? null : limit, usdEach: random.pick([0.001, 0.25]) };
 }
