@@ -42,6 +42,19 @@ describe.each(["org", "key"])("an amount with overage per %s", (per) => {
     expect(await owedIn(ledgerOf(key))).toEqual([{ [OWED]: 5 }]);
   });
 
+  it("owes nothing for calls, or errors, while corrections have left its count below 0", async () => {
+    const key = await openUnits(credits({ included: 0, usdEach: 0.001 }, { per }));
+    await key.export("?units=20");
+    jump(31 * DAY);
+    const { id } = await key.receiptOf(await key.export("?units=12"));
+    await key.admin("POST", `/keys/${key.id}/adjustments`, { units: -12, reference: "goodwill" });
+    await key.admin("POST", `/receipts/${id}/refund`, {});
+    await key.search("?status=500");
+    await statusesOf(3, key.search);
+    expect((await key.quota()).used).toBe(3);
+    expect(await owedIn(ledgerOf(key))).toEqual([{ [OWED]: 20 }, { [OWED]: 3 }]);
+  });
+
   it("puts the refund of a closed cycle's call on the present one", async () => {
     const key = await openUnits(credits({ ...PRO, limit: null }, { per }));
     const { id } = await key.receiptOf(await key.export("?units=20"));

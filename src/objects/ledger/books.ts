@@ -156,7 +156,7 @@ export class Books {
   /** Prices a change in use by the terms that come with it, before it is counted. */
   #countOverage(limit: Counter, amount: number, cycle: Cycle, { day, org, billedDay = day }: Moment): void {
     const { overage } = limit;
-    const added = overage ? overageAdded(overage, this.days.total(counterOf(limit), cycle), amount) : 0;
+    const added = overage ? overageAdded(overage, this.days.net(counterOf(limit), cycle), amount) : 0;
     if (!overage || added === 0) return;
     const key = overageKeyOf({ ...limit, ...overage });
     // Use that an earlier plan included was never owed, so giving it back takes nothing off the bill.

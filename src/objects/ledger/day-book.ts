@@ -72,6 +72,11 @@ export class DayBook {
   }
 
   total(counter: string, cycle: Cycle): number {
+    return Math.max(0, this.net(counter, cycle));
+  }
+
+  /** Below 0 if more was given back than used. */
+  net(counter: string, cycle: Cycle): number {
     let total = this.#totals[counter];
     if (total?.startDay !== cycle.startDay || total.endDay !== cycle.endDay) {
       const days = this.#days.from(cycle.startDay).filter(([day]) => day < cycle.endDay);
@@ -79,7 +84,7 @@ export class DayBook {
       total = { ...cycle, amount: days.reduce((sum, [, usage]) => sum + countOn(usage, counter), expired) };
       this.#totals[counter] = total;
     }
-    return Math.max(0, total.amount);
+    return total.amount;
   }
 
   /** Changes a day's usage, and adds `added` to its counters. */
