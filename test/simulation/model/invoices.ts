@@ -8,7 +8,8 @@ export function checkInvoices(model: Model): void {
     for (const [org, { invoices }] of audit.orgs) {
       for (const invoice of invoices) {
         checkLines(model, audit, org, invoice);
-        if (invoice.isOpen) continue;
+        // An organization that has used nothing takes a new reset day for its past too.
+        if (invoice.isOpen || (invoice.lines.length === 0 && invoice.tier === null)) continue;
         const [name, text] = [`${org.name} ${invoice.month}`, JSON.stringify(invoice)];
         const before = closed.get(name) ?? text;
         closed.set(name, before);
