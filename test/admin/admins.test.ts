@@ -45,6 +45,8 @@ describe("every operation against every role", () => {
     endGrace: [STAFF],
     showUsage: [EVERYONE],
     showOrgUsage: [EVERYONE],
+    showInvoice: [EVERYONE],
+    listInvoices: [EVERYONE],
     rankUsage: [EVERYONE],
     showDeploymentUsage: [EVERYONE],
     collectUsage: [EVERYONE, {}],
