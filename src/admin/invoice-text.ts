@@ -3,10 +3,6 @@ import type { Invoice } from "./invoice-resources.ts";
 
 /** How the CLI and the console put an invoice. */
 
-export function usdText(usd: number): string {
-  return dollars(toMicroUsd(usd));
-}
-
 export function sumOfUsd(invoices: readonly Invoice[], field: "usd" | "prepaidUsd" | "owedUsd"): string {
   return dollars(invoices.reduce((sum, invoice) => sum + toMicroUsd(invoice[field]), 0));
 }

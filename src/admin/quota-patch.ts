@@ -11,7 +11,7 @@ import type { KeyPatch } from "./requests.ts";
 type Patch = Pick<KeyPatch, "quotas" | "tier" | "until">;
 
 /**
- * Fills in what a patch leaves out of an amount with overage, so that a new limit does not make paid calls free.
+ * Fills in the parts that a patch leaves out of an amount with overage. A number or `null` is a whole amount, as in a tier.
  * A lasting change starts from what lasts, and a temporary one from what holds now. Without a `key`, it is the organization's.
  */
 export function withWholeAmounts<Given extends Patch>(
@@ -28,10 +28,9 @@ export function withWholeAmounts<Given extends Patch>(
     : termsAt(rules, { ...NO_OVERRIDES, tier: orgTierOf(rules, { ...org, tier }) }, { ...org, tier }, atMs);
 
   const faults: Fault[] = [];
-  const quotas = Object.entries(patch.quotas).map(([name, given]) => {
-    if (given === "inherit") return [name, given];
+  const quotas = Object.entries(patch.quotas).map(([name, parts]) => {
+    if (typeof parts !== "object" || parts === null) return [name, parts];
     const { amount = null, overage } = named(limits.map(statedLimit), name) ?? {};
-    const parts = typeof given === "number" || given === null ? { limit: given } : given;
     const { limit = amount, usdEach = overage?.usdEach ?? null } = parts;
     const { included = usdEach === null ? undefined : overage?.included } = parts;
     if (included !== undefined && usdEach !== null) return [name, { included, limit, usdEach }];

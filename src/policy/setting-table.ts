@@ -53,7 +53,7 @@ const overagePatch = z
   )
   .check(
     z.refine((parts) => Object.keys(parts).length > 0, { error: "must have a limit, an included amount or a price" }),
-    z.describe("What is left out stays as it is, and a number alone is the limit. A usdEach of null ends the overage"),
+    z.describe("What is left out stays as it is. A usdEach of null ends the overage"),
   );
 
 const quotaPatch = z

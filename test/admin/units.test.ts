@@ -150,18 +150,23 @@ describe.each(["org", "key"])("a change to an amount with overage per %s", (per)
   it("keeps what it does not name, and a lasting one takes nothing from a raise", async () => {
     const { set } = await customer();
     const until = new Date(Date.now() + HOUR).toISOString();
-    expect(await set(900, { until })).toMatchObject({ ...PRO, limit: 900 });
+    expect(await set({ limit: 900 }, { until })).toMatchObject({ ...PRO, limit: 900 });
     expect(await set({ included: 200 }, { until })).toMatchObject({ ...PRO, included: 200, limit: 900 });
     expect(await set({ usdEach: 0.002 })).toMatchObject({ ...PRO, usdEach: 0.002 });
-    expect(await set(null)).toMatchObject({ included: 100, limit: null, usdEach: 0.002 });
-    await expect(set(99)).rejects.toThrow("must be at least the 100 that are included");
+    expect(await set({ limit: null })).toMatchObject({ included: 100, limit: null, usdEach: 0.002 });
+    await expect(set({ limit: 99 })).rejects.toThrow("must be at least the 100 that are included");
     await expect(set({})).rejects.toThrow("must have a limit, an included amount or a price");
     expect(await set({ limit: 99, usdEach: null })).not.toHaveProperty("included");
   });
 
+  it.each([99, null])("to %s leaves no overage, as that amount in a tier would", async (limit) => {
+    const quota = await (await customer()).set(limit);
+    expect([quota.limit, quota.included, quota.usdEach]).toEqual([limit, undefined, undefined]);
+  });
+
   it("starts from the tier that it also sets, and is in the audit log whole", async () => {
     const { key, set } = await customer();
-    expect(await set(900, { tier: "big" })).toMatchObject({ included: 100, limit: 900, usdEach: 0.0005 });
+    expect(await set({ limit: 900 }, { tier: "big" })).toMatchObject({ included: 100, limit: 900, usdEach: 0.0005 });
     const { entries } = await key.admin("GET", `/audit?subject=${per === "org" ? key.org : key.id}`);
     expect(entries[0].phrases).toContain("Quota credits: not set → 100 units a month, then $0.0005 each up to 900");
   });
@@ -170,6 +175,6 @@ describe.each(["org", "key"])("a change to an amount with overage per %s", (per)
 it("a new key's own limit keeps its tier's overage", async () => {
   const policy = { tiers: { pro: { quotas: { credits: PRO } } } };
   const key = await openUnits(credits(10, { per: "key" }), { policy });
-  const fields = { name: "CI", org: key.org, tier: "pro", quotas: { credits: 900 } };
+  const fields = { name: "CI", org: key.org, tier: "pro", quotas: { credits: { limit: 900 } } };
   expect((await key.admin("POST", "/keys", fields)).quotas.credits).toMatchObject({ ...PRO, limit: 900 });
 });

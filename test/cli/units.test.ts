@@ -58,18 +58,16 @@ it("imports use so far, and changes one part of an amount with overage at a time
   const file = "key,org,plan,Units used,Requests used\nlegacy-7f3a9c21,two,Pro,120,30\n";
   await printed("keys import -", file);
   expect(await printed("keys import -", file.replace("120", "130"))).toContain("used units from 120 to 130.");
-  expect(await printed("orgs update two --quota credits=2k")).toContain(
+  expect(await printed("orgs update two --quota credits.limit=2k")).toContain(
     "130 / 100 units a month, then $0.001 each up to 2,000, 30 past what is included",
   );
   expect(await printed("orgs update two --quota credits=none --quota credits.usdEach=0.0000005")).toContain(
     "130 / 100 units a month, then $0.0000005 each, 30 past",
   );
-  expect((await run("orgs update two --quota credits=50".split(" "))).stderr).toContain(
+  expect((await run("orgs update two --quota credits.limit=50".split(" "))).stderr).toContain(
     "--quota credits.limit must be at least the 100 that are included",
   );
-  expect(await printed("orgs update two --quota credits.usdEach=none --quota credits=300")).toContain(
-    "130 / 300 units a month, shared",
-  );
+  expect(await printed("orgs update two --quota credits=300")).toContain("130 / 300 units a month, shared");
 });
 
 it("adds credit to a balance of units", async () => {

@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
 import type { Invoice, InvoiceList } from "../../admin/invoice-resources.ts";
-import { planText, statusText, sumOfUsd, usdText } from "../../admin/invoice-text.ts";
+import { planText, statusText, sumOfUsd } from "../../admin/invoice-text.ts";
 import { listInvoices, showInvoice } from "../../admin/invoices.ts";
+import { usdText } from "../../admin/trace-text.ts";
 import { priceText } from "../../core/limit-text.ts";
 import { counted, snakeCase } from "../../core/text.ts";
 import { CliError } from "../cli-error.ts";

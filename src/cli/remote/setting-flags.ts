@@ -121,7 +121,7 @@ function filledList(text: string, previous: string | undefined, item: string): s
   return previous === undefined ? text : `${previous}, ${text}`;
 }
 
-/** The parts of one amount with overage add up, and a number alone is its limit. */
+/** The parts of one amount with overage add up, and a number beside them is its limit. */
 function quota(text: string, previous: Entries<unknown> | undefined): Entries<unknown> {
   const [, name, part, written] = /^([^=.]+)(?:\.(included|limit|usdEach))?=(.+)$/.exec(text) ?? [];
   if (!name || !written)

@@ -1,7 +1,8 @@
 import type { FC } from "hono/jsx";
 import type { Invoice } from "../../admin/invoice-resources.ts";
-import { planText, usdText } from "../../admin/invoice-text.ts";
+import { planText } from "../../admin/invoice-text.ts";
 import { listInvoices, showInvoice } from "../../admin/invoices.ts";
+import { usdText } from "../../admin/trace-text.ts";
 import { priceText } from "../../core/limit-text.ts";
 import { thousands } from "../../core/text.ts";
 import { isoTime } from "../../core/time.ts";
