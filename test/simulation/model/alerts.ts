@@ -137,13 +137,14 @@ function checkReached(model: Model, books: Books, taken: Raised[], mostAmount: n
       .map((cycle) => [cycle.fromMs, cycle]),
   );
   for (const cycle of cycles.values()) {
-    // A charge that comes after its cycle is over raises nothing.
+    // A charge that comes after its cycle is over, or once the clock has stepped back out of it, raises nothing.
     const lasting = books.bookings.filter(
       (one) =>
         !one.isHeld &&
         one.surely.from < FOREVER &&
         one.surely.to === FOREVER &&
         isWithin(one, cycle) &&
+        model.clock.lowest(one.surely.from, one.surely.from) >= cycle.fromMs &&
         model.clock.highest(one.surely.from) < cycle.toMs,
     );
     const givenBack = books.bookings.filter(({ amount }) => amount < 0);
