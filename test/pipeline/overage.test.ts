@@ -45,14 +45,15 @@ describe.each(["org", "key"])("an amount with overage per %s", (per) => {
   it("owes nothing for calls, or errors, while corrections have left its count below 0", async () => {
     const key = await openUnits(credits({ included: 0, usdEach: 0.001 }, { per }));
     await key.export("?units=20");
-    jump(31 * DAY);
-    const { id } = await key.receiptOf(await key.export("?units=12"));
+    jump(DAY);
     await key.admin("POST", `/keys/${key.id}/adjustments`, { units: -12, reference: "goodwill" });
-    await key.admin("POST", `/receipts/${id}/refund`, {});
+    // The cycle now has the correction, and not the call that it was for.
+    await key.changeOrg({ resetDay: new Date().getUTCDate() });
+    await key.pass(5 * SECOND);
     await key.search("?status=500");
     await statusesOf(3, key.search);
     expect((await key.quota()).used).toBe(3);
-    expect(await owedIn(ledgerOf(key))).toEqual([{ [OWED]: 20 }, { [OWED]: 3 }]);
+    expect(await owedIn(ledgerOf(key))).toEqual([{ [OWED]: 20 }, { [OWED]: -12 + 3 }]);
   });
 
   it("puts the refund of a closed cycle's call on the present one", async () => {
