@@ -1,9 +1,11 @@
+import { DAY_MS } from "../core/time.ts";
 import type { Database } from "./database.ts";
 
 const SCHEMA = `
   CREATE TABLE key_tiers (key_id TEXT PRIMARY KEY, tier TEXT, day INTEGER, sequence INTEGER NOT NULL) WITHOUT ROWID;
   CREATE INDEX key_tiers_by_tier ON key_tiers (tier) WHERE tier IS NOT NULL;
-  CREATE INDEX key_tiers_by_day ON key_tiers (day) WHERE day IS NOT NULL`;
+  CREATE INDEX key_tiers_by_day ON key_tiers (day) WHERE day IS NOT NULL;
+  CREATE INDEX key_tiers_gone ON key_tiers (sequence) WHERE tier IS NULL AND day IS NULL`;
 
 /** It reads one row for each tier, however many keys have it. An `auth` function may give any number of names. */
 const DISTINCT_TIERS = `
@@ -17,7 +19,7 @@ export interface KeyTier {
   readonly tier?: string;
   /** For a tier that only an `auth` function gives: when the caller last called. */
   readonly day?: number;
-  /** A late message must not undo a newer one. */
+  /** The time of sending, so that a late message does not undo a newer one. */
   readonly sequence: number;
 }
 
@@ -47,5 +49,7 @@ export class KeyTiers {
     );
     // A caller that has gone quiet would never tell of a downgrade. An organization that is all quiet keeps its tier.
     this.#db.exec("DELETE FROM key_tiers WHERE day < (SELECT max(day) FROM key_tiers WHERE day IS NOT NULL) - 1");
+    // The row of a key that has gone only keeps out late messages.
+    this.#db.exec("DELETE FROM key_tiers WHERE tier IS NULL AND day IS NULL AND sequence < ?", Date.now() - DAY_MS);
   }
 }
