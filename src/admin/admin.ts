@@ -20,11 +20,13 @@ export interface AdminServices {
   readonly policy: CompiledPolicy;
   readonly access: Access;
   readonly links: Links;
+  /** Once the Registry has heard from every key of an earlier release, it never waits for one again. */
+  readonly upgrade: { isOver: boolean };
 }
 
 export function createAdminServices(policy: CompiledPolicy): AdminServices {
   const links = createLinks(OBJECT_DEADLINE_MS, policy.settings.objects);
-  return { policy, access: new Access(policy.settings, links), links };
+  return { policy, access: new Access(policy.settings, links), links, upgrade: { isOver: false } };
 }
 
 /** What the audit log keeps of a change. */
@@ -49,14 +51,22 @@ export class Admin implements Runtime {
   readonly #links: Links;
   readonly waitUntil: Runtime["waitUntil"];
   readonly #actor: string;
+  readonly #upgrade: AdminServices["upgrade"];
+  #isUpgrading: Promise<boolean> | undefined;
 
   /** The audit log knows a named admin by name. For ADMIN_TOKEN it has only `claimedActor` and the address. */
-  constructor({ policy, links }: AdminServices, context: Context, identity: AdminIdentity, claimedActor: string) {
+  constructor(
+    { policy, links, upgrade }: AdminServices,
+    context: Context,
+    identity: AdminIdentity,
+    claimedActor: string,
+  ) {
     const address = clientAddress(context.req.raw.headers);
     this.policy = policy;
     this.env = context.env;
     this.role = identity.role;
     this.#links = links;
+    this.#upgrade = upgrade;
     this.waitUntil = waitUntilOf(context);
     this.#actor = identity.name ?? (address ? `${claimedActor} at ${address}` : claimedActor);
   }
@@ -75,6 +85,14 @@ export class Admin implements Runtime {
 
   registry<Result>(invoke: (registry: Stub<"HEADGATE_REGISTRY">) => Promise<Result>): Promise<Result> {
     return this.#links.registry.call(this, REGISTRY_NAME, invoke);
+  }
+
+  /** Whether keys of an earlier release have yet to report. A list asks once for all of its rows. */
+  async isUpgrading(): Promise<boolean> {
+    if (this.#upgrade.isOver) return false;
+    this.#isUpgrading ??= this.registry((registry) => registry.hasBacklog());
+    this.#upgrade.isOver = !(await this.#isUpgrading);
+    return !this.#upgrade.isOver;
   }
 
   /** Writes the audit log, and indexes the keys that the change made or renamed. Each of `parts` gets its own entry. */

@@ -95,7 +95,7 @@ export async function viewOrg(admin: Admin, org: string): Promise<OrgView> {
   const inspect = (): Promise<OrgView> => admin.org(org, (stub) => stub.inspect());
   const view = await inspect();
   if (view.record.tier !== undefined || admin.policy.rules.tiers.size === 0) return view;
-  const catchingUp = admin.registry((registry) => registry.catchUp(org));
+  const catchingUp = admin.isUpgrading().then((isOn) => isOn && admin.registry((registry) => registry.catchUp(org)));
   return (await within(CATCH_UP_MS, catchingUp)) ? inspect() : view;
 }
 

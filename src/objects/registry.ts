@@ -104,6 +104,10 @@ export class Registry extends StoredObject<Tables> {
     return this.state.orgs.has(name) ? undefined : this.state.orgs.near(name);
   }
 
+  hasBacklog(): boolean {
+    return !this.state.usage.backlog.isEmpty;
+  }
+
   /** After an upgrade, has an organization's keys tell it their tiers before their turn. Returns whether there were any. */
   async catchUp(org: string): Promise<boolean> {
     const ids = this.state.usage.backlog.idsIn(org);

@@ -53,7 +53,7 @@ describe("nothing is stored", () => {
     await gateway.admin("POST", "/keys/import", { keys: [{ key: uniqueName("sk"), org: "acme" }], dryRun: true });
     const [key, organization, _registry, imported] = await Promise.all(objectsCalledBy(gateway).map(contentsOf));
     expect([key, organization, imported]).toEqual([NOTHING, NOTHING, NOTHING]);
-    expect(gateway.objects.callsTo("HEADGATE_REGISTRY")).toMatchObject([{ method: "catchUp" }]);
+    expect(gateway.objects.callsTo("HEADGATE_REGISTRY")).toMatchObject([{ method: "hasBacklog" }]);
     expect((await gateway.admin("GET", `/org-names/${org}`)).body.exists).toBe(false);
   });
 
