@@ -80,7 +80,7 @@ export const scopeName = matching(
 export type AddressRange = ReturnType<typeof ipaddr.parseCIDR>;
 
 /** An address alone is a range of one. */
-export function parseRange(text: string): AddressRange | undefined {
+function parseRange(text: string): AddressRange | undefined {
   const cidr = text.includes("/") ? text : `${text}/${text.includes(":") ? 128 : 32}`;
   const isValid = cidr.includes(":") ? ipaddr.IPv6.isValidCIDR(cidr) : ipaddr.IPv4.isValidCIDRFourPartDecimal(cidr);
   return isValid ? ipaddr.parseCIDR(cidr) : undefined;
