@@ -50,7 +50,7 @@ export interface Placement {
 }
 
 /** A namespace's objects in a jurisdiction. */
-export function within<Namespace extends NonNullable<Bindings[ObjectBinding]>>(
+export function inJurisdiction<Namespace extends NonNullable<Bindings[ObjectBinding]>>(
   namespace: Namespace,
   jurisdiction: string | undefined,
 ): Namespace {
@@ -67,7 +67,7 @@ export function within<Namespace extends NonNullable<Bindings[ObjectBinding]>>(
 export function bindingsBeside({ jurisdiction }: DurableObjectId, env: Bindings): Bindings {
   if (!jurisdiction) return env;
   const bindings = Object.keys(CLASS_NAMES) as ObjectBinding[];
-  const narrowed = bindings.map((binding) => [binding, env[binding] && within(env[binding], jurisdiction)]);
+  const narrowed = bindings.map((binding) => [binding, env[binding] && inJurisdiction(env[binding], jurisdiction)]);
   return { ...env, ...Object.fromEntries(narrowed) };
 }
 

@@ -1,4 +1,10 @@
-import { type ObjectBinding, type ObjectClasses, type Placement, type Runtime, within } from "../objects/bindings.ts";
+import {
+  inJurisdiction,
+  type ObjectBinding,
+  type ObjectClasses,
+  type Placement,
+  type Runtime,
+} from "../objects/bindings.ts";
 import { Breaker } from "./breaker.ts";
 import { ObjectFailure } from "./failure.ts";
 import type { ObjectNotice } from "./outbox.ts";
@@ -57,7 +63,7 @@ export class Link<Binding extends ObjectBinding> {
   /** A stub dies with its object, so each call gets a new one. */
   #stub({ env }: Runtime, name: string): Stub<Binding> {
     const { jurisdiction, locationHint } = this.#placement;
-    const namespace = within(env[this.#binding] as NonNullable<Runtime["env"][ObjectBinding]>, jurisdiction);
+    const namespace = inJurisdiction(env[this.#binding] as NonNullable<Runtime["env"][ObjectBinding]>, jurisdiction);
     return namespace.getByName(name, locationHint && { locationHint }) as unknown as Stub<Binding>;
   }
 }
