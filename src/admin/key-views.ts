@@ -14,6 +14,7 @@ import type { IndexedKey } from "../objects/registry.ts";
 import { bucketLimit, familyMode, inForce } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Family } from "../policy/families.ts";
+import { scopesOf } from "../policy/scopes.ts";
 import { LEVELLED_SETTINGS, type ValuesAt } from "../policy/setting-table.ts";
 import { asFailure, ObjectFailure } from "../rpc/failure.ts";
 import { isAnonymousId, KEY_ID, partitionKey } from "../wire/api-key.ts";
@@ -87,6 +88,7 @@ export function summaryOf(policy: CompiledPolicy, id: string, view: KeyView): Ke
     overrides: { tier: record?.tier, ...overrides },
     temporary,
     ...settingsInForce(policy, terms, "key"),
+    scopes: scopesOf(policy, terms) ?? null,
     quotas: quotaReports(standings),
     limits: limitResources(policy, keyTerms(policy, view), standings),
     ...stateFacts(statusOf(view), standings, view.shortfalls),

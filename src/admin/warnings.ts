@@ -1,22 +1,45 @@
 import { isPrepaid } from "../core/limit.ts";
 import { countedAmount } from "../core/limit-text.ts";
 import { MEASURES } from "../core/measures.ts";
+import type { NewKey } from "./requests.ts";
 import type { KeyList, KeySummary, LimitResource, OrganizationResource } from "./resources.ts";
 
 /** What the console and the CLI say before a call that the admin API would take, and a person may regret. */
 
-/** Why a new secret for this key would be refused. */
-export function secretWarnings({ status, suspended, org }: Pick<KeySummary, "status" | "suspended" | "org">): string[] {
-  if (status === "expired")
-    return ["The key has expired, so the new secret gets 401 until you give it a later expiry."];
-  if (status !== "suspended") return [];
-  const who = suspended ? "The key" : `The organization “${org}”`;
-  return [`${who} is suspended, so the new secret gets 403 until you lift the suspension.`];
+type Permissions = Pick<NewKey, "scopes" | "addresses">;
+
+/** The list that is empty, and so lets no request in. */
+export function emptyListOf({ scopes, addresses }: Permissions): "scopes" | "addresses" | undefined {
+  if (addresses?.length === 0) return "addresses";
+  return scopes?.length === 0 ? "scopes" : undefined;
 }
 
-/** The same, for a key that an organization does not have yet. */
-export function newKeyWarnings({ org, suspended }: OrganizationResource): string[] {
-  return secretWarnings({ org, status: suspended ? "suspended" : "active", suspended: false });
+/** Why a new secret for this key would be refused. */
+export function secretWarnings(key: Pick<KeySummary, "status" | "suspended" | "org"> & Permissions): string[] {
+  const [{ status, suspended, org }, empty] = [key, emptyListOf(key)];
+  const who = suspended ? "The key" : `The organization “${org}”`;
+  return [
+    status === "expired" && "The key has expired, so the new secret gets 401 until you give it a later expiry.",
+    status === "suspended" && `${who} is suspended, so the new secret gets 403 until you lift the suspension.`,
+    empty && `The key is allowed no ${empty}, so the new secret gets 403 until you give it some.`,
+  ].filter((warning) => typeof warning === "string");
+}
+
+/** The same, for a key that an organization does not have yet, and what that key would do to its others. */
+export function newKeyWarnings(org: OrganizationResource, key: Partial<NewKey>): string[] {
+  const status = org.suspended ? "suspended" : "active";
+  return [...secretWarnings({ ...key, org: org.org, status, suspended: false }), ...tierWarnings(org, key.tier)];
+}
+
+/** One key of another tier can change the plan of all an organization's keys. */
+export function tierWarnings(
+  { org, tier, followsKeys, keyTiers }: OrganizationResource,
+  added?: string | null,
+): string[] {
+  if (!followsKeys || !tier || !added || keyTiers.includes(added)) return [];
+  return [
+    `“${org}” has the tier ${tier} from its keys. With this one, the limits that they all share are those of ${tier} or ${added}, whichever the policy lists last. To choose, set the organization's tier.`,
+  ];
 }
 
 /** The credit that an erasure would delete. `keys` is the first page of the organization's. */

@@ -11,6 +11,7 @@ import {
   shareOf,
 } from "../admin/summaries.ts";
 import type { KeyUsage } from "../admin/usage-resources.ts";
+import { emptyListOf } from "../admin/warnings.ts";
 import type { Mode } from "../core/controls.ts";
 import { dateOf, dayOf } from "../core/cycle.ts";
 import { isMetered, isPrepaid, isQuota, isRouted, tallyNameOf } from "../core/limit.ts";
@@ -62,7 +63,8 @@ export function diagnose(evidence: Evidence): Finding[] {
   return [...(findings.length > 0 ? findings : [allClear(evidence)]), ...overageFindings(evidence)];
 }
 
-function denialOf({ key: { status, revokedAt, expiresAt, suspended } }: Evidence): Finding | undefined {
+function denialOf({ key }: Evidence): Finding | undefined {
+  const { status, revokedAt, expiresAt, suspended } = key;
   const effect = "Every request gets 401 invalid_api_key.";
   if (revokedAt) {
     const detail = `It was revoked on ${timeText(revokedAt)}, which cannot be undone. ${effect}`;
@@ -73,9 +75,14 @@ function denialOf({ key: { status, revokedAt, expiresAt, suspended } }: Evidence
     const detail = "Every request gets 403 suspended until that is lifted.";
     return { tone: "bad", title, detail, remedies: ["lift"], isShared: !suspended };
   }
-  if (status !== "expired" || !expiresAt) return undefined;
-  const detail = `It expired on ${timeText(expiresAt)}. ${effect} A later expiry brings it back.`;
-  return { tone: "bad", title: "This key has expired", detail, remedies: ["edit"] };
+  if (status === "expired" && expiresAt) {
+    const detail = `It expired on ${timeText(expiresAt)}. ${effect} A later expiry brings it back.`;
+    return { tone: "bad", title: "This key has expired", detail, remedies: ["edit"] };
+  }
+  const empty = emptyListOf(key);
+  const lost = empty === "scopes" && key.overrides.scopes?.join(", ");
+  const detail = `${lost ? `The policy no longer has ${lost}. ` : ""}Its requests get 403.`;
+  return empty && { tone: "bad", title: `This key is allowed no ${empty}`, detail, remedies: ["edit"] };
 }
 
 /** A limit that has no room left. `effect` is what it does about that, if it is enforced. */
@@ -277,15 +284,17 @@ function* gapFindings({ key, org, days }: Evidence): Generator<Finding> {
   yield { tone: "info", title: "Part of the picture is missing", detail, remedies: [] };
 }
 
-function allClear({ days = [] }: Evidence): Finding {
+function allClear({ key: { scopes, addresses }, days = [] }: Evidence): Finding {
   const last = days.findLast(({ refusals }) => refusals > 0);
   const history = last ? `Its last refusal was on ${dateText(last.date)}.` : "It has had no refusal lately.";
   const elsewhere =
     'A 429 that the customer still sees is from the address throttle, if its body says "limitedBy": "address", or else from your origin.';
+  const lists = [scopes && "scopes", addresses && "addresses"].filter(Boolean).join(" or ");
+  const forbidden = lists && ` A request outside its ${lists} gets 403, which is not counted here.`;
   return {
     tone: "good",
     title: "No limit is refusing this key",
-    detail: `Every limit has room. ${history} ${elsewhere}`,
+    detail: `Every limit has room. ${history} ${elsewhere}${forbidden}`,
     remedies: [],
   };
 }

@@ -218,6 +218,57 @@ describe("the last key with the higher tier", () => {
     await storedObject("HEADGATE_ORGANIZATION", customer.org).stub().noteKeyTier(key.id, sent);
     expect(await customer.tier()).toBe(null);
   });
+
+  it("leaves no row for good", async () => {
+    const customer = await openOrg();
+    await customer.admin("DELETE", `/keys/${(await customer.issue("pro")).id}`);
+    jump(DAY + MINUTE);
+    const { id } = await customer.issue("free");
+    const rows = await storedObject("HEADGATE_ORGANIZATION", customer.org).inside(({ sql }) =>
+      sql.exec("SELECT key_id FROM key_tiers").toArray(),
+    );
+    expect(rows).toEqual([{ key_id: id }]);
+  });
+});
+
+describe("a key of another tier than an organization's keys", () => {
+  const WARNING = "has the tier free from its keys";
+
+  it("is created in the console only after a warning, and then the page says which key it is", async () => {
+    const customer = await openOrg();
+    await customer.issue("free");
+    const create = async (tier) =>
+      (await customer.open("/_headgate/new-key")).submit({ name: uniqueName("name"), org: customer.org, tier });
+    expect((await create("free")).text).toContain("Key created");
+    const warned = await create("prepaid");
+    expect([warned.text, await customer.tier()]).toEqual([expect.stringContaining(WARNING), "free"]);
+    await warned.submit();
+    expect(await customer.tier()).toBe("prepaid");
+    expect((await customer.page()).html).toMatch(/data-label="Tier"[^>]*><div>prepaid</);
+
+    await customer.admin("PATCH", `/orgs/${customer.org}`, { tier: "free" });
+    expect((await create("pro")).text).toContain("Key created");
+  });
+
+  it("is moved there only after a warning", async () => {
+    const customer = await openOrg();
+    await customer.issue("free");
+    const { id } = await customer.createKey({ tier: "prepaid" });
+    const warned = await (await customer.open(`/_headgate/keys/${id}/move`)).submit({ org: customer.org });
+    expect([warned.text, await customer.tier()]).toEqual([expect.stringContaining(WARNING), "free"]);
+    await warned.submit();
+    expect(await customer.tier()).toBe("prepaid");
+  });
+});
+
+it("lists organizations that follow their keys with no call to the Registry for each", async () => {
+  const { createKey, admin, objects } = openGateway(POLICY);
+  const name = uniqueName("org");
+  for (const suffix of "abc") await createKey({ org: name + suffix, tier: "pro" });
+  const before = objects.callsTo("HEADGATE_REGISTRY").length;
+  for (const _ of [1, 2]) expect((await admin("GET", `/orgs?q=${name}`)).body.orgs).toHaveLength(3);
+  const calls = objects.callsTo("HEADGATE_REGISTRY").slice(before);
+  expect(calls.map(({ method }) => method)).toEqual(["list", "hasBacklog", "list"]);
 });
 
 describe("a tier that an `auth` function gives", () => {
@@ -305,7 +356,8 @@ describe("the keys of release 0.2", () => {
     await customer.callAs("ann", "pro");
     await customer.admin("POST", "/usage/collect", {});
     await storeAsReleased(customer.org, [`${customer.org}/ann`]);
-    expect(await customer.tier()).toBe("pro");
+    const upgraded = openGateway(customer.policy);
+    expect((await upgraded.admin("GET", `/orgs/${customer.org}`)).body.tier).toBe("pro");
   });
 });
 

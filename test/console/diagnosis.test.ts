@@ -44,6 +44,18 @@ test("with room everywhere, it says where else a 429 can come from", async () =>
   expect(text).toMatch(/address throttle.*your origin/);
 });
 
+test("a key whose scopes have all left the policy, or that has no address, is not said to be fine", async () => {
+  const { createKey } = await signedInConsole({ ...POLICY, scopes: { read: ["GET /*"], old: ["POST /*"] } });
+  const { open, admin } = await signedInConsole({ ...POLICY, scopes: { read: ["GET /*"] } });
+  const textOf = async ({ id }) => (await open(`/_headgate/keys/${id}`)).text;
+  const [lost, narrowed] = [await createKey({ scopes: ["old"] }), await createKey({ scopes: ["old", "read"] })];
+  expect(await textOf(lost)).toMatch(/is allowed no scopes\s*The policy no longer has old\./);
+  expect(await textOf(await createKey({ addresses: [] }))).toContain("This key is allowed no addresses");
+  expect(await textOf(narrowed)).toMatch(/No limit is refusing this key.*outside its scopes gets 403/);
+  const { body } = await admin("GET", `/keys/${narrowed.id}`);
+  expect([body.scopes, body.overrides.scopes]).toEqual([["read"], ["old", "read"]]);
+});
+
 test("an empty bucket is named, and still is after it has refilled", async () => {
   const { searchTimes, countRefusals, look, signIn } = await customer();
   await searchTimes(5);

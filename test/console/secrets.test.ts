@@ -107,9 +107,18 @@ describe("a secret that cannot work", () => {
     expect(hasSecret(await fromItsPage.submit({ name: "Third" }))).toBe(true);
   });
 
+  test.each(["scopes", "addresses"])("of a new key that is allowed no %s is warned of", async (list) => {
+    const { open } = await signedInConsole({ ...POLICY, scopes: { read: ["GET /*"] } });
+    const form = await open("/_headgate/new-key");
+    const warned = await form.submit({ name: "First", org: uniqueName("org"), [list]: "none" });
+    expect([hasSecret(warned), warned.text]).toEqual([false, expect.stringContaining(`is allowed no ${list}`)]);
+    expect(hasSecret(await warned.submit())).toBe(true);
+  });
+
   test.each([
     ["The key is suspended", ({ id }) => [`/keys/${id}`, { suspended: true }]],
     ["” is suspended", ({ org }) => [`/orgs/${org}`, { suspended: true }]],
+    ["is allowed no addresses", ({ id }) => [`/keys/${id}`, { addresses: [] }]],
     ["The key has expired", ({ id }) => [`/keys/${id}`, { expiresAt: "2001-01-01T00:00:00Z" }]],
   ])("of a rotation is warned of, also in a form that was open: %s", async (warning, changeOf) => {
     const { openKey, admin, key } = await withKey();

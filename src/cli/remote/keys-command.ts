@@ -76,11 +76,12 @@ export function addKeysCommand(program: Command): void {
 }
 
 async function create(options: Agreement & { readonly org: string }, command: Command): Promise<void> {
+  const fields = fieldsIn<NewKey>(command);
   await confirm(options.yes, async () => {
-    const warnings = newKeyWarnings(await callAdmin(showOrg, { subject: options.org.trim() }));
-    return warnings.map((warning) => `${warning} Create the key?`).join();
+    const warnings = newKeyWarnings(await callAdmin(showOrg, { subject: options.org.trim() }), fields.input);
+    return warnings.length > 0 ? `${warnings.join(" ")} Create the key?` : "";
   });
-  reportIssued(await callAdmin(createKey, fieldsIn<NewKey>(command)), options);
+  reportIssued(await callAdmin(createKey, fields), options);
 }
 
 async function list(options: ListOptions): Promise<void> {

@@ -29,7 +29,7 @@ interface Measured {
 
 /** `figure` is the use to show beside the limits. */
 export const KeyTable: FC<{ list: KeyList; figure?: Figure }> = ({ list: { keys, unavailable }, figure }) => {
-  const rows = [...keys, ...unavailable.map((key) => ({ ...key, state: null, limits: [] }))];
+  const rows = [...keys, ...unavailable.map((key) => ({ ...key, state: null, tier: null, limits: [] }))];
   return (
     <>
       {" "}
@@ -38,6 +38,7 @@ export const KeyTable: FC<{ list: KeyList; figure?: Figure }> = ({ list: { keys,
         columns={[
           { label: "Key", cell: ({ id, name }) => <KeyLink id={id} name={name} /> },
           { label: "Organization", cell: ({ org }) => org && <OrgLink org={org} /> },
+          new Set(keys.map(({ tier }) => tier)).size > 1 && { label: "Tier", cell: ({ tier }) => tier ?? "–" },
           { label: "Status", cell: (key) => <RowStatus of={key} /> },
           ...useColumns(rows, "key", figure),
         ]}

@@ -39,8 +39,9 @@ export const newKeyPage: Page = async (request) => {
   const typed = request.form(undefined, new Form({ org: request.query.text("org") }));
   const org = typed.text("org") && (await request.perform(showOrg, {}, typed.text("org")));
   const twin = await twinOf(request, typed);
+  const settings = { tier: typed.text("tier"), ...editsIn(typed, fields) };
   const warnings = [
-    ...(org && !isProblem(org) ? newKeyWarnings(org) : []),
+    ...(org && !isProblem(org) ? newKeyWarnings(org, settings) : []),
     ...(twin
       ? [
           `A key named “${twin.name}” was issued to this organization in the last hour. If its secret is lost, rotate it.`,
@@ -55,8 +56,7 @@ export const newKeyPage: Page = async (request) => {
     return request.perform(createKey, {
       name: sent.text("name"),
       org: sent.text("org"),
-      tier: sent.text("tier"),
-      ...editsIn(sent, fields),
+      ...settings,
       expiresAt: sent.time("expiresAt"),
     });
   };
