@@ -275,7 +275,7 @@ function meaningOf(name: string, key: KeyDetail): string {
   if (!limit) return "The policy has no such limit now.";
   const rule = `It is now ${planText(limit, limit.standing?.limit ?? limit.amount)} for each ${SCOPE_NOUNS[limit.scope]}.`;
   if (isRouted(limit)) return `${rule} A request must fit with the most that it can cost.`;
-  return isMetered(limit) ? `${rule} A call must fit with its prompt and its whole output cap.` : rule;
+  return isMetered(limit) ? `${rule} A call must fit with its prompt and a short answer.` : rule;
 }
 
 function* gapFindings({ key, org, days }: Evidence): Generator<Finding> {

@@ -56,6 +56,13 @@ test("a key whose scopes have all left the policy, or that has no address, is no
   expect([body.scopes, body.overrides.scopes]).toEqual([["read"], ["old", "read"]]);
 });
 
+test("a refusal by the budget is put down to the prompt, since a cap is lowered", async () => {
+  const { key, countRefusals, look } = await customer({ tokenBudget: 100 });
+  expect((await key.fetch("/v1/chat", { json: { messages: [{ content: "word ".repeat(500) }] } })).status).toBe(429);
+  await countRefusals();
+  expect((await look()).text).toContain("A call must fit with its prompt and a short answer.");
+});
+
 test("an empty bucket is named, and still is after it has refilled", async () => {
   const { searchTimes, countRefusals, look, signIn } = await customer();
   await searchTimes(5);
