@@ -47,6 +47,7 @@ export async function proxy(outgoing: Outgoing): Promise<Reply> {
   if (isProblem(response)) return { outcome: "unreached", problem: response, withheld: checked };
   if (destination.thirdParty) keepFromProvider(response.headers, destination.thirdParty);
   if (destination.baseUrl) pointAtGateway(response.headers, destination.baseUrl, incoming.request.url);
+  if (outgoing.stated) outgoing.stated.isFinal = true;
   return { outcome: "answered", response };
 }
 

@@ -164,6 +164,8 @@ async function deliverSocket(delivery: Delivery, upgrade: Response, socket: WebS
   const { services, incoming, admitted, holdings } = delivery;
   const { caller } = admitted;
   const ending = endingOf(delivery, upgrade);
+  const headers = new Headers(upgrade.headers);
+  holdings.watchUpgrade(headers);
   await holdings.endAnswer(ending);
   const stopWatching = watchAccess(services.directory, incoming, caller, (problem) => relayed.cut(problem));
   const relayed = new SocketRelay(socket, new MemoryShare(caller.org, incoming), {
@@ -174,7 +176,7 @@ async function deliverSocket(delivery: Delivery, upgrade: Response, socket: WebS
     },
     abort: () => abortRequest(incoming.context, "A WebSocket's receiver stopped reading."),
   });
-  return new Response(null, { status: 101, headers: upgrade.headers, webSocket: relayed.handedOver });
+  return new Response(null, { status: 101, headers, webSocket: relayed.handedOver });
 }
 
 /** An event stream that no limit counts. Nothing is added to it, and it may be silent, but it ends with its key. */

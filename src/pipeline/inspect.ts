@@ -48,7 +48,9 @@ export function inspect(
   const { create, update } = policy.routes.webhooks;
   const isWebhook = !caller.isPublic && (create.match(target) ?? update.match(target)) !== undefined;
   const isHealth = !caller.isPublic && policy.routes.health.match(target) !== undefined;
-  const kind = isHealth ? undefined : unitKindOf(policy.settings, policy.routes, target);
+  const listed = isHealth ? undefined : unitKindOf(policy.settings, policy.routes, target);
+  // A model call has a receipt anyway, which must have all that the call cost.
+  const kind = listed && route.metered ? { ...listed, hasReceipt: true } : listed;
   const needs: Needs = {
     bucket: match && {
       family: match.family,

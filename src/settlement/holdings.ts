@@ -89,6 +89,11 @@ export class Holdings {
     return this.metered?.watch(response);
   }
 
+  /** A WebSocket has no usage to read, but its handshake can state units. */
+  watchUpgrade(headers: Headers): void {
+    this.#billing?.units?.watch({ headers, status: 101 });
+  }
+
   /** For a stream that showed what it is only by its answer. */
   addSlot(slot: SlotPart): void {
     slot.keepRenewing();

@@ -13,6 +13,8 @@ const MAX_CALL_USD = 1_000_000;
 
 /** What an origin or a handler says that a call cost, in place of what its reply reports. Junk is ignored. */
 export class Stated {
+  /** An origin has only its headers to say it in, while a handler may speak until its reply ends. */
+  isFinal = false;
   #units: number | undefined;
   #tokens: number | undefined;
   #microUsd: number | undefined;

@@ -24,11 +24,11 @@ export class UnitsBill {
 
   /** Until it is, a handler that streams may yet state it. */
   get isKnown(): boolean {
-    return !this.#units.isStated || this.#stated.units !== undefined;
+    return !this.#units.isStated || this.#stated.units !== undefined || this.#stated.isFinal;
   }
 
   /** Reads a reply, whose headers can be changed. */
-  watch({ headers, status }: Response): void {
+  watch({ headers, status }: Pick<Response, "headers" | "status">): void {
     this.#status = status;
     this.#stated.takeFrom(headers);
     if (!this.#call.isShown) return;

@@ -130,6 +130,15 @@ describe("fixed units", () => {
   });
 });
 
+it("puts a model call's fixed units on its receipt, so that a refund gives them back", async () => {
+  const key = await openUnits(credits(100), { origin: () => costing(40), policy: METERING });
+  const response = await key.chat(chatOf());
+  const receipt = await key.receiptOf(response);
+  expect([charged(response), receipt.units]).toEqual(["1", 1]);
+  await key.admin("POST", `/receipts/${receipt.id}/refund`, {});
+  expect((await key.quota()).used).toBe(0);
+});
+
 describe("computed units", () => {
   const batch = { each: async (c) => (await c.req.json()).items.length / 2, routes: ["POST /v1/search"] };
   const open = () => openUnits(credits(10), { policy: { units: { batch } } });
@@ -185,7 +194,9 @@ describe("stated units", () => {
     const key = await openUnits(credits(1000));
     await key.search();
     const lines = captureLogs();
-    await (await key.export(query)).text();
+    const response = await key.export(query);
+    await response.text();
+    expect([charged(response), leftOf(response)]).toEqual([String(units), 995 - units]);
     expect(await key.quota()).toMatchObject({ used: 5 + units, held: 0 });
     expect(lines.map((line) => line.event)).toEqual(event ? [event] : []);
   });
@@ -237,6 +248,18 @@ describe("stated units", () => {
     reply.end();
     await reading;
     expect((await key.inspect()).quotas).toMatchObject({ credits: { used: 4, held: 0 }, running: { used: 0 } });
+  });
+
+  it("are stated by a WebSocket's handshake, and not held while it is open", async () => {
+    const [webSocket] = Object.values(new WebSocketPair());
+    const origin = () => new Response(null, { status: 101, webSocket, headers: { "x-headgate-units": "7" } });
+    const policy = { units: { feed: { most: 50, routes: ["GET /v1/feed"] } } };
+    const key = await openUnits(credits(1000), { origin, policy });
+    const response = await key.fetch("/v1/feed", { headers: { upgrade: "websocket" } });
+    expect([leftOf(response), charged(response), response.headers.get("x-headgate-units")]).toEqual([993, "7", null]);
+    expect(await key.receiptOf(response)).toMatchObject({ status: 101, units: 7 });
+    response.webSocket.accept();
+    response.webSocket.close();
   });
 
   it("come back with a refund", async () => {

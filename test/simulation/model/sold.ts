@@ -7,11 +7,13 @@ import { isShort } from "./windows.ts";
 /** What a vendor sells, and which requests cost none of it. */
 
 /** Missing if it costs nothing. */
-export function unitsOf({ isolate, kind, method, path }: Exchange): UnitKind | undefined {
+export function unitsOf({ isolate, kind, method, path, call }: Exchange): UnitKind | undefined {
   if (!isolate.rules.hasUnits || kind === "health") return undefined;
   const route = `${method} ${path.replace(/wh_\w+$/, "*")}`;
   const found = UNIT_KINDS.find((one) => (one.route ?? route) === route);
-  return found?.amount ? found : undefined;
+  if (!found?.amount) return undefined;
+  // A metered call's units are on its receipt.
+  return call && isolate.rules.budget ? { ...found, hasReceipt: true } : found;
 }
 
 /** Whether a request holds a share of a limit until its receipt replaces that. */

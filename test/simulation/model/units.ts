@@ -77,15 +77,16 @@ function checkUsage(model: Model, audit: Audit, key: Key, requests: Judged[]): v
   ];
 
   for (const kind of UNIT_KINDS) {
-    const own = requests.filter((request) => unitsOf(request) === kind);
+    const own = requests.filter((request) => unitsOf(request)?.name === kind.name);
     const ids = new Set(own.flatMap((request) => leasesOf(request, "hold").map(({ id }) => id)));
     const receipted = sumOf(receipts, ({ id, cost }) => (ids.has(id) ? cost.units : 0));
-    const [least, most] = sumOfRanges(own.map((request) => timesCharged(model, request)));
+    const counted = own.filter((request) => !unitsOf(request)?.hasReceipt);
+    const [least, most] = sumOfRanges(counted.map((request) => timesCharged(model, request)));
     expectIn(
       "books: the usage of each kind of unit is what its calls cost",
       kind.name,
       sumOf(days, ({ unitsBy }) => unitsBy[kind.name] ?? 0),
-      kind.hasReceipt ? [receipted, receipted] : [least * kind.amount, most * kind.amount],
+      [receipted + least * kind.amount, receipted + most * kind.amount],
     );
   }
   expectIn(
