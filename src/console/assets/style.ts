@@ -202,7 +202,8 @@ figure rect:hover { opacity: 0.7; }
   .filters .field:has([type=search]) { flex-basis: 100%; }
   dl > div { grid-template-columns: 1fr; }
   .ranges a { padding-inline: 0.35rem; font-size: 0.75rem; text-align: center; }
-  .buckets { column-gap: 0.6rem; }
+  .buckets { grid-template-columns: auto minmax(2rem, 1fr) auto; column-gap: 0.6rem; }
+  .buckets .number:last-child { grid-column: 3; }
   table:not(form *) {
     & thead { display: none; }
     & tr { display: grid; gap: 0.25rem; padding: 0.75rem 0; }
@@ -211,7 +212,7 @@ figure rect:hover { opacity: 0.7; }
     & td:has(.codes) { flex-direction: column; }
     & td:has(.codes)::before { flex-basis: auto; }
     & :is(time, .small-gauge) { width: auto; white-space: normal; }
-    & td[data-label]:has(> div > .codes:only-child:empty) { display: none; }
+    & td[data-label]:has(> div:empty, > div > .codes:only-child:empty) { display: none; }
     & td > div { flex: 1; }
     & td + td::before { content: attr(data-label); flex: 0 0 8.25rem; color: var(--muted); font-size: 0.8125rem; line-height: 1.75; }
   }
