@@ -102,11 +102,11 @@ export function planText(limit: StatedLimit, amount: number | null = limit.amoun
   return statedAllowance(limit, quotaAmountOf(amount, limit.overage));
 }
 
-/** As `20,000 past the 100,000 included, at $0.001 each`, for an amount with overage. */
+/** As `100,000 included, then $0.001 each; 20,000 in overage`. That may be from an earlier plan. */
 export function overageText(limit: CountedLimit): string | undefined {
   if (!limit.overage) return undefined;
-  const [past, included] = [limit.standing.overage, `${figureText(limit, limit.overage.included)} included`];
-  return `${past ? `${figureText(limit, past)} past the ${included}, at` : `${included}, then`} ${priceText(limit.overage)}`;
+  const owed = limit.standing.overage ? `; ${figureText(limit, limit.standing.overage)} in overage` : "";
+  return `${figureText(limit, limit.overage.included)} included, then ${priceText(limit.overage)}${owed}`;
 }
 
 /** What follows the size of a balance that the plan does not draw on. */

@@ -179,7 +179,7 @@ function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | un
 function* overageFindings({ key }: Evidence): Generator<Finding> {
   for (const limit of countedLimits(key.limits)) {
     if (!limit.standing.overage) continue;
-    const detail = `It is ${overageText(limit)}. That refuses nothing.`;
+    const detail = `It has ${overageText(limit)}. That refuses nothing.`;
     yield { tone: "info", title: `The ${limitNoun(limit)} is in overage`, detail, remedies: [] };
   }
 }

@@ -1,6 +1,6 @@
 import { countsRunning, type Limit, roomOf, type Scope, type Standing } from "./limit.ts";
 import { MEASURES, type Measure } from "./measures.ts";
-import { type Overage, overageAdded } from "./overage.ts";
+import type { Overage } from "./overage.ts";
 import { isoTime } from "./time.ts";
 
 /** How limits are put to people, in refusals, alerts, the console and the CLI alike. */
@@ -64,7 +64,7 @@ export interface QuotaReport {
   /** What is neither used nor held. */
   readonly remaining: number | null;
   readonly resetsAt: string | null;
-  /** For an amount with overage: how much of `limit` is included, the use past that, and the price of each. */
+  /** For an amount with overage: how much of `limit` is included, how much of the use is owed, and the price of each. */
   readonly included?: number;
   readonly overage?: number;
   readonly usdEach?: number;
@@ -85,7 +85,7 @@ export function quotaReport(standing: Standing): QuotaReport {
     held: statedAmount(measure, isRunning ? 0 : held),
     remaining: amount === null ? null : statedAmount(measure, roomOf(standing)),
     resetsAt: resetAtMs === undefined ? null : isoTime(resetAtMs),
-    ...(overage && { ...overage, overage: overageAdded(overage, 0, used) }),
+    ...(overage && { ...overage, overage: standing.owed ?? 0 }),
     usedAtTopUp: credits?.usedAtTopUp ? statedAmount(measure, credits.usedAtTopUp) : undefined,
     idleCredit: idleCredit ? statedAmount(measure, idleCredit) : undefined,
   };

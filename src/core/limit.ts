@@ -59,6 +59,8 @@ export const NOTHING_HELD: Held = { held: 0, runningCalls: 0, shortHolds: 0 };
 /** A limit, and how much of it is gone at one moment. The `amount` of a prepaid balance includes its credits. */
 export interface Standing extends Limit, Held {
   readonly used: number;
+  /** For an amount with overage: how much of the use is owed, at whatever price. It stays through a change of plan. */
+  readonly owed?: number;
   /** Set for a prepaid balance that has had a credit: their sum, what is left of it, and the use when the last was added. */
   readonly credits?: { readonly total: number; readonly unspent: number; readonly usedAtTopUp: number };
   /** Set while a call is judged: how many others wait for room in its ledger. */

@@ -49,6 +49,11 @@ export function overageKeyOf({ name, measure, usdEach }: OverageItem): string {
   return `${name}:${measure}:${usdEach}`;
 }
 
+/** What a ledger files a quota's overage under, at all prices together. */
+export function owedCounterOf({ name, measure }: Pick<Limit, "name" | "measure">): string {
+  return `${name}:${measure}:owed`;
+}
+
 export function overageItemIn(key: string): OverageItem {
   const [name = "", measure, usdEach] = key.split(":");
   return { name, measure: measure as Measure, usdEach: Number(usdEach) };

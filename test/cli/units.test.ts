@@ -59,10 +59,10 @@ it("imports use so far, and changes one part of an amount with overage at a time
   await printed("keys import -", file);
   expect(await printed("keys import -", file.replace("120", "130"))).toContain("used units from 120 to 130.");
   expect(await printed("orgs update two --quota credits.limit=2k")).toContain(
-    "130 / 100 units a month, then $0.001 each up to 2,000, 30 past what is included",
+    "130 / 100 units a month, then $0.001 each up to 2,000, 30 in overage",
   );
   expect(await printed("orgs update two --quota credits=none --quota credits.usdEach=0.0000005")).toContain(
-    "130 / 100 units a month, then $0.0000005 each, 30 past",
+    "130 / 100 units a month, then $0.0000005 each, 30 in overage",
   );
   expect((await run("orgs update two --quota credits.limit=50".split(" "))).stderr).toContain(
     "--quota credits.limit must be at least the 100 that are included",

@@ -73,8 +73,10 @@ test("every page that shows a quota with overage shows all of it, and what is pa
   await spend(100);
   await spend(100);
   for (const { text } of [await openKey(), await openOrg()])
-    expect(text).toContain("200 of 200 units a month 150 past the 50 included, at $0.001 each");
-  expect((await open(`/_headgate/orgs?q=${key.org}`)).text).toContain("200 of 200 150 past the 50 included");
+    expect(text).toContain("200 of 200 units a month 50 included, then $0.001 each; 150 in overage");
+  expect((await open(`/_headgate/orgs?q=${key.org}`)).text).toContain(
+    "200 of 200 50 included, then $0.001 each; 150 in overage",
+  );
   expect((await openKey()).text).toContain(`It stands at 200 of ${PLAN}.`);
   expect((await openKey()).text).toContain(
     "Every request that costs units gets 429. Routes that cost none still work.",
@@ -90,7 +92,7 @@ test("overage with no limit is shown, and is no refusal", async () => {
   const { openKey, spend } = await customer(credits({ ...PRO, limit: null }));
   await spend(60);
   expect((await openKey()).text).toMatch(
-    /No limit is refusing this key.*credits quota is in overage.*60 units, with no limit 10 past the 50 included/,
+    /No limit is refusing this key.*credits quota is in overage.*60 units, with no limit 50 included, then \$0.001 each; 10 in overage/,
   );
 });
 

@@ -82,12 +82,15 @@ describe("a change of plan", () => {
     await change(key, { ...PRO, usdEach: 0.002 });
     await key.search();
     expect(await owedIn(key.orgObject)).toEqual([{ [OWED]: 1, "credits:units:0.002": 5 }]);
+    const { quotas } = await (await key.get("/v1/health")).json();
+    expect(quotas.credits).toMatchObject({ used: 26, included: 12, overage: 6 });
   });
 
   it("wipes out no debt, whatever errors follow", async () => {
     const key = await openUnits(credits(PRO));
     await statusesOf(3, key.search);
     await change(key, { ...PRO, included: 1000, limit: null });
+    expect(await key.quota()).toMatchObject({ used: 15, included: 1000, overage: 3 });
     await key.search("?status=500");
     await change(key, { limit: 1000, usdEach: null });
     await key.search("?status=500");

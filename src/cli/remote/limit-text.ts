@@ -79,7 +79,7 @@ function stateText(limit: LimitResource, isBlocking: boolean): string {
     idleCredit
       ? `${shareText(counted)}, as the plan has no limit here`
       : `${figureText(limit, used)} / ${planText(limit, amount)}${shareNote(counted)}`,
-    overage && `${figureText(limit, overage)} past what is included`,
+    overage && `${figureText(limit, overage)} in overage`,
     limit.routes && `only for ${limit.routes.join(", ")}`,
     limit.scope === "org" && "shared",
     held > 0 && `${figureText(limit, held)} held`,

@@ -2,7 +2,7 @@ import { amountOf, type Charge } from "../../core/charge.ts";
 import { type Cycle, dayOf } from "../../core/cycle.ts";
 import { type DayUsage, sumOfCounts } from "../../core/day-usage.ts";
 import { type Counter, counterOf } from "../../core/limit.ts";
-import { overageAdded, overageKeyOf } from "../../core/overage.ts";
+import { overageAdded, overageKeyOf, owedCounterOf } from "../../core/overage.ts";
 import { metNoCache, type PastPrompt } from "../../core/past-prompt.ts";
 import { DAY_MS } from "../../core/time.ts";
 import { changedFor } from "../../core/usage-shares.ts";
@@ -162,7 +162,7 @@ export class Books {
     // Use that an earlier plan included was never owed, so giving it back takes nothing off the bill.
     const owed = Math.max(added, -this.days.total(key, cycle));
     const bill = (usage: DayUsage): DayUsage => ({ ...usage, overage: sumOfCounts(usage.overage, { [key]: owed }, 1) });
-    this.days.update(day, new Map([[key, owed]]));
+    this.days.update(day, new Map([key, owedCounterOf(limit)].map((counter) => [counter, owed])));
     this.days.update(billedDay, new Map(), (usage) => changedFor(org, usage, bill));
   }
 }

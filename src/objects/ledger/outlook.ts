@@ -1,5 +1,6 @@
 import type { Outlook } from "../../core/judge.ts";
 import { counterOf, isPrepaid, type Limit } from "../../core/limit.ts";
+import { owedCounterOf } from "../../core/overage.ts";
 import type { Departure } from "../../core/recent-count.ts";
 import { DAY_MS } from "../../core/time.ts";
 import { windowNamed } from "../../core/windows.ts";
@@ -41,7 +42,8 @@ export function outlookOf(
   if (cycle) {
     const resetAtMs = isPrepaid(limit) ? undefined : cycle.endDay * DAY_MS;
     const used = books.days.total(counter, cycle);
-    const standing = { ...unused, used, startedAtMs: cycle.startDay * DAY_MS, resetAtMs };
+    const owed = limit.overage && books.days.total(owedCounterOf(limit), cycle);
+    const standing = { ...unused, used, owed, startedAtMs: cycle.startDay * DAY_MS, resetAtMs };
     const paid = isPrepaid(limit) ? credits.of(counter, used) : undefined;
     const credited = paid && { credits: paid, amount: amount === null ? null : Math.max(0, amount + paid.total) };
     return { standing: credited ? { ...standing, ...credited } : standing, freesAtMs: () => resetAtMs };
