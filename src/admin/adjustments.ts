@@ -1,16 +1,16 @@
 import * as z from "zod/mini";
 import { ADJUSTMENTS, amountOf, bookedCharge, type Charge } from "../core/charge.ts";
-import { SUMMED, type Summed } from "../core/figures.ts";
+import { CALL_MEASURES, MODEL_MEASURES, SUMMED, type Summed } from "../core/figures.ts";
 import { BUDGET, isMetered, isPrepaid, isSold, named, type Standing } from "../core/limit.ts";
-import { MEASURES } from "../core/measures.ts";
-import { toMicroUsd } from "../core/money.ts";
+import { countedAmount } from "../core/limit-text.ts";
+import { MEASURES, recordOf } from "../core/measures.ts";
 import { ERASED_ORG, MAX_NAME_CHARS } from "../core/names.ts";
 import { type NetUse, shortOf } from "../core/net-use.ts";
 import type { Receipt } from "../core/receipt.ts";
 import { windowNamed } from "../core/windows.ts";
 import type { KeyView } from "../objects/key.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
-import { decimal, shortName, wholeNumber } from "../policy/fields.ts";
+import { measuredAmount, shortName } from "../policy/fields.ts";
 import type { Settings } from "../policy/schema.ts";
 import type { LimitKind } from "../policy/setting.ts";
 import { sha256Hex } from "../wire/digest.ts";
@@ -28,13 +28,11 @@ import { keyDetail } from "./resources.ts";
 /** So many of a key's latest calls tell which limits a correction is likely for. */
 const EXAMINED_RECEIPTS = 500;
 
-const signedCount = z.optional(wholeNumber(-10_000_000_000_000, 10_000_000_000_000));
+const amounts = recordOf(SUMMED, (measure) => z.optional(measuredAmount(measure, true)));
 
 const adjustment = z.strictObject({
-  requests: signedCount.check(z.describe("It reaches only quotas of a day or longer")),
-  units: signedCount,
-  tokens: signedCount,
-  usd: z.optional(decimal(-1_000_000_000, 1_000_000_000, "a number of dollars")),
+  ...amounts,
+  requests: amounts.requests.check(z.describe("It reaches only quotas of a day or longer")),
   quota: z
     .optional(z.nullable(shortName))
     .check(z.describe("The one limit that it reaches; null changes only the usage")),
@@ -62,14 +60,19 @@ export const adjustKey = defineOperation({
   }),
   run: (admin, input, id) =>
     withKey(admin, id, async (view) => {
-      const { usd = 0, quota, reference } = input;
-      const usable = adjustableMeasures(admin.policy.settings);
-      const unusable = SUMMED.filter((measure) => input[measure] && !usable.includes(measure));
-      if (unusable.length > 0)
-        return invalidInput(unusable.map((measure) => controlIsOff(measure, measure === "units" ? measure : "budget")));
-      const change = bookedCharge(ADJUSTMENTS, { ...input, microUsd: toMicroUsd(usd) });
+      const { quota, reference } = input;
+      const { settings } = admin.policy;
+      const faults = SUMMED.flatMap((measure) => {
+        const section = missingSection(settings, measure);
+        return section && input[measure] ? [controlIsOff(measure, section)] : [];
+      });
+      if (faults.length > 0) return invalidInput(faults);
+      const change = bookedCharge(
+        ADJUSTMENTS,
+        recordOf(SUMMED, (measure) => countedAmount(measure, input[measure] ?? 0)),
+      );
       if (change.lines.length === 0) {
-        const [field = "", ...others] = usable;
+        const [field = "", ...others] = adjustableMeasures(settings);
         return invalidInput([
           { field, message: `${others.map((other) => `or ${other} `).join("")}must be given, and not 0` },
         ]);
@@ -104,8 +107,14 @@ export const adjustKey = defineOperation({
 });
 
 /** What a correction can be made in under this policy, the likeliest first. */
-export function adjustableMeasures({ budget, units }: Settings): Summed[] {
-  return [...(budget ? (["tokens", "usd"] as const) : []), ...(units ? (["units"] as const) : []), "requests"];
+export function adjustableMeasures(settings: Settings): Summed[] {
+  return [...MODEL_MEASURES, ...CALL_MEASURES].filter((measure) => !missingSection(settings, measure));
+}
+
+/** Dollars need no prices here, since an origin can state them. */
+function missingSection(settings: Settings, measure: Summed): string | undefined {
+  const section = isMetered({ measure }) ? "budget" : MEASURES[measure].needs;
+  return section && !settings[section] ? section : undefined;
 }
 
 /** Whether a correction can reach it. One that only protects the origin is left as it is. */

@@ -1,6 +1,7 @@
 import type * as z from "zod/mini";
-import { USED_FIELDS, type Used, usedOf, type VendorKey } from "../core/key-import.ts";
+import { type Used, usedOf, type VendorKey } from "../core/key-import.ts";
 import { named } from "../core/limit.ts";
+import { MEASURES } from "../core/measures.ts";
 import { bareName } from "../core/text.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { check, type Fault } from "../policy/faults.ts";
@@ -41,7 +42,7 @@ export function readRows(policy: CompiledPolicy, inputs: readonly unknown[]): (V
 function vendorKeyOf(policy: CompiledPolicy, row: Row, digest: string): { key: VendorKey; settingFaults: Fault[] } {
   if (!("org" in row)) return { key: { status: row.status }, settingFaults: [] };
   const { status, org, name } = row;
-  const used = usedOf((measure) => row[USED_FIELDS[measure]]);
+  const used = usedOf((measure) => row[MEASURES[measure].imported.field]);
   const patch = { ...row, org: undefined, tier: row.tier && tierNamed(policy, row.tier) };
   const { tier, expiresAtMs, set: limits } = changeOf(policy, patch);
   const lists = Object.fromEntries(Object.entries(row).filter(([name]) => named(listsAt("importRow"), name)));
@@ -60,11 +61,11 @@ function tierNamed({ rules: { tiers } }: CompiledPolicy, written: string): strin
 }
 
 function* useFaults({ settings }: CompiledPolicy, { tokens, units }: Used): Generator<Fault> {
-  if (units > 0 && !settings.units) yield controlIsOff(USED_FIELDS.units, "units");
+  if (units > 0 && !settings.units) yield controlIsOff(MEASURES.units.imported.field, "units");
   // A column that is headed just "usage" is read as tokens.
   if (tokens > 0 && settings.units && !settings.budget)
     yield {
-      field: USED_FIELDS.tokens,
+      field: MEASURES.tokens.imported.field,
       message: "is read as tokens, which the policy does not count; give it as usedUnits or usedRequests",
     };
 }

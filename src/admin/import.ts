@@ -1,5 +1,6 @@
-import { IMPORTED_MEASURES, type ImportOutcome, USED_FIELDS, type VendorKey } from "../core/key-import.ts";
+import { IMPORTED_MEASURES, type ImportOutcome, type VendorKey } from "../core/key-import.ts";
 import type { KeyRecord } from "../core/key-record.ts";
+import { MEASURES } from "../core/measures.ts";
 import { BLANK_ORG, type OrgRecord } from "../core/org-record.ts";
 import { isoTime } from "../core/time.ts";
 import type { IndexedKey } from "../objects/registry.ts";
@@ -100,7 +101,7 @@ function resultOf(key: VendorKey, { before, after, isErased, counted, added }: I
     expiresAt: changeBetween(expiryOf(before), expiryOf(after)),
     ...Object.fromEntries(
       IMPORTED_MEASURES.map((measure) => [
-        USED_FIELDS[measure],
+        MEASURES[measure].imported.field,
         changeBetween(counted[measure], counted[measure] + added[measure]),
       ]),
     ),

@@ -1,5 +1,7 @@
 import * as z from "zod/mini";
 import { USAGE_SORTS } from "../core/figures.ts";
+import { USED_FIELDS } from "../core/key-import.ts";
+import { recordOf } from "../core/measures.ts";
 import { isReservedOrg, MAX_NAME_CHARS } from "../core/names.ts";
 import { ORG_STATES, STATES } from "../core/states.ts";
 import { matching, oneOf, shortName, tokenCount, wholeNumber } from "../policy/fields.ts";
@@ -136,9 +138,7 @@ export const liveImportRow = z.strictObject({
   tier: z.optional(z.nullable(name)).check(z.describe("In any case and spacing; null is none")),
   ...optionalAt("importRow"),
   expiresAt,
-  usedTokens: usedSoFar,
-  usedUnits: usedSoFar,
-  usedRequests: usedSoFar,
+  ...recordOf(USED_FIELDS, () => usedSoFar),
 });
 
 /** Its other fields are not read, so that no fault in them can keep a key alive. */

@@ -1,7 +1,8 @@
 import * as z from "zod/mini";
 import { MODES } from "../core/controls.ts";
+import { USED_FIELDS } from "../core/key-import.ts";
 import { SCOPES } from "../core/limit.ts";
-import { MEASURE_NAMES } from "../core/measures.ts";
+import { MEASURE_NAMES, recordOf } from "../core/measures.ts";
 import { STATES } from "../core/states.ts";
 import { WINDOWS, type WindowName } from "../core/windows.ts";
 import { HOURLY_WINDOWS } from "../policy/schema.ts";
@@ -148,9 +149,7 @@ export const importReport = z.object({
           z.object({
             tier: changeIn(z.nullable(text)),
             expiresAt: changeIn(z.nullable(text)),
-            usedTokens: changeIn(count),
-            usedUnits: changeIn(count),
-            usedRequests: changeIn(count),
+            ...recordOf(USED_FIELDS, () => changeIn(count)),
             lists: z.optional(z.record(text, changeIn(z.unknown()))).check(z.describe("By setting, such as scopes")),
           }),
         ),

@@ -1,5 +1,8 @@
+import { RECEIPTED } from "../core/figures.ts";
+import { countedAmount } from "../core/limit-text.ts";
+import { MEASURES, recordOf } from "../core/measures.ts";
 import { REFUSAL_DAYS } from "../core/retention.ts";
-import { counted, thousands } from "../core/text.ts";
+import { thousands } from "../core/text.ts";
 import { statedAllowance } from "../policy/setting.ts";
 import type { ChargeTotals, StatedReceipt } from "../wire/receipt.ts";
 import type { RefusalResource, TracedRefusal } from "./refusals.ts";
@@ -34,13 +37,15 @@ export function usdText(usd: number): string {
 }
 
 /** As `$0.25 and 1,200 tokens`. A policy without prices charges only tokens. */
-export function chargeText({ usd, tokens, units }: ChargeTotals): string {
-  const parts = [usd && usdText(usd), tokens && counted(tokens, "token"), units && counted(units, "unit")];
+export function chargeText(totals: ChargeTotals): string {
+  const parts = RECEIPTED.map(
+    (measure) => totals[measure] && MEASURES[measure].phrase(countedAmount(measure, totals[measure])),
+  );
   return parts.filter(Boolean).join(" and ") || "nothing";
 }
 
-export function refundedOf(receipt: StatedReceipt): Record<"usd" | "tokens" | "units", number> {
-  return { usd: receipt.refundedUsd, tokens: receipt.refundedTokens, units: receipt.refundedUnits ?? 0 };
+export function refundedOf(receipt: StatedReceipt): Record<(typeof RECEIPTED)[number], number> {
+  return recordOf(RECEIPTED, (measure) => receipt[MEASURES[measure].refundedField] ?? 0);
 }
 
 export function kindsText({ unitsBy = {} }: StatedReceipt): string {

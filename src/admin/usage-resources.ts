@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
-import { byFigure, USAGE_SORTS } from "../core/figures.ts";
+import { byFigure, MODEL_MEASURES, USAGE_SORTS } from "../core/figures.ts";
+import { recordOf } from "../core/measures.ts";
 
 /** What the admin API says of usage. Dollars are decimal numbers, exact to six places. */
 
@@ -19,8 +20,7 @@ export const modelRow = z.object({
   cacheReadTokens: count,
   cacheWriteTokens: count,
   outputTokens: count,
-  tokens: count,
-  usd: count,
+  ...recordOf(MODEL_MEASURES, () => count),
 });
 
 const totals = z.object({
@@ -83,7 +83,7 @@ export const collectedUsage = z.object({
 });
 
 export type DayResource = z.output<typeof dayUsage>;
-export type UsageTotals = z.output<typeof totals>;
+export type TotalsResource = z.output<typeof totals>;
 export type Grouping = (typeof GROUPINGS)[number];
 export type KindRow = z.output<typeof kindRow>;
 export type ModelRow = z.output<typeof modelRow>;

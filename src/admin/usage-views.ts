@@ -1,12 +1,14 @@
+import { amountIn } from "../core/charge.ts";
 import { dateOf } from "../core/cycle.ts";
-import { type DayUsage, sumOfCounts, sumOfModels } from "../core/day-usage.ts";
-import { byFigure, FIGURES, type Figure, type Figures, isByModel, SUMMED } from "../core/figures.ts";
-import { toMicroUsd, toUsd } from "../core/money.ts";
-import { totalTokens } from "../core/usage.ts";
+import { type DayUsage, type ModelTotals, sumOfCounts, sumOfModels } from "../core/day-usage.ts";
+import { byFigure, FIGURES, type Figure, type Figures, isByModel, MODEL_MEASURES, SUMMED } from "../core/figures.ts";
+import { statedAmount } from "../core/limit-text.ts";
+import { recordOf } from "../core/measures.ts";
+import { toMicroUsd } from "../core/money.ts";
 import { figuresOf, modelsOf } from "../core/usage-sums.ts";
 import type { SeriesEntry } from "../objects/series.ts";
 import type { Settings } from "../policy/schema.ts";
-import type { DayResource, Grouping, KindRow, ModelRow, UsageRanking, UsageTotals } from "./usage-resources.ts";
+import type { DayResource, Grouping, KindRow, ModelRow, TotalsResource, UsageRanking } from "./usage-resources.ts";
 
 export function dayResource([day, usage]: SeriesEntry<DayUsage>): DayResource {
   return {
@@ -16,11 +18,12 @@ export function dayResource([day, usage]: SeriesEntry<DayUsage>): DayResource {
     observedBy: usage.observed,
     models: modelsOf(usage)
       .sort((a, b) => b.microUsd - a.microUsd || a.model.localeCompare(b.model))
-      .map(({ microUsd, ...counts }) => ({ ...counts, usd: toUsd(microUsd) })),
+      .map(modelRowOf)
+      .map(({ tokens: _, ...row }) => row),
   };
 }
 
-export function totalsOf(usage: DayUsage): UsageTotals {
+export function totalsOf(usage: DayUsage): TotalsResource {
   const { freeRequests = 0, unitsBy = {} } = usage;
   const used = Object.entries(unitsBy).filter(([, units]) => units !== 0);
   return { ...statedFigures(figuresOf(usage)), freeRequests, unitsBy: Object.fromEntries(used) };
@@ -36,8 +39,13 @@ export function modelRows(days: readonly DayResource[]): ModelRow[] {
     .flatMap(({ models }) => models)
     .map(({ usd, ...line }) => ({ ...line, microUsd: toMicroUsd(usd) }));
   return sumOfModels([], lines)
-    .map(({ microUsd, ...counts }) => ({ ...counts, tokens: totalTokens([counts]), usd: toUsd(microUsd) }))
+    .map(modelRowOf)
     .sort((a, b) => b.usd - a.usd || b.tokens - a.tokens);
+}
+
+function modelRowOf(line: ModelTotals): ModelRow {
+  const { microUsd: _, ...counts } = line;
+  return { ...counts, ...recordOf(MODEL_MEASURES, (measure) => statedAmount(measure, amountIn(line, measure))) };
 }
 
 /** One row for each kind of unit, the most first. */

@@ -1,18 +1,25 @@
+import { CALL_MEASURES, MODEL_MEASURES, type Summed } from "./figures.ts";
 import type { Limit } from "./limit.ts";
-import { MEASURES } from "./measures.ts";
-import { NO_TOKENS, type TokenCounts } from "./usage.ts";
+import { MEASURES, type Measure, type ModelMeasure } from "./measures.ts";
+import { NO_TOKENS, type TokenCounts, totalTokens } from "./usage.ts";
 
-/** One model's part of what a call cost, or under the name of their kind its units. */
-export interface ChargeLine extends TokenCounts {
-  readonly model: string;
-  readonly microUsd: number;
-  readonly units?: number;
-  /** Only in a correction. */
-  readonly requests?: number;
+/** Every line has tokens and dollars. Any other measure is there under its own name, or not at all. */
+export type Count = Exclude<Summed, "tokens" | "usd">;
+
+export function isCount<Name extends Measure>(measure: Name): measure is Name & Count {
+  return MEASURES[measure].field === measure && measure !== "tokens";
 }
 
-export function isModelLine({ units, requests }: ChargeLine): boolean {
-  return units === undefined && requests === undefined;
+/** One model's part of what a call cost, or under the name of their kind its units. Only a correction has requests. */
+export interface ChargeLine extends TokenCounts, Readonly<Partial<Record<Count, number>>> {
+  readonly model: string;
+  readonly microUsd: number;
+}
+
+export type ModelLine = Omit<ChargeLine, Exclude<Count, ModelMeasure>>;
+
+export function isModelLine(line: ChargeLine): boolean {
+  return CALL_MEASURES.every((measure) => line[measure] === undefined);
 }
 
 /** What a call cost, as a ledger books it. A call that cost nothing has no lines. */
@@ -37,8 +44,16 @@ export function lineNameOf(model: string | undefined): string {
 export const NO_CHARGE: Charge = { lines: [], isEstimated: false };
 
 export function amountOf({ lines }: Charge, limit: Pick<Limit, "measure" | "omitsCacheReads">): number {
-  const { charged } = MEASURES[limit.measure];
-  return lines.reduce((sum, line) => sum + charged(line) - (limit.omitsCacheReads ? line.cacheReadTokens : 0), 0);
+  return lines.reduce(
+    (sum, line) => sum + amountIn(line, limit.measure) - (limit.omitsCacheReads ? line.cacheReadTokens : 0),
+    0,
+  );
+}
+
+export function amountIn(line: ChargeLine, measure: Measure): number {
+  if (isCount(measure)) return line[measure] ?? 0;
+  if (measure === "tokens") return totalTokens([line]);
+  return measure === "usd" ? line.microUsd : 0;
 }
 
 /** By the name of their kind. */
@@ -48,22 +63,14 @@ export function unitsOf({ lines }: Charge): Record<string, number> {
   return { ...units };
 }
 
-/** A correction or an import, of which only the totals are known. Units and requests are no part of a model's line. */
-export function bookedCharge(
-  name: string,
-  {
-    tokens = 0,
-    microUsd = 0,
-    units = 0,
-    requests = 0,
-  }: Partial<Record<"tokens" | "microUsd" | "units" | "requests", number>>,
-): Charge {
-  const ofModel = tokens || microUsd ? flatCharge(name, tokens, microUsd, false).lines : [];
-  const ofCalls = units || requests ? [{ ...NO_TOKENS, model: name, microUsd: 0, units, requests }] : [];
-  return { lines: [...ofModel, ...ofCalls], isEstimated: false };
-}
-
-/** A model's charge of which only the totals are known. */
-export function flatCharge(model: string, tokens: number, microUsd: number, isEstimated: boolean): Charge {
-  return { lines: [{ ...NO_TOKENS, model, outputTokens: tokens, microUsd }], isEstimated };
+/** A charge of which only the totals are known, such as a correction or an import. */
+export function bookedCharge(name: string, amounts: Partial<Record<Summed, number>>): Charge {
+  const isGiven = (measure: Summed): boolean => Boolean(amounts[measure]);
+  const lineOf = (measures: readonly Summed[]): ChargeLine => {
+    const fieldOf = (measure: Summed): string => (measure === "tokens" ? "outputTokens" : MEASURES[measure].field);
+    const members = measures.map((measure) => [fieldOf(measure), amounts[measure] ?? 0]);
+    return { ...NO_TOKENS, model: name, microUsd: 0, ...Object.fromEntries(members) };
+  };
+  const lines = [MODEL_MEASURES.filter(isGiven), CALL_MEASURES].filter((measures) => measures.some(isGiven));
+  return { lines: lines.map(lineOf), isEstimated: false };
 }

@@ -1,7 +1,16 @@
-import { amountOf, type Charge, type ChargeLine, isModelLine, unitsOf } from "./charge.ts";
+import {
+  amountIn,
+  amountOf,
+  type Charge,
+  type ChargeLine,
+  isCount,
+  isModelLine,
+  type ModelLine,
+  unitsOf,
+} from "./charge.ts";
 import type { Tally } from "./controls.ts";
 import { SUMMED, type Summed } from "./figures.ts";
-import { MEASURES } from "./measures.ts";
+import { MEASURES, recordOf } from "./measures.ts";
 import type { Units } from "./units.ts";
 
 /** A model's name is the client's text, so a day has only so many. The rest are added up under one name. */
@@ -9,7 +18,7 @@ const MODELS_A_DAY = 50;
 const OTHER_MODELS = "(other)";
 
 /** What the calls of one model came to. A call that used several models counts as a call of each. */
-export interface ModelTotals extends Omit<ChargeLine, "units" | "requests"> {
+export interface ModelTotals extends ModelLine {
   readonly calls: number;
   readonly estimatedCalls: number;
 }
@@ -120,6 +129,7 @@ export function isUsed({ model: _model, ...counts }: ModelTotals): boolean {
 }
 
 export function scaled(line: ChargeLine, times: number): ChargeLine {
+  const counts = SUMMED.filter((measure) => isCount(measure) && line[measure] !== undefined);
   return {
     model: line.model,
     inputTokens: times * line.inputTokens,
@@ -127,6 +137,6 @@ export function scaled(line: ChargeLine, times: number): ChargeLine {
     cacheWriteTokens: times * line.cacheWriteTokens,
     outputTokens: times * line.outputTokens,
     microUsd: times * line.microUsd,
-    ...(line.units !== undefined && { units: times * line.units }),
+    ...recordOf(counts, (measure) => times * amountIn(line, measure)),
   };
 }

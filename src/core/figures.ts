@@ -1,13 +1,18 @@
-import { COUNT, MEASURE_NAMES, MEASURES, type Measure, meteringOf } from "./measures.ts";
+import { COUNT, isModelMeasure, MEASURES, type MeasureWith, measuresWith, recordOf } from "./measures.ts";
 
 /** What usage is reported in and ranked by. As in a limit, `usd` is whole micro-dollars until it is stated. */
 export type Figure = Summed | "refusals" | "observed";
 export type Figures = Readonly<Record<Figure, number>>;
 
 /** The measures that a day adds up. */
-export type Summed = { [Name in Measure]: (typeof MEASURES)[Name] extends { field: string } ? Name : never }[Measure];
+export type Summed = MeasureWith<{ field: string }>;
 
-export const SUMMED = MEASURE_NAMES.filter((measure): measure is Summed => MEASURES[measure].field !== undefined);
+export const SUMMED: readonly Summed[] = measuresWith("field");
+/** A line of a charge is a model's, or has only the others. */
+export const MODEL_MEASURES = SUMMED.filter(isModelMeasure);
+export const CALL_MEASURES = SUMMED.filter((measure) => !isModelMeasure(measure)).reverse();
+/** What a receipt can be charged, in the order in which people read that. */
+export const RECEIPTED = measuresWith("refundedField").reverse();
 export const FIGURE_NAMES: readonly Figure[] = [...SUMMED, "refusals", "observed"];
 export const USAGE_SORTS: readonly Figure[] = [...SUMMED.toReversed(), "refusals", "observed"];
 
@@ -18,10 +23,10 @@ export const FIGURES = {
 } as const;
 
 export function byFigure<Value>(valueFor: (figure: Figure) => Value): Record<Figure, Value> {
-  return Object.fromEntries(FIGURE_NAMES.map((figure) => [figure, valueFor(figure)])) as Record<Figure, Value>;
+  return recordOf(FIGURE_NAMES, valueFor);
 }
 
 /** A model's requests are its calls. Nothing else that is not metered is counted by model. */
 export function isByModel(figure: Figure): boolean {
-  return figure === "requests" || SUMMED.some((measure) => measure === figure && meteringOf(measure));
+  return figure === "requests" || MODEL_MEASURES.some((measure) => measure === figure);
 }

@@ -1,15 +1,15 @@
 import type { Amounts } from "./amounts.ts";
 import { blankRecord, type KeyRecord } from "./key-record.ts";
+import { MEASURES, measuresWith, recordOf } from "./measures.ts";
 
-/** The measures whose use so far an import can bring, and the field of a row that has each. */
-export const USED_FIELDS = { tokens: "usedTokens", units: "usedUnits", requests: "usedRequests" } as const;
+/** The measures whose use so far an import can bring. */
+export const IMPORTED_MEASURES = measuresWith("imported").reverse();
+export const USED_FIELDS = IMPORTED_MEASURES.map((measure) => MEASURES[measure].imported.field);
 
-export type Used = Readonly<Record<keyof typeof USED_FIELDS, number>>;
-
-export const IMPORTED_MEASURES = Object.keys(USED_FIELDS) as readonly (keyof Used)[];
+export type Used = Readonly<Record<(typeof IMPORTED_MEASURES)[number], number>>;
 
 export function usedOf(amountFor: (measure: keyof Used) => number): Used {
-  return Object.fromEntries(IMPORTED_MEASURES.map((measure) => [measure, amountFor(measure)])) as Used;
+  return recordOf(IMPORTED_MEASURES, amountFor);
 }
 
 /** What the vendor's system says of a key that is in use. A setting that is missing says nothing, and `null` is none. */
@@ -77,8 +77,9 @@ export function importKey(
   const added = usedOf((measure) =>
     key.used[measure] === after.importedUse?.[measure] ? 0 : Math.max(0, key.used[measure] - counted[measure]),
   );
-  const given = Object.entries(key.used).filter(([measure, amount]) => measure !== "tokens" && amount > 0);
-  const importedUse = given.length > 0 ? { ...after.importedUse, ...Object.fromEntries(given) } : after.importedUse;
+  const given = IMPORTED_MEASURES.filter((measure) => MEASURES[measure].hasOverage && key.used[measure] > 0);
+  const importedUse =
+    given.length > 0 ? { ...after.importedUse, ...recordOf(given, (measure) => key.used[measure]) } : after.importedUse;
   return { ...untouched, after: { ...after, importedUse }, added };
 }
 

@@ -1,7 +1,7 @@
 import { amountOf, type Charge } from "./charge.ts";
 import type { DayUsage } from "./day-usage.ts";
 import { SUMMED, type Summed } from "./figures.ts";
-import { MEASURES } from "./measures.ts";
+import { MEASURES, recordOf } from "./measures.ts";
 import { sharesOf } from "./usage-shares.ts";
 
 /** What a key has been charged for one organization, less what was given back. */
@@ -15,7 +15,7 @@ export function netUseOver(days: readonly DayUsage[], presentOrg: string): NetUs
   const byOrg = Map.groupBy(days.flatMap(sharesOf).reverse(), ({ org = presentOrg }) => org);
   return [...byOrg].map(([org, shares]) => {
     const sumOf = (measure: Summed): number => shares.reduce((sum, day) => sum + chargedOn(day, measure), 0);
-    return { org, used: Object.fromEntries(SUMMED.map((measure) => [measure, sumOf(measure)])) };
+    return { org, used: recordOf(SUMMED, sumOf) };
   });
 }
 

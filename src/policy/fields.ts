@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import * as z from "zod/mini";
 import { MODES } from "../core/controls.ts";
-import { MEASURE_NAMES, MEASURES, type Measure } from "../core/measures.ts";
+import { MEASURES, type Measure } from "../core/measures.ts";
 import { thousands } from "../core/text.ts";
 
 /** Field types that the policy and the admin API share. Each error message reads on from the field's path. */
@@ -28,13 +28,12 @@ export function matching(pattern: RegExp, expectation: string): z.ZodMiniString<
 }
 
 /** An amount of a measure, as it is stated. */
-export function measuredAmount(measure: Measure): z.ZodMiniType<number, number> {
+export function measuredAmount(measure: Measure, isSigned: boolean = false): z.ZodMiniType<number, number> {
   const { notation, most, words } = MEASURES[measure];
-  return notation.decimals > 0 ? decimal(0, most, `a number of ${words.label.toLowerCase()}`) : wholeNumber(0, most);
-}
-
-export function byMeasure<Value>(valueFor: (measure: Measure) => Value): Record<Measure, Value> {
-  return Object.fromEntries(MEASURE_NAMES.map((measure) => [measure, valueFor(measure)])) as Record<Measure, Value>;
+  const least = isSigned ? -most : 0;
+  return notation.decimals > 0
+    ? decimal(least, most, `a number of ${words.label.toLowerCase()}`)
+    : wholeNumber(least, most);
 }
 
 export const burst = wholeNumber(1, 1_000_000_000);

@@ -1,12 +1,21 @@
 import type { Amounts } from "../core/amounts.ts";
 import { DEFAULT_RESET_DAY } from "../core/cycle.ts";
-import { BUDGET, countsRunning, HOURLY, isMetered, isQuota, isRouted, type Limit, named } from "../core/limit.ts";
+import {
+  BUDGET,
+  countsRunning,
+  HOURLY,
+  isDaily,
+  isMetered,
+  isQuota,
+  isRouted,
+  type Limit,
+  named,
+} from "../core/limit.ts";
 import { countedAmount } from "../core/limit-text.ts";
 import { MEASURE_NAMES, MEASURES, type Measure } from "../core/measures.ts";
 import { allowanceOf, canHaveOverage, isOverage, type OverageAmount, type QuotaAmount } from "../core/overage.ts";
 import type { Rules } from "../core/terms.ts";
 import { thousands } from "../core/text.ts";
-import { windowNamed } from "../core/windows.ts";
 import { check, type Fault } from "./faults.ts";
 import { measuredAmount } from "./fields.ts";
 import type { Routes } from "./routes.ts";
@@ -18,6 +27,11 @@ const MOST_QUOTAS = 32;
 
 export const NEEDS_METERED_ROUTES =
   'needs a metered route; list them in `budget`, as in budget: { tokens: null, routes: ["POST /v1/chat/completions"] }';
+
+const NEEDS = {
+  prices: 'needs prices; add prices: { list: listPrices }, from "headgate/prices"',
+  units: "needs a cost for routes; add units: { default: { each: 1 } }",
+};
 
 type StatedAmounts = Readonly<Record<string, QuotaAmount>>;
 
@@ -61,7 +75,7 @@ export function compileLimits({ hourly, budget, quotas, mode }: Settings, routes
       mode: quota.mode ?? mode,
       ...(quota.cacheReads === false && { omitsCacheReads: true }),
       ...(quota.routes && isPartial(name, measure, routes) && { isPartial: true }),
-      alertPercents: windowNamed(quota.every)?.kind === "daily" ? quota.alertPercents : [],
+      alertPercents: isDaily({ window: quota.every }) ? quota.alertPercents : [],
     });
   }
   return limits;
@@ -125,7 +139,8 @@ function* overageFaults(
 }
 
 /** What keeps a quota of the policy from working. */
-export function* quotaSettingFaults({ quotas, prices, units }: Settings, routes: Routes): Generator<Fault> {
+export function* quotaSettingFaults(settings: Settings, routes: Routes): Generator<Fault> {
+  const { quotas } = settings;
   if (Object.keys(quotas).length > MOST_QUOTAS) yield { field: "quotas", message: `must have at most ${MOST_QUOTAS}` };
   for (const [name, quota] of Object.entries(quotas)) {
     const field = `quotas.${name}`;
@@ -146,15 +161,8 @@ export function* quotaSettingFaults({ quotas, prices, units }: Settings, routes:
     if (!MEASURES[measure].hasCacheReads && quota.cacheReads !== undefined) {
       yield { field: `${field}.cacheReads`, message: "applies only to a quota of tokens; remove it" };
     }
-    if (MEASURES[measure].needs === "prices" && !prices) {
-      yield {
-        field: `${field}.${measure}`,
-        message: 'needs prices; add prices: { list: listPrices }, from "headgate/prices"',
-      };
-    }
-    if (MEASURES[measure].needs === "units" && !units) {
-      yield { field: `${field}.${measure}`, message: "needs a cost for routes; add units: { default: { each: 1 } }" };
-    }
+    const { needs } = MEASURES[measure];
+    if (needs && needs !== "budget" && !settings[needs]) yield { field: `${field}.${measure}`, message: NEEDS[needs] };
     const amount = quota[measure];
     if (isOverage(amount))
       yield* overageFaults({ scope: quota.per, measure, window: quota.every }, amount, `${field}.${measure}`);

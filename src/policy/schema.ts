@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import * as z from "zod/mini";
 import { SCOPES } from "../core/limit.ts";
+import { MEASURE_NAMES, recordOf } from "../core/measures.ts";
 import { DEFAULT_RECEIPT_DAYS } from "../core/receipt.ts";
 import { USAGE_DAYS } from "../core/retention.ts";
 import { thousands } from "../core/text.ts";
@@ -8,7 +9,6 @@ import { LLM_APIS } from "../metering/apis/list.ts";
 import {
   addressRange,
   burst,
-  byMeasure,
   hourlyLimit,
   matching,
   measuredAmount,
@@ -168,7 +168,7 @@ const unitKind = z.strictObject({
 const quota = z.strictObject({
   per: oneOf(SCOPES),
   /** Exactly one measure, such as `requests`. `null` is no limit, until a tier or an operator sets one. */
-  ...byMeasure((measure) => z.optional(z.nullable(orOverage(measuredAmount(measure))))),
+  ...recordOf(MEASURE_NAMES, (measure) => z.optional(z.nullable(orOverage(measuredAmount(measure))))),
   /** `never` is a prepaid balance. Calls at once have no window. */
   every: z.optional(oneOf(["minute", "hour", "day", "week", "month", "never"])),
   /** False leaves the tokens that were read from a cache out of a quota of tokens. */

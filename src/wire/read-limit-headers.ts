@@ -1,5 +1,5 @@
 import { parseList } from "structured-headers";
-import { MEASURE_NAMES, MEASURES } from "../core/measures.ts";
+import { isModelMeasure, MEASURE_NAMES, MEASURES, type Measure, type ModelMeasure } from "../core/measures.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import { BUCKET_HEADERS, budgetHeaderNames, HOURLY_HEADERS, RETRY_HEADERS } from "./limit-headers.ts";
 
@@ -15,7 +15,7 @@ export interface BucketReading {
 export interface QuotaReading {
   readonly name: string;
   /** `usage` is any other, such as tokens or money, of which a call takes an amount that is not known beforehand. */
-  readonly measure: "requests" | "concurrent" | "units" | "usage";
+  readonly measure: Exclude<Measure, ModelMeasure> | "usage";
   readonly isPerUser: boolean;
   readonly limit: number;
   readonly remaining: number;
@@ -48,10 +48,7 @@ type Member = ReadonlyMap<string, unknown>;
 
 const BUCKET_NAME = "default";
 const MEASURE_OF_UNIT = new Map<unknown, QuotaReading["measure"]>(
-  MEASURE_NAMES.map((name) => [
-    MEASURES[name].headerUnit ?? name,
-    name === "requests" || name === "concurrent" || name === "units" ? name : "usage",
-  ]),
+  MEASURE_NAMES.map((name) => [MEASURES[name].headerUnit ?? name, isModelMeasure(name) ? "usage" : name]),
 );
 const BUDGET_USED_HEADER = new RegExp(`^${budgetHeaderNames("(.+)").used}$`, "i");
 const UNITS_HEADER = new RegExp(`^${budgetHeaderNames(".+").units}$`, "i");

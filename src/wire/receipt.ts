@@ -1,19 +1,20 @@
 import * as z from "zod/mini";
-import { amountOf, type Charge, isModelLine, unitsOf } from "../core/charge.ts";
-import type { Measure } from "../core/measures.ts";
+import { amountOf, type Charge, type Count, isCount, isModelLine, type ModelLine, unitsOf } from "../core/charge.ts";
+import { CALL_MEASURES, MODEL_MEASURES, RECEIPTED, type Summed } from "../core/figures.ts";
+import { statedAmount } from "../core/limit-text.ts";
+import { MEASURES, recordOf } from "../core/measures.ts";
 import { toUsd } from "../core/money.ts";
 import { BASES, basisOf, ESTIMATE_REASONS, type Receipt, refundedMicroUsd } from "../core/receipt.ts";
 import { isoTime } from "../core/time.ts";
 
-export interface ChargeTotals {
-  readonly tokens: number;
-  readonly usd: number;
-  /** Missing if it has none. */
-  readonly units?: number;
-  readonly requests?: number;
-}
+/** A count, such as units, is missing if it has none. */
+export type ChargeTotals = Readonly<Record<Exclude<Summed, Count>, number> & Partial<Record<Count, number>>>;
+
+const COUNTS = RECEIPTED.filter(isCount);
+const REFUNDED_COUNTS = COUNTS.map((measure) => MEASURES[measure].refundedField);
 
 const [count, text] = [z.number(), z.string()];
+const ifAny = z.optional(count).check(z.describe("Missing if the call was charged none"));
 
 /** A receipt as the admin API and the queue give it. Dollars are decimal numbers, exact to six places. */
 export const receiptResource = z.object({
@@ -30,12 +31,12 @@ export const receiptResource = z.object({
   reason: z.optional(z.enum(ESTIMATE_REASONS)).check(z.describe("Why it is estimated")),
   tokens: count,
   usd: count,
-  units: z.optional(count).check(z.describe("Missing if it has none, as are unitsBy and refundedUnits")),
+  ...recordOf(COUNTS, () => ifAny),
   unitsBy: z.optional(z.record(text, count)).check(z.describe("By the name of their kind")),
   costUsd: count.check(z.describe("Before the markup. It is not for customers")),
   refundedUsd: count,
   refundedTokens: count,
-  refundedUnits: z.optional(count),
+  ...recordOf(REFUNDED_COUNTS, () => ifAny),
   lines: z.array(
     z.object({
       model: text,
@@ -44,7 +45,7 @@ export const receiptResource = z.object({
       cacheWriteTokens: count,
       outputTokens: count,
       usd: count,
-    }),
+    } satisfies Record<Exclude<keyof ModelLine, "microUsd"> | "usd", unknown>),
   ),
   refunds: z.array(z.object({ at: text, usd: count, note: z.nullable(text) })),
 });
@@ -69,16 +70,19 @@ export type BillingEvent = Movement &
     | { readonly type: "adjustment"; readonly keyId: string; readonly org: string; readonly reference: string }
   );
 
-export function totalsOf(charge: Charge): ChargeTotals {
-  const of = (measure: Measure): number => amountOf(charge, { measure });
-  const [units, requests] = [of("units"), of("requests")];
-  return { tokens: of("tokens"), usd: toUsd(of("usd")), ...(units && { units }), ...(requests && { requests }) };
+export function chargeTotals(charge: Charge): ChargeTotals {
+  const of = (measure: Summed): number => statedAmount(measure, amountOf(charge, { measure }));
+  const shown = [...MODEL_MEASURES, ...CALL_MEASURES].filter((measure) => !isCount(measure) || of(measure) !== 0);
+  return recordOf(shown, of);
 }
 
 export function statedReceipt(keyId: string, receipt: Receipt): StatedReceipt {
   const { id, org = keyId, user = null, route, status = null, durationMs, providerRequestId = null, refunds } = receipt;
-  const totals = totalsOf(receipt);
+  const totals = chargeTotals(receipt);
   const isRefunded = refunds.some(({ isLast }) => isLast);
+  const refundedCounts = COUNTS.filter((measure) => totals[measure]).map(
+    (measure) => [MEASURES[measure].refundedField, isRefunded ? totals[measure] : 0] as const,
+  );
   return {
     id,
     at: isoTime(receipt.atMs),
@@ -95,7 +99,8 @@ export function statedReceipt(keyId: string, receipt: Receipt): StatedReceipt {
     costUsd: toUsd(receipt.costMicroUsd),
     refundedUsd: toUsd(refundedMicroUsd(receipt)),
     refundedTokens: isRefunded ? totals.tokens : 0,
-    ...(totals.units && { refundedUnits: isRefunded ? totals.units : 0, unitsBy: unitsOf(receipt) }),
+    ...Object.fromEntries(refundedCounts),
+    ...(totals.units && { unitsBy: unitsOf(receipt) }),
     lines: receipt.lines.filter(isModelLine).map(({ microUsd, ...counts }) => ({ ...counts, usd: toUsd(microUsd) })),
     refunds: refunds.map(({ atMs, microUsd, note = null }) => ({ at: isoTime(atMs), usd: toUsd(microUsd), note })),
   };

@@ -1,5 +1,7 @@
 import type { ImportRow } from "../../admin/requests.ts";
+import { USED_FIELDS } from "../../core/key-import.ts";
 import { named } from "../../core/limit.ts";
+import { recordOf } from "../../core/measures.ts";
 import { bareName } from "../../core/text.ts";
 import type { DecimalMark } from "../../core/typed-count.ts";
 import { listsAt } from "../../policy/setting-table.ts";
@@ -43,9 +45,7 @@ const READERS: { readonly [Name in Field]?: (cell: string, conventions: Conventi
   tier: (cell) => cell,
   mode: bareName,
   hourlyLimit: readNumber,
-  usedTokens: readNumber,
-  usedUnits: readNumber,
-  usedRequests: readNumber,
+  ...recordOf(USED_FIELDS, () => readNumber),
   tokenBudget: (cell, { decimalMark }) => readBudget(cell, decimalMark),
   expiresAt: readExpiry,
   status: readStatus,

@@ -1,6 +1,10 @@
+import { IMPORTED_MEASURES } from "../../core/key-import.ts";
+import { MEASURES } from "../../core/measures.ts";
 import { bareName } from "../../core/text.ts";
 import { listsAt, type ValuesAt } from "../../policy/setting-table.ts";
 import { CliError } from "../cli-error.ts";
+
+const USED = IMPORTED_MEASURES.map((measure) => MEASURES[measure].imported);
 
 /** The headings that each field goes by, without case, spaces or punctuation. */
 const HEADINGS = {
@@ -12,9 +16,7 @@ const HEADINGS = {
   tier: "tier plan planname",
   hourlyLimit: "hourlylimit hourly limitperhour requestsperhour requestshour ratelimitperhour hourlyratelimit",
   tokenBudget: "tokenbudget budget monthlybudget monthlytokenbudget tokenlimit tokenspermonth",
-  usedTokens: "usedtokens tokensused used usage tokenusage",
-  usedUnits: "usedunits unitsused unitusage",
-  usedRequests: "usedrequests requestsused requestusage usedcalls callsused",
+  ...Object.fromEntries(USED.map(({ field, headings }) => [field, headings])),
   expiresAt:
     "expiresat expires expireson expiry expirydate expiration expirationdate validuntil expiresutc expiresatutc",
   mode: "mode",
@@ -23,7 +25,7 @@ const HEADINGS = {
   ...Object.fromEntries(listsAt("importRow").map(({ name, headings = name }) => [name, headings])),
 };
 
-export type Field = keyof typeof HEADINGS | keyof ValuesAt<"importRow">;
+export type Field = keyof typeof HEADINGS | (typeof USED)[number]["field"] | keyof ValuesAt<"importRow">;
 
 export const FIELDS = Object.keys(HEADINGS) as Field[];
 

@@ -1,5 +1,6 @@
 import type { ImportStatus } from "../../admin/resources.ts";
-import { USED_FIELDS } from "../../core/key-import.ts";
+import { IMPORTED_MEASURES } from "../../core/key-import.ts";
+import { MEASURES } from "../../core/measures.ts";
 import { thousands } from "../../core/text.ts";
 import { describeFault, type Fault } from "../../policy/faults.ts";
 import { listsAt } from "../../policy/setting-table.ts";
@@ -56,10 +57,10 @@ function describeChanges({ tier, expiresAt, lists = {}, ...used }: NonNullable<R
   const phrases = [
     tier && `tier from ${tier.from ?? "none"} to ${tier.to ?? "none"}`,
     expiresAt && `expiry from ${expiry(expiresAt.from)} to ${expiry(expiresAt.to)}`,
-    ...Object.entries(USED_FIELDS).map(
-      ([measure, field]) =>
-        used[field] && `used ${measure} from ${thousands(used[field].from)} to ${thousands(used[field].to)}`,
-    ),
+    ...IMPORTED_MEASURES.map((measure) => {
+      const change = used[MEASURES[measure].imported.field];
+      return change && `used ${measure} from ${thousands(change.from)} to ${thousands(change.to)}`;
+    }),
     ...listsAt("importRow").map(
       ({ name, write }) => lists[name] && `${name} from ${write(lists[name].from)} to ${write(lists[name].to)}`,
     ),

@@ -4,6 +4,7 @@ import { type Adjustment, adjustKey } from "../../admin/adjustments.ts";
 import { type Credit, creditKey } from "../../admin/balances.ts";
 import { adjustmentOutcome, creditOutcome } from "../../admin/outcomes.ts";
 import { SUMMED } from "../../core/figures.ts";
+import { MEASURES } from "../../core/measures.ts";
 import { amount } from "../input/amount.ts";
 import { count, type JsonOption, valueOption } from "../input/options.ts";
 import { report } from "../output/terminal.ts";
@@ -29,10 +30,12 @@ export function creditOptions(): Option[] {
 
 export function adjustOptions(): Option[] {
   return [
-    valueOption("--requests <count>", "requests to charge; below 0, as in -100, to refund", signed(count)),
-    valueOption("--units <units>", "units to charge; below 0, as in -500, to refund", signed(count)),
-    valueOption("--tokens <tokens>", "tokens to charge; below 0, as in -5k, to refund", signed(count)),
-    valueOption("--usd <dollars>", "dollars to charge; below 0, as in -0.25, to refund", signed(amount)),
+    ...SUMMED.map((measure) => {
+      const { words, notation } = MEASURES[measure];
+      const noun = words.unit || words.label.toLowerCase();
+      const help = `${noun} to charge; below 0, as in -${words.example}, to refund`;
+      return valueOption(`--${measure} <${noun}>`, help, signed(notation.decimals > 0 ? amount : count));
+    }),
     new Option("--quota <name>", 'the one limit that it reaches; "none" changes only the usage'),
     new Option("--org <org>", "for a key that has moved: the organization that it is for"),
     new Option("--note <text>", "why, for the audit log"),

@@ -3,6 +3,8 @@ import type { DayResource } from "../../admin/usage-resources.ts";
 import { itemIn, kindRows, modelRows } from "../../admin/usage-views.ts";
 import { ADJUSTMENTS, REFUNDS } from "../../core/charge.ts";
 import { sumOfCounts } from "../../core/day-usage.ts";
+import { RECEIPTED } from "../../core/figures.ts";
+import { recordOf } from "../../core/measures.ts";
 import { snakeCase } from "../../core/text.ts";
 import { totalTokens } from "../../core/usage.ts";
 import type { StatedReceipt } from "../../wire/receipt.ts";
@@ -20,12 +22,12 @@ interface Statement {
   readonly days?: readonly DayResource[];
 }
 
+/** Scripts read these by their place, so a new measure comes after them all. */
 const FIELDS = [
   ...["type", "at", "receipt", "keyId", "org", "user", "route", "status", "basis", "reason", "model"],
   ...["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "tokens", "usd", "note", "kind", "units"],
 ];
-export const SUMS = ["usd", "tokens", "units"] as const;
-export const NOTHING = { usd: 0, tokens: 0, units: 0 };
+export const NOTHING = recordOf(RECEIPTED, () => 0);
 
 type Sums = typeof NOTHING;
 
@@ -33,15 +35,15 @@ export async function* receiptCsv(
   pages: AsyncIterable<readonly StatedReceipt[]>,
   { period, model, withCost, days }: Statement,
 ): AsyncIterable<string[]> {
-  const fields = withCost ? [...FIELDS, "costUsd"] : FIELDS;
+  const fields = [...new Set([...FIELDS, ...(withCost ? ["costUsd"] : []), ...RECEIPTED])];
   let [total, refunded, hasHeadings] = [NOTHING, NOTHING, false];
   let otherUnitsBy = Object.fromEntries(kindRows(days ?? []).map(({ kind, units }) => [kind, units]));
   function linesOf(rows: readonly UsageRow[]): string[] {
     const cells = rows.map((row) => fields.map((field) => row[field]));
     const lines = csv(fields.map(snakeCase), cells).slice(hasHeadings ? 1 : 0);
     hasHeadings = true;
-    total = sumOf([total, ...rows], SUMS);
-    refunded = sumOf([refunded, ...rows.filter(({ type }) => type === "refund")], SUMS);
+    total = sumOf([total, ...rows], RECEIPTED);
+    refunded = sumOf([refunded, ...rows.filter(({ type }) => type === "refund")], RECEIPTED);
     return lines;
   }
 
@@ -52,8 +54,8 @@ export async function* receiptCsv(
   }
   yield linesOf(days ? rowsWithoutReceipt(days, refunded, otherUnitsBy) : []);
 
-  const reported = days ? sumOf(days, SUMS) : total;
-  if (SUMS.some((sum) => reported[sum] !== total[sum]))
+  const reported = days ? sumOf(days, RECEIPTED) : total;
+  if (RECEIPTED.some((sum) => reported[sum] !== total[sum]))
     remark(
       `These rows come to ${chargeText(total)}, and the usage report to ${chargeText(reported)}. Some receipts are no longer kept, or calls ended while this ran.`,
     );
@@ -67,8 +69,8 @@ function rowsOf(receipt: StatedReceipt, period: Period): UsageRow[] {
     ...Object.entries(unitsBy).map(([kind, units]) => ({ ...NOTHING, kind, units })),
   ];
   const refundRows = refunds.map(({ at, usd, note }, index) => {
-    const { tokens, units } = index === refunds.length - 1 ? refundedOf(receipt) : NOTHING;
-    return { ...call, type: "refund", at, ...negated({ usd, tokens, units }), note };
+    const rest = index === refunds.length - 1 ? refundedOf(receipt) : NOTHING;
+    return { ...call, type: "refund", at, ...negated({ ...rest, usd }), note };
   });
   return [
     // A receipt has one cost for all of its lines.
@@ -92,19 +94,19 @@ function rowsWithoutReceipt(
   const lineOf = (name: string, of: readonly DayResource[]): Sums =>
     sumOf(
       [...modelRows(of), ...kindRows(of)].filter((row) => itemIn(row) === name),
-      SUMS,
+      RECEIPTED,
     );
   const otherUnits = Object.entries(otherUnitsBy)
     .filter(([kind]) => kind !== ADJUSTMENTS && kind !== REFUNDS)
     .map(([kind, units]) => ({ ...NOTHING, type: "calls", kind, units, note: "Without a receipt" }));
-  const earlier = sumOf([lineOf(REFUNDS, days), negated(listedRefunds)], SUMS);
+  const earlier = sumOf([lineOf(REFUNDS, days), negated(listedRefunds)], RECEIPTED);
   return [
     ...days.map((day) => ({ type: "adjustment", at: day.date, ...lineOf(ADJUSTMENTS, [day]) })),
     { type: "refund", ...earlier, note: "Of calls before this period" },
     ...otherUnits,
-  ].filter((row) => SUMS.some((sum) => row[sum] !== 0));
+  ].filter((row) => RECEIPTED.some((sum) => row[sum] !== 0));
 }
 
-function negated({ usd, tokens, units }: Sums): Sums {
-  return { usd: -usd, tokens: -tokens, units: -units };
+function negated(sums: Sums): Sums {
+  return recordOf(RECEIPTED, (measure) => -sums[measure]);
 }

@@ -4,6 +4,7 @@ import { orgNotFound } from "../../admin/problems.ts";
 import { listKeyReceipts, listOrgReceipts, MOST_RECEIPTS_A_PAGE } from "../../admin/receipt-lists.ts";
 import { chargeText, kindsText, refundedOf, usdText } from "../../admin/trace-text.ts";
 import { showOrgUsage, showUsage } from "../../admin/usage.ts";
+import { RECEIPTED } from "../../core/figures.ts";
 import { BASES, type Basis } from "../../core/receipt.ts";
 import { counted } from "../../core/text.ts";
 import type { StatedReceipt } from "../../wire/receipt.ts";
@@ -15,7 +16,7 @@ import { type Cell, table } from "../output/table.ts";
 import { inert, printEach } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { type PeriodOptions, periodOf, periodOptions } from "./period-options.ts";
-import { NOTHING, receiptCsv, SUMS } from "./receipt-csv.ts";
+import { NOTHING, receiptCsv } from "./receipt-csv.ts";
 import { type Period, sumOf } from "./usage-table.ts";
 
 interface ListOptions extends JsonOption, PeriodOptions {
@@ -98,7 +99,7 @@ async function* textLines(pages: Pages, { from, to }: Period): AsyncIterable<str
   let [count, total] = [0, NOTHING];
   for await (const page of pages) {
     count += page.length;
-    total = sumOf([total, ...page], SUMS);
+    total = sumOf([total, ...page], RECEIPTED);
     yield [...tableOf(page), ""];
   }
   const sum = count > 0 ? `: ${chargeText(total)} before refunds` : "";

@@ -8,10 +8,10 @@ export type Period = { readonly from: string; readonly to: string };
 export type UsageRow = Readonly<Record<string, Cell>>;
 
 /** Scripts read these by their place, so a new figure comes last. */
-export const FIGURE_COLUMNS = [
-  ...new Set<Figure>(["requests", "tokens", "refusals", "observed", "usd", ...FIGURE_NAMES]),
+export const DAY_COLUMNS = [
+  ...new Set(["requests", "tokens", "refusals", "observed", "usd", "units", "freeRequests", ...FIGURE_NAMES] as const),
 ];
-export const DAY_COLUMNS = [...FIGURE_COLUMNS, "freeRequests"] as const;
+export const FIGURE_COLUMNS = DAY_COLUMNS.filter((field) => field !== "freeRequests");
 
 /** CSV ends with the last column that was used, so that each keeps its place. */
 export function columnsUsed(rows: readonly UsageRow[], atLeastTo: Figure): string[] {

@@ -3,6 +3,7 @@ import { collectUsage, showOrgUsage } from "../../admin/usage.ts";
 import { rankUsage } from "../../admin/usage-ranking.ts";
 import { type DayResource, type Grouping, modelRow, type UsageRanking } from "../../admin/usage-resources.ts";
 import { ITEM_ROWS } from "../../admin/usage-views.ts";
+import { RECEIPTED } from "../../core/figures.ts";
 import { LATE_CHARGES_MS } from "../../core/retention.ts";
 import { counted } from "../../core/text.ts";
 import { DAY_MS } from "../../core/time.ts";
@@ -31,10 +32,7 @@ export async function showTotals(by: Grouping, period: Period, options: TotalsOp
       : await allRows(by, period);
   const rows = found
     .filter((row) => org === undefined || (row.org ?? org) === org)
-    .sort(
-      (a, b) =>
-        Number(b.usd) - Number(a.usd) || Number(b.tokens) - Number(a.tokens) || Number(b.units) - Number(a.units),
-    );
+    .sort((a, b) => RECEIPTED.map((measure) => Number(b[measure]) - Number(a[measure])).find(Boolean) ?? 0);
   const figures = COLUMNS[by];
   const total = sumOf(rows, figures);
 

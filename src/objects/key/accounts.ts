@@ -17,7 +17,7 @@ import {
   reversalOf,
 } from "../../core/receipt.ts";
 import { isoTime } from "../../core/time.ts";
-import { type BillingEvent, type Movement, statedReceipt, totalsOf } from "../../wire/receipt.ts";
+import { type BillingEvent, chargeTotals, type Movement, statedReceipt } from "../../wire/receipt.ts";
 import type { Bindings } from "../bindings.ts";
 import { momentOf } from "../ledger/books.ts";
 import type { Hold } from "../ledger/holds.ts";
@@ -247,7 +247,7 @@ function postingsOf({ org, bearers }: Receipt, postingTo: (bearer: Bearer) => Po
 function movement(eventId: string, change: Charge, atMs: number, { tier, isPrepaid }: PaymentPlan): Movement {
   return {
     eventId,
-    change: { at: isoTime(atMs), ...totalsOf(change) },
+    change: { at: isoTime(atMs), ...chargeTotals(change) },
     tier: tier ?? null,
     isPrepaid: isPrepaid ?? false,
   };

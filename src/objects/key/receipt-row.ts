@@ -4,15 +4,16 @@ import type { Receipt } from "../../core/receipt.ts";
 
 /** A row of over 1,000 bytes takes a whole page of the database, so what repeats in a receipt is stored without names. */
 
-const LINE = [
-  "model",
-  "inputTokens",
-  "cacheReadTokens",
-  "cacheWriteTokens",
-  "outputTokens",
-  "microUsd",
-  "units",
-] as const satisfies (keyof ChargeLine)[];
+/** The place of each member in a stored line. A new one goes last. */
+const LINE = Object.keys({
+  model: 0,
+  inputTokens: 1,
+  cacheReadTokens: 2,
+  cacheWriteTokens: 3,
+  outputTokens: 4,
+  microUsd: 5,
+  units: 6,
+} satisfies Record<Exclude<keyof ChargeLine, "requests">, number>);
 
 const COUNTER = [
   "name",

@@ -1,9 +1,10 @@
-import { type Charge, flatCharge, NO_CHARGE, UNNAMED_MODEL } from "../../core/charge.ts";
+import { type Charge, NO_CHARGE, UNNAMED_MODEL } from "../../core/charge.ts";
 import { type Cycle, dayOf } from "../../core/cycle.ts";
 import { type Lease, Leases } from "../../core/leases.ts";
 import { BARE_BUDGET, counterOf, type Held, type Limit, NOTHING_HELD, sumOfHeld } from "../../core/limit.ts";
 import { heldBy, type Share } from "../../core/shares.ts";
 import { DAY_MS } from "../../core/time.ts";
+import { NO_TOKENS } from "../../core/usage.ts";
 import type { Store } from "../store.ts";
 import { StoredMap } from "../stored-map.ts";
 
@@ -128,5 +129,6 @@ function adopted(lease: Lease<Hold | FirstHold>): Lease<Hold> {
   if (lease.state === "ended" || "shares" in lease.value) return lease as Lease<Hold>;
   const { tokens, day } = lease.value;
   const shares = [{ limit: BARE_BUDGET, amount: tokens, isShort: false }];
-  return { ...lease, value: { atMs: day * DAY_MS, shares, ifLapsed: flatCharge(UNNAMED_MODEL, tokens, 0, true) } };
+  const lines = [{ ...NO_TOKENS, model: UNNAMED_MODEL, outputTokens: tokens, microUsd: 0 }];
+  return { ...lease, value: { atMs: day * DAY_MS, shares, ifLapsed: { lines, isEstimated: true } } };
 }
