@@ -19,7 +19,7 @@ it.each([
   [{ units, quotas: quota({ units: 1.5 }) }, "quotas.q.units must be a whole number from 0"],
   [
     { units, quotas: quota({ units: { ...PLAN, limit: 5 } }) },
-    "quotas.q.units.limit must be at least what is included",
+    "quotas.q.units.limit must be at least the 10 that are included, or null for none",
   ],
   [{ units, quotas: quota({ units: { ...PLAN, price: 1 } }) }, "quotas.q.units.price is not a known field"],
   [{ quotas: quota({ requests: PLAN, every: "day" }) }, "only a monthly quota of requests or units"],
