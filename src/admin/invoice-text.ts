@@ -12,7 +12,7 @@ export function statusText({ isOpen, isExact }: Invoice): string {
 }
 
 /** As `free, then pro from 2027-01-12`. */
-export function planText({ tiers }: Invoice): string {
+export function tiersText({ tiers }: Invoice): string {
   return tiers
     .map(({ tier, from }, index) => `${tier ?? "no tier"}${index > 0 ? ` from ${from}` : ""}`)
     .join(", then ");

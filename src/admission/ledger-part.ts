@@ -20,12 +20,12 @@ import { momentOf } from "../objects/ledger/books.ts";
 import type {
   Ending,
   Posting,
+  RequestUsage,
   Reservation,
   ReservationAnswer,
   Resize,
   ResizeAnswer,
   Settlement,
-  Use,
 } from "../objects/ledger/messages.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { asFailure, ObjectFailure } from "../rpc/failure.ts";
@@ -40,7 +40,9 @@ import type { LedgerNeed } from "./needs.ts";
 import { newLease, type Services } from "./services.ts";
 import { controlOf, type LedgerVerdict, type Part } from "./verdict.ts";
 
-export interface LedgerQuestion extends Use, Pick<Reservation, "estimate" | "isRepeat" | "isTrial" | "waitId"> {
+export interface LedgerQuestion
+  extends RequestUsage,
+    Pick<Reservation, "estimate" | "isRepeat" | "isTrial" | "waitId"> {
   /** Take it under these limits even if the caller's records have changed again. */
   readonly isLastAttempt: boolean;
   readonly call: Call | undefined;

@@ -2,6 +2,7 @@ import { type DayUsage, sumOfCounts } from "./day-usage.ts";
 import { counterOf, type Limit } from "./limit.ts";
 import type { Measure } from "./measures.ts";
 import { toMicroUsd } from "./money.ts";
+import { chargedOn } from "./net-use.ts";
 import { overageItemIn } from "./overage.ts";
 import { totalTokens } from "./usage.ts";
 import { modelsOf } from "./usage-sums.ts";
@@ -19,10 +20,9 @@ export interface InvoiceLine {
 
 /** What was used, and then the overage. `orgOverage` is that of the quotas per organization, which no key's day has. */
 export function invoiceLines(usage: DayUsage, orgOverage: DayUsage["overage"] = {}): InvoiceLine[] {
-  const requests = usage.requests - (usage.freeRequests ?? 0);
-  const units = Object.entries(usage.unitsBy ?? {}).map(
-    ([item, quantity]): InvoiceLine => ({ item, kind: "units", quantity, unit: "units", microUsd: 0 }),
-  );
+  const unpriced = (kind: "requests" | "units", quantities: Record<string, number> = {}): InvoiceLine[] =>
+    Object.entries(quantities).map(([item, quantity]) => ({ item, kind, quantity, unit: kind, microUsd: 0 }));
+  const requests = unpriced("requests", { requests: chargedOn(usage, "requests") });
   const models = modelsOf(usage).map(
     ({ model, microUsd, ...counts }): InvoiceLine => ({
       item: model,
@@ -38,14 +38,7 @@ export function invoiceLines(usage: DayUsage, orgOverage: DayUsage["overage"] = 
     const microUsd = Math.sign(quantity) * toMicroUsd(Math.abs(quantity) * usdEach);
     return { item: `${name} overage`, kind: "overage", quantity, unit: measure, usdEach, microUsd };
   });
-  const requestLine: InvoiceLine = {
-    item: "requests",
-    kind: "requests",
-    quantity: requests,
-    unit: "requests",
-    microUsd: 0,
-  };
-  return [[requestLine], units, models, overage]
+  return [requests, unpriced("units", usage.unitsBy), models, overage]
     .flatMap((lines) => lines.sort(inOrder))
     .filter(({ quantity, microUsd }) => quantity !== 0 || microUsd !== 0);
 }

@@ -10,7 +10,7 @@ import type { Incoming } from "../request/incoming.ts";
 import type { KeptLease } from "../rpc/kept-lease.ts";
 import { CallLedgers } from "./call-ledgers.ts";
 import { type CallEnding, whetherItRan } from "./ending.ts";
-import { type Billing, MeteredCall } from "./metered-call.ts";
+import { type CallBilling, MeteredCall } from "./metered-call.ts";
 import { Stated } from "./stated.ts";
 import { UnitsBill } from "./units-bill.ts";
 import { UnitsCall } from "./units-call.ts";
@@ -24,7 +24,7 @@ export interface SeenReply {
 /** All that an admitted request holds. However the request ends, `end` frees each of them. */
 export class Holdings {
   readonly metered: MeteredCall | undefined;
-  readonly #billing: Billing | undefined;
+  readonly #billing: CallBilling | undefined;
   /** Set for any call with a receipt. */
   readonly #billed: MeteredCall | UnitsCall | undefined;
   readonly #services: Services;
@@ -152,7 +152,7 @@ export class Holdings {
   }
 }
 
-function billingOf(incoming: Incoming, { call, ledgers, units }: Admitted): Billing | undefined {
+function billingOf(incoming: Incoming, { call, ledgers, units }: Admitted): CallBilling | undefined {
   if (!call) return undefined;
   const stated = new Stated();
   return {

@@ -25,7 +25,7 @@ import type { UnitsBill } from "./units-bill.ts";
 const SHORT_GRACE_MS = 2 * SECOND_MS;
 
 /** What any call with a receipt has, whatever it is charged for. */
-export interface Billing {
+export interface CallBilling {
   readonly call: Call;
   readonly ledgers: CallLedgers;
   readonly stated: Stated;
@@ -54,7 +54,7 @@ export class MeteredCall {
     services: Services,
     incoming: Incoming,
     admitted: Admitted,
-    billing: Billing,
+    billing: CallBilling,
     call: ModelCall,
     checksIds: boolean,
   ) {

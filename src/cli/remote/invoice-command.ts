@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Invoice, InvoiceList } from "../../admin/invoice-resources.ts";
-import { planText, statusText, sumOfUsd } from "../../admin/invoice-text.ts";
+import { statusText, sumOfUsd, tiersText } from "../../admin/invoice-text.ts";
 import { listInvoices, showInvoice } from "../../admin/invoices.ts";
 import { usdText } from "../../admin/trace-text.ts";
 import { priceText } from "../../core/limit-text.ts";
@@ -12,7 +12,7 @@ import { type Cell, facts, table } from "../output/table.ts";
 import { inert, progress, report } from "../output/terminal.ts";
 import { callAdmin } from "./admin-api.ts";
 import { gatherPages } from "./paging.ts";
-import { monthName } from "./period-options.ts";
+import { readMonth } from "./period-options.ts";
 
 const HEAD = ["org", "month", "from", "to", "tier", "isOpen", "isExact"] as const;
 const TOTALS = ["usd", "prepaidUsd", "owedUsd"] as const;
@@ -31,7 +31,7 @@ interface InvoiceOptions extends JsonOption {
 
 export function addInvoiceCommand(program: Command): void {
   subcommand(program, "invoice [org]", "what a customer owes for one cycle; of every customer unless one is named", [
-    valueOption("--month <YYYY-MM>", "the cycle that starts in this month (default: the running one)", monthName),
+    valueOption("--month <YYYY-MM>", "the cycle that starts in this month (default: the running one)", readMonth),
     new Option("--lines", "every customer's lines, and not only its totals"),
     csvOption(),
   ]).action(printInvoices);
@@ -76,7 +76,7 @@ function invoiceText(invoice: Invoice): string[] {
     ...facts([
       ["Organization", org],
       ["Cycle", `${from} to ${to} (${statusText(invoice)})`],
-      ["Plan", planText(invoice)],
+      ["Plan", tiersText(invoice)],
     ]),
     "",
     ...table(

@@ -26,12 +26,12 @@ export function periodOf({ month, from, to = dateOf(dayOf(Date.now())) }: Period
   throw new CliError(`--from must not be after ${period.to}.`, "usage");
 }
 
-export function monthName(text: string): string {
+export function readMonth(text: string): string {
   if (!MONTH_PATTERN.test(text)) throw new BadValue("must be a month, such as 2027-01");
   return text;
 }
 
 function month(text: string): Period {
-  const { startDay, endDay } = cycleAt(Date.parse(monthName(text)), 1);
+  const { startDay, endDay } = cycleAt(Date.parse(readMonth(text)), 1);
   return { from: dateOf(startDay), to: dateOf(endDay - 1) };
 }

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
 import type { Invoice } from "../../admin/invoice-resources.ts";
-import { planText } from "../../admin/invoice-text.ts";
+import { tiersText } from "../../admin/invoice-text.ts";
 import { listInvoices, showInvoice } from "../../admin/invoices.ts";
 import { usdText } from "../../admin/trace-text.ts";
 import { priceText } from "../../core/limit-text.ts";
@@ -43,7 +43,7 @@ export const invoicePage: PageRoute = {
           <Facts
             facts={{
               Cycle: cycleText(invoice),
-              Plan: planText(invoice),
+              Plan: tiersText(invoice),
               Total: usdText(invoice.usd),
               Prepaid: usdText(invoice.prepaidUsd),
               Owed: <b>{usdText(invoice.owedUsd)}</b>,

@@ -28,12 +28,12 @@ import type {
   Ending,
   LimitVerdict,
   Posting,
+  RequestUsage,
   Reservation,
   ReservationAnswer,
   Resize,
   ResizeAnswer,
   Transfer,
-  Use,
   Waiver,
 } from "./messages.ts";
 import { type LedgerOutlook, outlookOf } from "./outlook.ts";
@@ -280,7 +280,7 @@ export class Ledger {
     return this.outlook(limit, nowMs).standing;
   }
 
-  #countRequest(limits: readonly Limit[], { units, isFree }: Use, times: 1 | -1, moment: Moment): void {
+  #countRequest(limits: readonly Limit[], { units, isFree }: RequestUsage, times: 1 | -1, moment: Moment): void {
     const change = (usage: DayUsage): DayUsage =>
       withRequests(withUnits(usage, units, times), times, isFree ? times : 0);
     this.books.count(limits, (limit) => times * countedAtOnce(limit), moment, change);

@@ -12,14 +12,14 @@ import type { Moment } from "./books.ts";
 /** What a Worker and a ledger say to each other. */
 
 /** What a request adds to its key's usage. */
-export interface Use {
+export interface RequestUsage {
   readonly units?: Units;
   /** No customer pays for it. */
   readonly isFree?: boolean;
 }
 
 /** A request's claim on all the limits of one scope. */
-export interface Reservation extends Ask, Use {
+export interface Reservation extends Ask, RequestUsage {
   /** Made by the caller, so that it can end a reservation whose answer it never got. */
   readonly id: string;
   readonly limits: readonly Limit[];
@@ -81,7 +81,7 @@ export interface ResizeAnswer {
 }
 
 /** The end of a reservation. It is safe to send twice. */
-export interface Ending extends Use {
+export interface Ending extends RequestUsage {
   readonly id: string;
   readonly limits: readonly Limit[];
   readonly org?: string;
