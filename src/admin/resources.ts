@@ -34,7 +34,9 @@ const quotaReport = z.object({
   remaining: z.nullable(count),
   resetsAt: z.nullable(text),
   ...z.partial(overage).shape,
-  overage: z.optional(count).check(z.describe("How much of the use is past what is included")),
+  overage: z
+    .optional(count)
+    .check(z.describe("How much of the use is overage, each call by the plan that it was made under")),
   usedAtTopUp: z.optional(count).check(z.describe("What had been used of a balance when it was last topped up")),
   idleCredit: z
     .optional(count)

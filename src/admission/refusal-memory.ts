@@ -133,7 +133,7 @@ function judgedFor({ bucket, estimate }: Needs, ledgers: readonly LedgerNeed[], 
 /** Where the ledger did not say, the time by which all has left. */
 function freesAtMs({ departures, standing }: LedgerVerdict, amount: number): number {
   const departure = departures?.find(([leftAmount]) => leftAmount >= amount);
-  return departure?.[1] ?? countsUntilMs(standing.window, standing.resetDay, standing.atMs);
+  return departure?.[1] ?? countsUntilMs(standing, standing.atMs);
 }
 
 /** Others can only take from a limit, so one that refused does so again until its wait is over. */

@@ -1,5 +1,5 @@
 import type { Mode } from "./controls.ts";
-import { DEFAULT_RESET_DAY } from "./cycle.ts";
+import { type Cycle, DEFAULT_RESET_DAY } from "./cycle.ts";
 import { MEASURES, type Measure } from "./measures.ts";
 import type { Overage } from "./overage.ts";
 import { type WindowName, windowNamed } from "./windows.ts";
@@ -22,6 +22,8 @@ export interface Limit {
   readonly window: WindowName | undefined;
   /** The day of the month on which a `month` starts. */
   readonly resetDay: number;
+  /** Those that a change of that day has made irregular. */
+  readonly cycles?: readonly Cycle[];
   /** `null` is no limit. */
   readonly amount: number | null;
   readonly overage?: Overage;
@@ -40,10 +42,13 @@ export interface Limit {
 }
 
 /** As much of a limit as it takes to count against it. */
-export type Counter = Pick<Limit, "name" | "measure" | "window" | "resetDay" | "omitsCacheReads" | "overage">;
+export type Counter = Pick<
+  Limit,
+  "name" | "measure" | "window" | "resetDay" | "cycles" | "omitsCacheReads" | "overage"
+>;
 
-export function asCounter({ name, measure, window, resetDay, omitsCacheReads, overage }: Counter): Counter {
-  return { name, measure, window, resetDay, omitsCacheReads, overage };
+export function asCounter({ name, measure, window, resetDay, cycles, omitsCacheReads, overage }: Counter): Counter {
+  return { name, measure, window, resetDay, cycles, omitsCacheReads, overage };
 }
 
 /** What running calls have set aside of one limit. */

@@ -1,4 +1,5 @@
 import { changedOverrides, NO_OVERRIDES, type Overrides, type OverridesChange } from "./amounts.ts";
+import type { Cycle } from "./cycle.ts";
 
 /** What an operator has set for an organization, and what its keys have told it. */
 export interface OrgRecord extends Overrides {
@@ -7,6 +8,8 @@ export interface OrgRecord extends Overrides {
   /** The tiers that its keys have, each once. */
   readonly keyTiers?: readonly string[];
   readonly resetDay?: number;
+  /** The invoices' cycles from the last change of that day until it holds for them too. */
+  readonly cycles?: readonly Cycle[];
   /** Slots of its own, in place of its tier's and the policy's. */
   readonly streams?: number;
   readonly webhooks?: number;
@@ -19,7 +22,7 @@ export interface OrgRecord extends Overrides {
 
 export const BLANK_ORG: OrgRecord = { ...NO_OVERRIDES, revision: 0 };
 
-type OrgFields = Omit<OrgRecord, keyof Overrides | "keyTiers" | "revision" | "editedRevision">;
+type OrgFields = Omit<OrgRecord, keyof Overrides | "keyTiers" | "cycles" | "revision" | "editedRevision">;
 
 export interface OrgChange extends OverridesChange {
   /** `null` clears a field. */

@@ -60,6 +60,12 @@ export function billingCycle(history: PlanHistory, monthDay: number | undefined,
   return { startDay: startIn(month.startDay), endDay: startIn(month.endDay) };
 }
 
+/** The running cycle and the next. All later ones start and end on the latest reset day. */
+export function comingCycles(history: PlanHistory, today: number): Cycle[] {
+  const running = billingCycle(history, undefined, today);
+  return [running, billingCycle(history, undefined, running.endDay)];
+}
+
 /** The tier of a cycle's first day, and then each change. */
 export function tiersIn(history: PlanHistory, rules: Rules, { startDay, endDay }: Cycle): DatedTier[] {
   const plans = [

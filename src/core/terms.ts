@@ -1,6 +1,6 @@
 import { type Amounts, amountsAt, type Overrides } from "./amounts.ts";
 import type { Mode } from "./controls.ts";
-import { DEFAULT_RESET_DAY } from "./cycle.ts";
+import { DEFAULT_RESET_DAY, dayOf } from "./cycle.ts";
 import { BUDGET, HOURLY, type Limit } from "./limit.ts";
 import type { OrgRecord } from "./org-record.ts";
 import { allowanceOf, type QuotaAmount } from "./overage.ts";
@@ -54,14 +54,18 @@ export function termsAt(rules: Rules, key: KeySettings, org: OrgRecord, nowMs: n
   const levels = [ofKey, ofOrg, ofTier(tier)];
   const mode = firstSet(levels, (amounts) => amounts.mode);
   const resetDay = org.resetDay ?? DEFAULT_RESET_DAY;
+  const cycles = org.cycles?.some(({ endDay }) => endDay > dayOf(nowMs)) ? org.cycles : undefined;
 
   const limits = rules.limits.map((limit) => {
     const amount = firstSet(isShared(limit) ? [ofOrg, ofTier(orgTier)] : levels, (amounts) =>
       amountIn(amounts, limit.name),
     );
+    const allowance = amount === undefined ? limit : allowanceOf(amount);
     return {
       ...limit,
-      ...(amount !== undefined && allowanceOf(amount)),
+      ...allowance,
+      // Counted again from a new reset day, one invoice's calls would use up what the next one includes.
+      ...(allowance.overage && cycles && { cycles }),
       mode: mode ?? limit.mode,
       resetDay: limit.scope === "address" ? DEFAULT_RESET_DAY : resetDay,
     };

@@ -43,19 +43,30 @@ export function slides(name: WindowName | undefined): boolean {
   return window?.kind === "recent" && window.slides;
 }
 
+/** As much of a limit as says when it counts. */
+interface Timed {
+  readonly window: WindowName | undefined;
+  readonly resetDay: number;
+  readonly cycles?: readonly Cycle[];
+}
+
+/** Missing unless the limit goes by whole days. */
+export function cycleOf({ window: name, resetDay, cycles }: Timed, atMs: number): Cycle | undefined {
+  const [window, day] = [windowNamed(name), dayOf(atMs)];
+  if (window?.kind !== "daily") return undefined;
+  return cycles?.find(({ startDay, endDay }) => day >= startDay && day < endDay) ?? window.cycleAt(atMs, resetDay);
+}
+
 /** When what is counted now stops counting. */
-export function countsUntilMs(name: WindowName | undefined, resetDay: number, nowMs: number): number {
-  const window = windowNamed(name);
-  if (!window) return nowMs;
-  return window.kind === "recent" ? window.leavesAtMs(nowMs) : window.cycleAt(nowMs, resetDay).endDay * DAY_MS;
+export function countsUntilMs(limit: Timed, nowMs: number): number {
+  const [window, cycle] = [windowNamed(limit.window), cycleOf(limit, nowMs)];
+  if (cycle) return cycle.endDay * DAY_MS;
+  return window?.kind === "recent" ? window.leavesAtMs(nowMs) : nowMs;
 }
 
 /** How long what is counted now under these limits needs keeping. */
-export function keepMsFor(
-  limits: readonly { window: WindowName | undefined; resetDay: number }[],
-  nowMs: number,
-): number {
-  const spansMs = limits.map(({ window, resetDay }) => countsUntilMs(window, resetDay, nowMs) - nowMs);
+export function keepMsFor(limits: readonly Timed[], nowMs: number): number {
+  const spansMs = limits.map((limit) => countsUntilMs(limit, nowMs) - nowMs);
   return Math.min(Math.max(...spansMs), USAGE_DAYS * DAY_MS);
 }
 

@@ -144,5 +144,5 @@ export class LeadFeed implements Debt {
 /** By then, all that the limit counts now has left it. */
 function easesByMs(standing: Standing): number {
   if (isPrepaid(standing)) return Number.MAX_SAFE_INTEGER;
-  return (Math.floor(countsUntilMs(standing.window, standing.resetDay, standing.atMs) / STEP_MS) + 1) * STEP_MS;
+  return (Math.floor(countsUntilMs(standing, standing.atMs) / STEP_MS) + 1) * STEP_MS;
 }

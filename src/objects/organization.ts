@@ -15,6 +15,7 @@ import {
 import {
   backdated,
   billingCycle,
+  comingCycles,
   type DatedTier,
   historyOf,
   type PlanHistory,
@@ -179,8 +180,13 @@ export class Organization extends LedgerObject<State> {
     if (!this.reopen()) return undefined;
     const before = this.state.record;
     if (ifRevision !== undefined && ifRevision !== editedRevisionOf(before)) return undefined;
-    this.#save(changedOrg(before, change, Date.now()));
-    if (isUnused) this.#save(this.state.record, backdated(this.state.plans, dayOf(Date.now())));
+    const [record, today] = [changedOrg(before, change, Date.now()), dayOf(Date.now())];
+    const dated = withPlan(this.state.plans, record, today);
+    const plans = isUnused ? backdated(dated, today) : dated;
+    this.#save(
+      change.fields.resetDay === undefined ? record : { ...record, cycles: comingCycles(plans, today) },
+      plans,
+    );
     return { ...this.inspect(), before };
   }
 

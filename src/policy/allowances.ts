@@ -1,7 +1,17 @@
 import { type Amounts, isBranch, NO_OVERRIDES } from "../core/amounts.ts";
 import type { BucketLimit } from "../core/bucket.ts";
 import type { Mode, SlotKind } from "../core/controls.ts";
-import { BUDGET, countsRunning, isDaily, isMetered, isQuota, isRouted, type Limit } from "../core/limit.ts";
+import {
+  BUDGET,
+  canRefuse,
+  countsRunning,
+  isDaily,
+  isMetered,
+  isPrepaid,
+  isQuota,
+  isRouted,
+  type Limit,
+} from "../core/limit.ts";
 import { BLANK_ORG } from "../core/org-record.ts";
 import { firstSet, type Terms, termsAt } from "../core/terms.ts";
 import type { Units } from "../core/units.ts";
@@ -59,13 +69,19 @@ export interface CallKind {
 /** Those of a caller's limits that count a request. One with no amount counts nothing, but the budget records usage. */
 export function limitsOn({ routes }: CompiledPolicy, terms: Terms, target: Target, call: CallKind): Limit[] {
   const { units, isHealth } = call;
-  const limits = terms.limits.filter((limit) => {
+  const counting = terms.limits.filter((limit) => {
     // A spent budget refuses every route of its key.
     if (limit.name === BUDGET) return true;
     if (limit.amount === null && !limit.overage) return false;
     if ((isMetered(limit) && !call.isMetered) || (isRouted(limit) && !units)) return false;
     return !Object.hasOwn(routes.quotas, limit.name) || routes.quotas[limit.name]?.match(target) !== undefined;
   });
+  // What a balance pays for is not owed as well.
+  const isPaid = ({ measure }: Limit): boolean =>
+    counting.some((other) => other.measure === measure && isPrepaid(other) && canRefuse(other));
+  const limits = counting.map((limit) =>
+    limit.overage && !isHealth && isPaid(limit) ? { ...limit, overage: { ...limit.overage, usdEach: 0 } } : limit,
+  );
   // A customer must be able to see that a quota is spent, and to look without spending it.
   if (isHealth)
     return limits.map((limit) =>

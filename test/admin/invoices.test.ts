@@ -133,6 +133,41 @@ describe.each(["org", "key"])("with overage per %s, an invoice", (per) => {
     ]);
   });
 
+  it.each([
+    [1, 15, "02-05", "02-01 03-14"],
+    [15, 1, "01-20", "01-15 01-31"],
+    [15, 1, "01-12", "01-15 01-31"],
+  ])("has all that is included when reset day %i becomes %i on %s", async (before, after, changedOn, cycle) => {
+    const key = await open(policy).customer({ tier: "pro" });
+    const [from, to] = cycle.split(" ");
+    await key.set({ resetDay: before });
+    on(before === 1 ? "01-20" : "01-10");
+    await key.rows(12);
+    on(changedOn);
+    await key.set({ resetDay: after });
+    on([from, changedOn].sort()[1], "13:00:00");
+    await key.rows(10);
+    on(to);
+    const receipt = await key.rows(5);
+    const { quotas } = await (await key.fetch("/v1/health")).json();
+    expect(quotas.credits).toMatchObject({ used: 15, overage: 3 });
+    const invoice = await key.invoice(from.slice(0, 2));
+    expect([cycleOf(invoice), invoice.owedUsd]).toEqual([cycle, 0.003]);
+    await open(policy).ask("POST", `/receipts/${receipt}/refund`, {});
+    expect((await key.invoice(from.slice(0, 2))).owedUsd).toBe(0);
+  });
+
+  it("puts no price on units that a balance paid for", async () => {
+    const pack = { per: "org", units: 500, every: "never", routes: ["POST /v1/exports"] };
+    const key = await open({ ...policy, quotas: { ...policy.quotas, pack } }).customer({ tier: "pro" });
+    await key.rows(20);
+    await key.post("/v1/search");
+    expect(linesOf(await key.invoice()).slice(-2)).toEqual([
+      ["credits overage", 5, 0.005],
+      ["credits overage", 8, 0],
+    ]);
+  });
+
   it("has a line for each price, and rounds a line only once", async () => {
     const key = await open(policy).customer();
     for (const [date, usdEach] of [

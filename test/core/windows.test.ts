@@ -14,11 +14,11 @@ it.each([
   ["month", 15, "2041-01-09T08:30:00Z", "2041-01-15T00:00:00Z"],
   ["month", 31, "2041-02-09T08:30:00Z", "2041-02-28T00:00:00Z"],
 ])("a %s with reset day %i counts what came at %s until %s", (name, resetDay, at, until) => {
-  expect(countsUntilMs(name, resetDay, Date.parse(at))).toBe(Date.parse(until));
+  expect(countsUntilMs({ window: name, resetDay }, Date.parse(at))).toBe(Date.parse(until));
 });
 
 it("a prepaid balance never forgets", () => {
-  expect(countsUntilMs("never", 1, Date.parse("2041-01-09"))).toBe(Number.POSITIVE_INFINITY);
+  expect(countsUntilMs({ window: "never", resetDay: 1 }, Date.parse("2041-01-09"))).toBe(Number.POSITIVE_INFINITY);
 });
 
 it.each(["day", "week", "month"])("each moment is in one %s, and the next starts where it ends", async (name) => {

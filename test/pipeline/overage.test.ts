@@ -43,17 +43,17 @@ describe.each(["org", "key"])("an amount with overage per %s", (per) => {
   });
 
   it("owes nothing for calls, or errors, while corrections have left its count below 0", async () => {
-    const key = await openUnits(credits({ included: 0, usdEach: 0.001 }, { per }));
+    const key = await openUnits(credits(1000, { per }));
     await key.export("?units=20");
-    jump(DAY);
+    jump(25 * DAY);
+    // Without overage, the count reaches back to the call. The invoice's cycle has only the correction.
+    await key.changeOrg({ resetDay: 5 });
     await key.admin("POST", `/keys/${key.id}/adjustments`, { units: -12, reference: "goodwill" });
-    // The cycle now has the correction, and not the call that it was for.
-    await key.changeOrg({ resetDay: new Date().getUTCDate() });
-    await key.pass(5 * SECOND);
+    await change(key, { included: 0, usdEach: 0.001 });
     await key.search("?status=500");
     await statusesOf(3, key.search);
     expect((await key.quota()).used).toBe(3);
-    expect(await owedIn(ledgerOf(key))).toEqual([{ [OWED]: 20 }, { [OWED]: -12 + 3 }]);
+    expect(await owedIn(ledgerOf(key))).toEqual([undefined, { [OWED]: 3 }]);
   });
 
   it("puts the refund of a closed cycle's call on the present one", async () => {

@@ -22,6 +22,7 @@ const COUNTER = [
   "resetDay",
   "omitsCacheReads",
   "overage",
+  "cycles",
 ] as const satisfies (keyof Counter)[];
 
 const LISTS = new Map<string, readonly string[]>([

@@ -6,7 +6,7 @@ import { overageAdded, overageKeyOf, owedCounterOf } from "../../core/overage.ts
 import { metNoCache, type PastPrompt } from "../../core/past-prompt.ts";
 import { DAY_MS } from "../../core/time.ts";
 import { changedFor } from "../../core/usage-shares.ts";
-import { keepMsFor, windowNamed } from "../../core/windows.ts";
+import { cycleOf, keepMsFor, windowNamed } from "../../core/windows.ts";
 import type { SeriesEntry } from "../series.ts";
 import type { Store } from "../store.ts";
 import { DayBook, type DayHead } from "./day-book.ts";
@@ -92,7 +92,8 @@ export class Books {
       const [window, amount] = [windowNamed(limit.window), amountFor(limit)];
       if (!window || amount === 0) continue;
       if (window.kind === "daily") {
-        if (limit.overage) this.#countOverage(limit, amount, window.cycleAt(day * DAY_MS, limit.resetDay), moment);
+        const cycle = limit.overage && cycleOf(limit, day * DAY_MS);
+        if (cycle) this.#countOverage(limit, amount, cycle, moment);
         daily.set(counterOf(limit), amount);
       } else {
         this.recent.add(counterOf(limit), window, atMs, amount);
@@ -113,10 +114,8 @@ export class Books {
 
   /** Missing unless the limit goes by whole days. */
   countAt(limit: Counter, atMs: number): number | undefined {
-    const window = windowNamed(limit.window);
-    return window?.kind === "daily"
-      ? this.days.total(counterOf(limit), window.cycleAt(atMs, limit.resetDay))
-      : undefined;
+    const cycle = cycleOf(limit, atMs);
+    return cycle && this.days.total(counterOf(limit), cycle);
   }
 
   /** Changes a day's usage alone. */

@@ -3,7 +3,7 @@ import { counterOf, isPrepaid, type Limit } from "../../core/limit.ts";
 import { owedCounterOf } from "../../core/overage.ts";
 import type { Departure } from "../../core/recent-count.ts";
 import { DAY_MS } from "../../core/time.ts";
-import { windowNamed } from "../../core/windows.ts";
+import { cycleOf, windowNamed } from "../../core/windows.ts";
 import type { Books } from "./books.ts";
 import type { Credits } from "./credits.ts";
 import type { Holds } from "./holds.ts";
@@ -35,7 +35,7 @@ export function outlookOf(
   const { amount } = limit;
   const counter = counterOf(limit);
   const window = windowNamed(limit.window);
-  const cycle = window?.kind === "daily" ? window.cycleAt(admittedAtMs, limit.resetDay) : undefined;
+  const cycle = cycleOf(limit, admittedAtMs);
   const held = holds.heldOf(counter, cycle);
   const unused = { ...limit, ...held, atMs: nowMs, used: 0, startedAtMs: undefined, resetAtMs: undefined };
 

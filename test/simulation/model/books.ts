@@ -1,6 +1,7 @@
 import type { Address } from "../history.ts";
 import { isMetered } from "../settings.ts";
 import { adjustmentsOf, type Booking, bookingsOf } from "./bookings.ts";
+import { DAY_MS } from "./clock.ts";
 import { isMeteredCall, type Judged, type Model } from "./model.ts";
 import { unitsOf } from "./sold.ts";
 import { type Limit, limitsOf, type Terms } from "./terms.ts";
@@ -82,13 +83,20 @@ export class Books {
     const wallsMs = [clock.lowest(start, end), clock.highest(end)];
     const surely = { ...ALL_TIME };
     const maybe = { fromMs: ALL_TIME.toMs, toMs: 0 };
-    for (const { window, resetDay } of this.under(request.terms)) {
+    const setDays = request.key.org.changes.flatMap(({ patch, from }) => (from <= to && patch.resetDay) || []);
+    // With overage it goes by the invoices, whose cycle starts on one reset day and may end on another, a month later.
+    const forms = this.under(request.terms).flatMap((limit) =>
+      limit.overage && setDays.some((day) => day !== 1)
+        ? [1, ...setDays].map((resetDay) => ({ ...limit, resetDay, slackMs: 31 * DAY_MS }))
+        : { ...limit, slackMs: 0 },
+    );
+    for (const { window, resetDay, slackMs } of forms) {
       for (const wallMs of wallsMs) {
         const { fromMs, toMs } = stretchAt(window, resetDay, wallMs);
         surely.fromMs = Math.max(surely.fromMs, fromMs);
         surely.toMs = Math.min(surely.toMs, toMs);
-        maybe.fromMs = Math.min(maybe.fromMs, fromMs - (slidingMs(window) ? SLIDING_SLACK_MS : 0));
-        maybe.toMs = Math.max(maybe.toMs, toMs === ALL_TIME.toMs ? toMs : toMs - 1);
+        maybe.fromMs = Math.min(maybe.fromMs, fromMs - (slidingMs(window) ? SLIDING_SLACK_MS : slackMs));
+        maybe.toMs = Math.max(maybe.toMs, toMs === ALL_TIME.toMs ? toMs : toMs - 1 + slackMs);
       }
     }
     // An idle end user is forgotten when a month is over, and a later reset day does not bring that month back.

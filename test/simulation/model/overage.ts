@@ -1,11 +1,11 @@
 import type { Audit } from "../history.ts";
 import { mayHaveOverage, type Overage } from "../settings.ts";
 import { adjustmentsOf, type Booking, bookingsOf } from "./bookings.ts";
-import { type Books, isWithin } from "./books.ts";
+import { appliesTo, type Books, isWithin } from "./books.ts";
 import { DAY_MS } from "./clock.ts";
 import { FOREVER, type Judged, type Model } from "./model.ts";
 import { isIn, type Range } from "./sizes.ts";
-import { type Limit, termsDuring } from "./terms.ts";
+import { isEnforced, type Limit, limitsOf, type Terms, termsDuring } from "./terms.ts";
 import { askedDuring } from "./units.ts";
 
 /** Each request or unit past the included amount is owed once, at the price of the plan under which it was used. */
@@ -49,7 +49,9 @@ function checkCycle(model: Model, books: Books, audit: Audit): void {
     ...books.requests.filter(isRecent).flatMap(({ terms }) => books.under(terms)),
   ];
   const { overage } = plans[0];
-  if (!overage || new Set(plans.map((plan) => JSON.stringify([plan.overage, plan.resetDay]))).size > 1) return;
+  const hasBalance = limitsOf(books.requests[0].isolate.rules).some((other) => isBalanceFor(books.limit, other));
+  if (!overage || hasBalance || new Set(plans.map((plan) => JSON.stringify([plan.overage, plan.resetDay]))).size > 1)
+    return;
   // The refund of an earlier cycle's call is on this cycle's bill.
   const refunded = books.bookings
     .filter((one) => one.amount < 0 && one.maybe.from < audit.at && !isWithin(one, surely))
@@ -66,6 +68,18 @@ function checkCycle(model: Model, books: Books, audit: Audit): void {
   );
 }
 
+function isBalanceFor(limit: Limit, other: Limit): boolean {
+  return other.window === "never" && other.measure === limit.measure;
+}
+
+/** What a balance pays for has no price. */
+function pricedFor(request: Judged, limit: Limit, { limits }: Terms): Limit {
+  const pays = (other: Limit) => isBalanceFor(limit, other) && isEnforced(other) && appliesTo(other, request);
+  return limit.overage && Object.values(limits).some(pays)
+    ? { ...limit, overage: { ...limit.overage, usdEach: 0 } }
+    : limit;
+}
+
 /** Through every change of plan, call by call. */
 function checkPrices(model: Model, books: Books, audit: Audit): void {
   const { limit, ledger, requests } = books;
@@ -74,7 +88,7 @@ function checkPrices(model: Model, books: Books, audit: Audit): void {
       bookingsOf(model, request, limit, ledger).map((booking) => ({
         booking,
         request,
-        plans: books.under(request.terms),
+        plans: request.terms.map((terms) => pricedFor(request, terms.limits[limit.name], terms)),
       })),
     ),
     ...adjustmentsOf(model, limit, ledger).map((booking) => {

@@ -2,7 +2,7 @@ import type { Mode, SlotKind } from "../../../core/controls.ts";
 import { canRefuse, type Limit, NOTHING_HELD, named, type Standing } from "../../../core/limit.ts";
 import type { Terms } from "../../../core/terms.ts";
 import { DAY_MS } from "../../../core/time.ts";
-import { countsUntilMs, windowNamed } from "../../../core/windows.ts";
+import { countsUntilMs, cycleOf } from "../../../core/windows.ts";
 import { familyMode, slotMode, termsOfTier } from "../../../policy/allowances.ts";
 import type { CompiledPolicy } from "../../../policy/compile.ts";
 
@@ -48,9 +48,9 @@ export function modesOf(policy: CompiledPolicy, terms: Terms, control: SlotOrFam
 
 /** A limit as it stands at some moment with `used` gone, for an example. */
 export function exampleStanding(limit: Limit, used: number, atMs: number): Standing {
-  const resetAtMs = countsUntilMs(limit.window, limit.resetDay, atMs);
-  const window = windowNamed(limit.window);
-  const startedAtMs = window?.kind === "daily" ? window.cycleAt(atMs, limit.resetDay).startDay * DAY_MS : undefined;
-  const hasReset = window !== undefined && Number.isFinite(resetAtMs);
+  const resetAtMs = countsUntilMs(limit, atMs);
+  const cycle = cycleOf(limit, atMs);
+  const startedAtMs = cycle && cycle.startDay * DAY_MS;
+  const hasReset = limit.window !== undefined && Number.isFinite(resetAtMs);
   return { ...limit, ...NOTHING_HELD, used, startedAtMs, resetAtMs: hasReset ? resetAtMs : undefined, atMs };
 }
