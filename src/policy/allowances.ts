@@ -76,9 +76,12 @@ export function limitsOn({ routes }: CompiledPolicy, terms: Terms, target: Targe
     if ((isMetered(limit) && !call.isMetered) || (isRouted(limit) && !units)) return false;
     return !Object.hasOwn(routes.quotas, limit.name) || routes.quotas[limit.name]?.match(target) !== undefined;
   });
-  // What a balance pays for is not owed as well.
+  // What a balance pays for is not owed as well. Nobody buys credit for an end user or an address.
   const isPaid = ({ measure }: Limit): boolean =>
-    counting.some((other) => other.measure === measure && isPrepaid(other) && canRefuse(other));
+    counting.some(
+      (other) =>
+        other.measure === measure && isPrepaid(other) && canRefuse(other) && ["key", "org"].includes(other.scope),
+    );
   const limits = counting.map((limit) =>
     limit.overage && !isHealth && isPaid(limit) ? { ...limit, overage: { ...limit.overage, usdEach: 0 } } : limit,
   );

@@ -159,7 +159,8 @@ describe.each(["org", "key"])("with overage per %s, an invoice", (per) => {
 
   it("puts no price on units that a balance paid for", async () => {
     const pack = { per: "org", units: 500, every: "never", routes: ["POST /v1/exports"] };
-    const key = await open({ ...policy, quotas: { ...policy.quotas, pack } }).customer({ tier: "pro" });
+    const trial = { per: "user", units: 500, every: "never" };
+    const key = await open({ ...policy, quotas: { ...policy.quotas, pack, trial } }).customer({ tier: "pro" });
     await key.rows(20);
     await key.post("/v1/search");
     expect(linesOf(await key.invoice()).slice(-2)).toEqual([

@@ -69,7 +69,7 @@ function checkCycle(model: Model, books: Books, audit: Audit): void {
 }
 
 function isBalanceFor(limit: Limit, other: Limit): boolean {
-  return other.window === "never" && other.measure === limit.measure;
+  return other.window === "never" && other.measure === limit.measure && ["key", "org"].includes(other.scope);
 }
 
 /** What a balance pays for has no price. */
