@@ -85,7 +85,7 @@ test("every page that shows a quota with overage shows all of it, and what is pa
 
   const { text } = await open("/_headgate/policy");
   expect(text).toContain(`${PLAN} for each organization`);
-  expect(text).toContain("search 5 units POST /v1/search rows what its reply states, up to 100 units");
+  expect(text).toContain("search 5 units POST /v1/search rows what it turns out to use, up to 100 units");
 });
 
 test("overage with no limit is shown, and is no refusal", async () => {

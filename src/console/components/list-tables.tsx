@@ -32,7 +32,6 @@ export const KeyTable: FC<{ list: KeyList; figure?: Figure }> = ({ list: { keys,
   const rows = [...keys, ...unavailable.map((key) => ({ ...key, state: null, tier: null, limits: [] }))];
   return (
     <>
-      {" "}
       <Table
         rows={rows}
         columns={[
@@ -50,7 +49,6 @@ export const KeyTable: FC<{ list: KeyList; figure?: Figure }> = ({ list: { keys,
 
 export const OrgTable: FC<{ orgs: OrgList["orgs"]; figure: Figure }> = ({ orgs, figure }) => (
   <>
-    {" "}
     <Table
       rows={orgs}
       columns={[

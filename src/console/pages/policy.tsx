@@ -10,6 +10,7 @@ import { describeFault } from "../../policy/faults.ts";
 import type { CostFunction, Settings } from "../../policy/schema.ts";
 import { listText } from "../../policy/setting.ts";
 import { amountsOfTier } from "../../policy/tiers.ts";
+import { DEFAULT_KIND, unitsText } from "../../policy/units.ts";
 import { policyWarnings } from "../../policy/warnings.ts";
 import { Card, Codes, Facts, Heading, ModeBadge, Notice } from "../components/blocks.tsx";
 import { RouteChecker } from "../components/route-checker.tsx";
@@ -69,13 +70,16 @@ export const policyPage: Page = (request) => {
             rows={Object.entries(settings.units)}
             columns={[
               { label: "Kind", cell: ([name]) => <span class="name">{name}</span> },
-              { label: "A call costs", cell: ([, kind]) => costText(kind) },
+              {
+                label: "A call costs",
+                cell: ([, kind]) => unitsText({ amount: kind.most ?? kind.each, isStated: kind.most !== undefined }),
+              },
               {
                 label: "Routes",
                 cell: ([name, { routes }]) => (
                   <>
                     <Routes of={routes} />
-                    {name === DEFAULT_FAMILY && <span class="muted">Whatever is left</span>}
+                    {name === DEFAULT_KIND && <span class="muted">Whatever is left</span>}
                   </>
                 ),
               },
@@ -157,12 +161,6 @@ const Routes: FC<{ of: readonly Route[] }> = ({ of: routes }) => (
     )}
   />
 );
-
-function costText({ each, most }: NonNullable<Settings["units"]>[string]): string {
-  const amount = most ?? each;
-  const text = typeof amount === "number" ? counted(amount, "unit") : "what a function says";
-  return most === undefined ? text : `what its reply states, up to ${text}`;
-}
 
 function tierText(tier: Settings["tiers"][string], { rules }: CompiledPolicy): string {
   const { streams, webhooks } = tier;
