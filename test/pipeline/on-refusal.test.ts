@@ -51,7 +51,8 @@ it("works in the middleware, and on a refusal that ends with its upload", async 
   const app = new Hono().use(headgate({ auth: () => ({ id }), families, onRefusal })).all("*", (c) => c.text("ok"));
   const { fetch } = openGateway(undefined, { app });
   await fetch("/");
-  await expectEnvelope(await fetch("/", { method: "POST", body: new Uint8Array(2 ** 21) }), 429, "rate_limit_exceeded");
+  // Under the MiB after which the reading pauses, since the clock is stopped.
+  await expectEnvelope(await fetch("/", { method: "POST", body: new Uint8Array(2 ** 19) }), 429, "rate_limit_exceeded");
 });
 
 it.each([
