@@ -123,7 +123,11 @@ function judgedFor({ bucket, estimate }: Needs, ledgers: readonly LedgerNeed[], 
     return { ...verdict, cost: bucket.cost, waitMs: waitForBucket(verdict.bucket, bucket.cost, verdict.heardAtMs) };
   }
   if (verdict.kind !== "ledger") return verdict;
-  const { each } = named(named(ledgers, verdict.ledger)?.limits ?? [], verdict.standing.name) ?? {};
+  const { each } =
+    named(
+      ledgers.flatMap(({ limits }) => limits),
+      verdict.standing.name,
+    ) ?? {};
   if (!isMetered(verdict.standing) && each === verdict.standing.each) return verdict;
   const standing = { ...verdict.standing, each };
   const outlook = { standing, freesAtMs: (amount: number): number => freesAtMs(verdict, amount) };

@@ -53,7 +53,7 @@ export class Alerts implements Debt {
     if (!amount || startedAtMs === undefined) return;
     for (const percent of standing.alertPercents) {
       const name = alertName(standing, of === "limit" ? percent : `${of}:${percent}`);
-      const alert = this.#alerts.get(name);
+      const alert = this.#keptUntilReset(name, standing);
       if (alert && amount > (alert.amount ?? 0)) {
         // An alert with no amount is from before they were kept, so nothing says that the limit grew.
         const armedAt = alert.amount === undefined ? undefined : nextThreshold(used, amount, percent);
@@ -73,6 +73,13 @@ export class Alerts implements Debt {
     if (amount <= (this.#alerts.get(name)?.amount ?? -1)) return;
     const percent = used < amount ? Math.floor((100 * used) / amount) : 100;
     this.#raise(name, standing, alertBody(owner, standing, percent, { refused: true }), amount);
+  }
+
+  /** A new reset day can lengthen the cycle in which an alert was raised. */
+  #keptUntilReset(name: string, { resetAtMs = NEVER }: Standing): Alert | undefined {
+    const [alert, forgetAtMs] = [this.#alerts.get(name), resetAtMs + GIVE_UP_AFTER_MS];
+    if (alert && alert.forgetAtMs < forgetAtMs) this.#alerts.set(name, { ...alert, forgetAtMs });
+    return this.#alerts.get(name);
   }
 
   #raise(name: string, { atMs, resetAtMs = NEVER }: Standing, body: string, amount: number): void {

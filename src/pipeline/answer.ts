@@ -118,8 +118,10 @@ function writeUnitsHeaders(
   units: Units,
   isFree: boolean,
 ): void {
-  if ((isFree || !units.hasReceipt) && !observesAll(policy, terms.mode))
-    headers[budgetHeaderNames(policy.settings.brand).units] = String(isFree ? 0 : units.amount);
+  if (units.hasReceipt && !isFree) return;
+  // A stored reply may have the header of the call that it repeats.
+  const charged = observesAll(policy, terms.mode) ? null : String(isFree ? 0 : units.amount);
+  headers[budgetHeaderNames(policy.settings.brand).units] = charged;
 }
 
 /** A call that has been settled by now shows its own charge. */

@@ -350,6 +350,20 @@ it.each([
 });
 
 describe("an amount with overage", () => {
+  it("has each alert once in a cycle that a new reset day has lengthened", async () => {
+    const key = await openUnits(credits({ included: 5, limit: null, usdEach: 0.01 }));
+    for (const change of [
+      () => {},
+      () => key.changeOrg({ resetDay: 20 }),
+      () => key.orgObject.runAlarmsFor(30 * DAY),
+    ]) {
+      await change();
+      await key.search();
+      await key.orgObject.runAlarmsFor(DAY);
+    }
+    expect([percentsPosted(), (await key.quota()).used]).toEqual([[80, 100], 15]);
+  });
+
   it("has alerts for what it includes, and for its limit", async () => {
     const key = await openUnits(credits({ included: 10, limit: 25, usdEach: 0.0000005 }));
     for (let call = 0; call < 5; call++) {

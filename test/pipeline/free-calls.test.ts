@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { jump, useStoppedClock } from "../support/clock.ts";
+import { openGateway, uniqueName } from "../support/gateway.ts";
 import { DAY, HOUR, SECOND, statusesOf, waitingOrigin } from "../support/keys.ts";
 import { uniqueAddress } from "../support/quotas.ts";
 import { outcome } from "../support/traffic.ts";
@@ -139,6 +140,16 @@ describe("the health route", () => {
     const health = await key.get("/v1/health");
     expect((await health.json()).quotas).toMatchObject({ credits: { used: 1, remaining: 0 }, calls: { used: 1 } });
     expect(await key.today()).toMatchObject({ requests: 5, freeRequests: 4, units: 1 });
+  });
+
+  it("answers in a flood too where a caller is an organization by itself", async () => {
+    const quotas = {
+      own: { per: "key", requests: 99, every: "day" },
+      shared: { per: "org", requests: 0, every: "day" },
+    };
+    const { fetch } = openGateway({ auth: "passthrough", quotas }).clientFor(uniqueName("secret"));
+    expect(await statusesOf(5, () => fetch("/v1/items"))).toEqual([429, 429, 429, 429, 429]);
+    expect(await outcome(fetch("/v1/health"))).toBe("200");
   });
 
   it("is paced like any route by a quota of a minute", async () => {

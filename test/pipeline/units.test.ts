@@ -90,6 +90,16 @@ describe("fixed units", () => {
     expect([(await key.today()).units, await outcome(send("two"))]).toEqual([5, "429 quota_exceeded"]);
   });
 
+  it("are not named again by a repeat for a key that is only observed", async () => {
+    const key = await openUnits(credits(100), { policy: { idempotency: { routes: ["POST /*"] } } });
+    const send = () => key.export("?units=5", { headers: { "idempotency-key": "one" } });
+    expect(charged(await send())).toBe("5");
+    await key.change({ mode: "observe" });
+    await key.pass(5 * SECOND);
+    const repeat = await send();
+    expect([repeat.headers.get("idempotent-replayed"), charged(repeat)]).toEqual(["true", null]);
+  });
+
   it("can be prepaid", async () => {
     const key = await openUnits(credits(0, { every: "never" }));
     expect(await outcome(key.search())).toBe("402 credit_exhausted");

@@ -63,7 +63,13 @@ function movementsOf({ id, keyId, org, wallMs, cost, refunds }: Receipt, call: J
     amountsOn(limit, ledger) {
       if (!call || !appliesTo(limit, call)) return [0];
       const lease = leasesOf(call, "hold", ledger).find((one) => one.id === id);
-      return bears(call, limit, lease).map((isBorne) => (isBorne ? times * countedBy(limit, moved) : 0));
+      // With its key's answer lost, nothing shows the Worker that its ledgers admitted it on either side of midnight.
+      const own = leasesOf(call, "hold", `Key/${keyId}`).find((one) => one.id === id);
+      const isUnconfirmed = own?.ends.some(({ unconfirmedWallMs }) => unconfirmedWallMs !== undefined);
+      const isOnAnotherDay = isUnconfirmed && dayOf(lease?.rows[0]?.wallMs ?? wallMs) !== dayOf(wallMs);
+      return [...bears(call, limit, lease), ...(isOnAnotherDay ? [false] : [])].map((isBorne) =>
+        isBorne ? times * countedBy(limit, moved) : 0,
+      );
     },
   });
   return [movement(cost, 1, wallMs), ...refunds.map((refund) => movement(refund.cost, -1, refund.wallMs))];
