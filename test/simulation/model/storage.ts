@@ -4,6 +4,9 @@ import type { Model } from "./model.ts";
 /** Thirteen months. */
 const USAGE_DAYS = 397;
 
+/** An alert is kept until its cycle ends, which a new reset day can put off by a month. */
+const LONGEST_CYCLE_DAYS = 62;
+
 /** The kinds of row that stay for good, and those that stay as long as usage does. */
 const RECORD_ROWS = [
   "format",
@@ -25,7 +28,8 @@ const LEDGER_ROWS = ["reference", "referenced", "arrived", "pressure", "leads-se
 export function checkStorage(model: Model): void {
   for (const { idleDays, objects } of model.history.censuses) {
     for (const object of objects.filter(({ address }) => !address.startsWith("Registry/"))) {
-      const lasting = lastingRows(model, object, idleDays);
+      const mayKeepAlerts = idleDays < LONGEST_CYCLE_DAYS && hasNewResetDay(model, object.address);
+      const lasting = [...lastingRows(model, object, idleDays), ...(mayKeepAlerts ? ["alert"] : [])];
       const mayWake = lasting.length > 0 && idleDays < USAGE_DAYS;
       const isClean = object.rows.every((row) => lasting.includes(row)) && (mayWake || !object.hasAlarm);
       model.expect(
@@ -36,6 +40,13 @@ export function checkStorage(model: Model): void {
       );
     }
   }
+}
+
+function hasNewResetDay({ history }: Model, address: string): boolean {
+  return history.keys.some(
+    ({ id, org }) =>
+      [`Key/${id}`, `Organization/${org.name}`].includes(address) && org.changes.some(({ patch }) => patch.resetDay),
+  );
 }
 
 function lastingRows({ requests }: Model, { address, rows }: StorageCensus["objects"][0], idleDays: number): string[] {
