@@ -233,7 +233,7 @@ export class Operator {
     const { span, rules, isOk } = await this.#admin.ask("PATCH", pathOf(account), body, { allows });
     if (mayLackTier && !isOk) {
       const { reply } = await this.#admin.ask("GET", pathOf(account), undefined, { allows: [404] });
-      if (reply.tier !== "pro") return;
+      if (reply.overrides?.tier !== "pro") return;
     }
     account.changes.push({ ...span, patch, untilWallMs, rules });
   }
