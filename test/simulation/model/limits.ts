@@ -1,10 +1,11 @@
 import type { Lease } from "../history.ts";
 import { isMetered } from "../settings.ts";
+import { givenBackIn } from "./bookings.ts";
 import { type Books, isWithin } from "./books.ts";
 import { isMeteredCall, type Judged, leasesOf, type Model } from "./model.ts";
 import { mayLackRoom, mostAmount } from "./room.ts";
 import { holdRange, isIn, mostCost, UNCAPPED_TOKENS } from "./sizes.ts";
-import { isBilled, isCounted, takenBy } from "./sold.ts";
+import { isBilled, isCounted, isSold, takenBy } from "./sold.ts";
 import { countedBy, isEnforced, isPace, type Limit } from "./terms.ts";
 
 /** A call has told its ledgers of a cap that one of them lowered within this. */
@@ -43,12 +44,18 @@ function checkCount(model: Model, books: Books, request: Judged): void {
     const [own] = books.under(terms);
     return books.under([...terms, ...other.terms]).every((limit) => isSameLimit(limit, own));
   };
+  // An origin that takes no connection leaves no time, so others may have come after it was given back.
+  const [mayGoAt] = isSold(books.limit) ? givenBackIn(model, request, books.ledger) : [decidedAt];
   let count = 0;
   for (const booking of books.bookings) {
     if (booking.maybe.from > decidedAt) break;
     // What is held, charged or corrected is not let in together with it.
     if (booking.isHeld || booking.amount < 0 || !booking.request || !isCounted(booking.request, books.limit)) continue;
-    if (booking.surely.from > decidedAt + 1 || booking.surely.to <= decidedAt + 1 || !isWithin(booking, surely))
+    if (
+      booking.surely.from > Math.min(decidedAt, mayGoAt) + 1 ||
+      booking.surely.to <= decidedAt + 1 ||
+      !isWithin(booking, surely)
+    )
       continue;
     const other = booking.request;
     if (other !== request && (other.decidedAt < startedAt || hasSameTerms(other))) count += booking.amount;
