@@ -107,9 +107,11 @@ function checkLevels(model: Model, sample: Judged, draws: Draw[]): void {
 /** How much an operator added to the burst between two draws, if that was the only change in their time. */
 function sureRaise(model: Model, before: Draw, after: Draw, others: Draw[]): number {
   const { key, isolate } = before.request as Judged;
-  const changes = [...key.changes, ...key.org.changes].filter(
-    ({ from, to }) => to >= before.newsSince && from <= after.to,
-  );
+  const allChanges = [...key.changes, ...key.org.changes];
+  const { lowestWallMs, highestWallMs } = model.periodOf(before.from, after.to);
+  // A temporary amount that runs out is a change too, and grants nothing by itself.
+  if (allChanges.some(({ untilWallMs = 0 }) => untilWallMs > lowestWallMs && untilWallMs <= highestWallMs)) return 0;
+  const changes = allChanges.filter(({ from, to }) => to >= before.newsSince && from <= after.to);
   const [change] = changes;
   const liveChanges = liveChangesSince(model, before, after.to);
   if (liveChanges > 0) return liveChanges === 1 && !change ? sureLiveRaise(before, after, others) : 0;
