@@ -97,7 +97,7 @@ function checkRaised(model: Model, books: Books, alerts: Raised[], mayHaveGrown:
       (other) => other !== alert && other.isRefusal === alert.isRefusal && other.cycleFromMs === cycleFromMs,
     );
     if (alert.isRefusal) {
-      const isTrue = used <= booked && percent === Math.min(100, Math.floor((100 * used) / limit));
+      const isTrue = used <= booked && percent === (used >= limit ? 100 : Math.floor((100 * used) / limit));
       const hasCause = books.requests.some((request) =>
         mayBeTooDear(books, request, request.startedAt, model.lastEffectAt(request, books.ledger) + 1),
       );
