@@ -133,7 +133,7 @@ export async function foresee(
   const refused = !isProblem(current) && isSameTerms(caller, current) && refusalBy(caller, verdicts, needs);
   if (!refused || mayWait(verdicts)) return undefined;
   services.refusals.noteRefused(caller, needs, verdicts, Date.now());
-  for (const ledger of wave.ledgers) ledger.confirmRefusal();
+  for (const ledger of wave.ledgers) ledger.confirm("refused");
   return refused;
 }
 
@@ -222,7 +222,7 @@ async function retreat(
   const refused = refusalBy(caller, verdicts, needs);
   if (refused) {
     services.refusals.noteRefused(caller, needs, verdicts, Date.now());
-    for (const ledger of wave.ledgers) ledger.confirmRefusal();
+    for (const ledger of wave.ledgers) ledger.confirm("refused");
     return refused;
   }
   const refusal = objection ?? joined.outage ?? wave.claim?.outage ?? (haveTermsChanged ? authUnavailable : undefined);
@@ -253,6 +253,7 @@ function admitted(
   earlier: Earlier | undefined,
 ): Admitted {
   refusals.noteAdmitted(caller, verdicts);
+  for (const ledger of ledgers) ledger.confirm("admitted");
   for (const verdict of verdicts) if (verdict.waitMs > 0) noteObserved(incoming, verdict);
   for (const held of [slot, claim]) held?.keepRenewing();
   if (caller.isOrgDown && call && findings?.call && incoming.policy.settings.prices?.list) {

@@ -3,6 +3,7 @@ import { counterOf, isQuota, isSpent, type Standing } from "../core/limit.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../core/time.ts";
 import { alertBody, type LedgerOwner, signedAlertRequest, type Threshold } from "../wire/alert.ts";
 import type { Bindings } from "./bindings.ts";
+import type { Finding } from "./ledger/messages.ts";
 import type { Debt } from "./sender.ts";
 import type { Store } from "./store.ts";
 import { StoredMap } from "./stored-map.ts";
@@ -28,6 +29,8 @@ interface Alert {
   readonly armedAt?: number;
 }
 
+type Change = (owner: LedgerOwner) => void;
+
 /** One ledger's alerts, from when they are raised until they are delivered. */
 export class Alerts implements Debt {
   readonly failure = "alert_failed";
@@ -42,42 +45,48 @@ export class Alerts implements Debt {
     this.#alerts = new StoredMap(store, "alert:");
   }
 
-  /** Raises the alerts that a limit has reached, and arms again those whose limit has grown. */
-  review(standing: Standing, owner: LedgerOwner): void {
-    this.#review(standing, owner, "included", standing.overage?.included);
-    this.#review(standing, owner, "limit", standing.amount);
+  /** Whether `review` would change anything. */
+  hasNews(finding: Finding): boolean {
+    return this.#changesBy(finding).length > 0;
   }
 
-  #review(standing: Standing, owner: LedgerOwner, of: Threshold, amount: number | null | undefined): void {
+  /** Raises the alerts that are due, and arms again those whose limit has grown. */
+  review(finding: Finding, owner: LedgerOwner): void {
+    for (const change of this.#changesBy(finding)) change(owner);
+  }
+
+  #changesBy({ standing, isRefused }: Finding): Change[] {
+    if (isRefused) return this.#ofRefusal(standing);
+    const { overage, amount } = standing;
+    return [...this.#ofShares(standing, "included", overage?.included), ...this.#ofShares(standing, "limit", amount)];
+  }
+
+  #ofShares(standing: Standing, of: Threshold, amount: number | null | undefined): Change[] {
     const { used, startedAtMs } = standing;
-    if (!amount || startedAtMs === undefined) return;
-    for (const percent of standing.alertPercents) {
+    if (!amount || startedAtMs === undefined) return [];
+    return standing.alertPercents.flatMap((percent): Change | [] => {
       const name = alertName(standing, of === "limit" ? percent : `${of}:${percent}`);
       const alert = this.#keptUntilReset(name, standing);
       if (alert && amount > (alert.amount ?? 0)) {
         // An alert with no amount is from before they were kept, so nothing says that the limit grew.
         const armedAt = alert.amount === undefined ? undefined : nextThreshold(used, amount, percent);
-        this.#alerts.set(name, { ...alert, amount, armedAt });
-      } else if (used >= (alert ? (alert.armedAt ?? NEVER) : (amount * percent) / 100)) {
-        this.#raise(name, standing, alertBody(owner, standing, percent, { of }), Math.max(amount, alert?.amount ?? 0));
+        return () => this.#alerts.set(name, { ...alert, amount, armedAt });
       }
-    }
+      if (used < (alert ? (alert.armedAt ?? NEVER) : (amount * percent) / 100)) return [];
+      return (owner) =>
+        this.#raise(name, standing, alertBody(owner, standing, percent, { of }), alert?.amount ?? amount);
+    });
   }
 
   /** A customer can be refused long before it has used everything. That is told once, and again after a raise or a credit. */
-  isRefusalUntold(standing: Standing): boolean {
-    const { amount, alertPercents } = standing;
+  #ofRefusal(standing: Standing): Change[] {
+    const { amount, used, alertPercents } = standing;
+    const name = alertName(standing, "refused");
     const isToldAsSpent = isSpent(standing) && this.#alerts.get(alertName(standing, 100)) !== undefined;
-    if (amount === null || alertPercents.length === 0 || isToldAsSpent) return false;
-    return amount > (this.#alerts.get(alertName(standing, "refused"))?.amount ?? -1);
-  }
-
-  noteRefusal(standing: Standing, owner: LedgerOwner): void {
-    const { amount, used } = standing;
-    if (amount === null || !this.isRefusalUntold(standing)) return;
+    if (amount === null || alertPercents.length === 0 || isToldAsSpent) return [];
+    if (amount <= (this.#alerts.get(name)?.amount ?? -1)) return [];
     const percent = used < amount ? Math.floor((100 * used) / amount) : 100;
-    const body = alertBody(owner, standing, percent, { refused: true });
-    this.#raise(alertName(standing, "refused"), standing, body, amount);
+    return [(owner) => this.#raise(name, standing, alertBody(owner, standing, percent, { refused: true }), amount)];
   }
 
   /** A new reset day can lengthen the cycle in which an alert was raised. */

@@ -10,7 +10,16 @@ import { Alerts } from "./alerts.ts";
 import type { Bindings } from "./bindings.ts";
 import { LeadFeed } from "./lead-feed.ts";
 import { Ledger, type LedgerListener } from "./ledger/ledger.ts";
-import type { Ending, Posting, Reservation, ReservationAnswer, Resize, ResizeAnswer, Wait } from "./ledger/messages.ts";
+import type {
+  Ending,
+  Finding,
+  Posting,
+  Reservation,
+  ReservationAnswer,
+  Resize,
+  ResizeAnswer,
+  Wait,
+} from "./ledger/messages.ts";
 import { type Once, once } from "./ledger/references.ts";
 import { WaitingLine } from "./ledger/waiting-line.ts";
 import { type Debt, Sender } from "./sender.ts";
@@ -115,6 +124,7 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
 
   /** As `standings`, for all its limits, which brings its leads up to date. */
   recount(limits: readonly Limit[]): Standing[] {
+    this.#note(this.#latestLimits, limits);
     return this.transact((nowMs) => {
       const standings = this.state.ledger.standings(limits, nowMs);
       this.#leadsIfKept?.recount(standings);
@@ -124,7 +134,6 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
 
   /** As `recount`, for amounts that an operator has just changed, which may raise an alert or arm one. */
   review(limits: readonly Limit[]): Standing[] {
-    this.#note(this.#latestLimits, limits);
     this.#note(this.#countedLimits, limits);
     return this.recount(limits);
   }
@@ -198,10 +207,10 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     );
   }
 
-  protected noteEnding({ limits, owner: named, untoldRefusals = [] }: Ending): void {
-    this.noteCounted(limits, named);
+  protected noteEnding({ limits, owner: named, isRefused, findings = [] }: Ending): void {
+    this.noteCounted(isRefused ? [] : limits, named);
     const { owner } = this;
-    if (owner) for (const standing of untoldRefusals) this.state.alerts.noteRefusal(standing, owner);
+    if (owner) for (const finding of findings) this.state.alerts.review(finding, owner);
   }
 
   /** An alert that is being delivered still has the old state, and must not write from it. */
@@ -251,13 +260,13 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     if (reservation.waitId !== undefined) this.#line.leave(reservation.waitId);
     const answer = this.state.ledger.reserve(reservation, nowMs, this.#line.size);
     this.#leadsIfKept?.noteAnswer(reservation, answer);
-    if (answer.isTaken) return answer;
-    const untoldRefusals: Standing[] = [];
-    for (const { standing, isBehindCalls } of answer.verdicts.filter(isRefusal)) {
-      if (isBehindCalls) this.#line.noteWanted();
-      else if (this.#isWorthAlert(standing)) untoldRefusals.push(standing);
+    const findings: Finding[] = [];
+    for (const { standing, isBehindCalls } of answer.isTaken ? answer.verdicts : answer.verdicts.filter(isRefusal)) {
+      const finding = { standing, isRefused: !answer.isTaken };
+      if (finding.isRefused && isBehindCalls) this.#line.noteWanted();
+      else if (this.#isNews(finding)) findings.push(finding);
     }
-    return { ...answer, untoldRefusals };
+    return findings.length > 0 ? { ...answer, findings } : answer;
   }
 
   /** Deletes what is too old. Returns when to do so again, or `undefined` if nothing of the ledger needs keeping. */
@@ -291,14 +300,14 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     if (!owner) return;
     const counted = [...this.#countedLimits].map(([counter, limit]) => this.#latestLimits.get(counter) ?? limit);
     this.#countedLimits.clear();
-    for (const standing of this.state.ledger.standings(counted, nowMs)) this.state.alerts.review(standing, owner);
+    for (const standing of this.state.ledger.standings(counted, nowMs)) this.state.alerts.review({ standing }, owner);
   }
 
   /** A made-up caller that has used nothing must not leave an alert behind. */
-  #isWorthAlert(refused: Standing): boolean {
+  #isNews(finding: Finding): boolean {
     if (!this.env.ALERT_URL || !this.owner) return false;
-    const isKnown = refused.used > 0 || this.#leadsIfKept !== undefined;
-    return isKnown && this.state.alerts.isRefusalUntold(refused);
+    const isKnown = finding.standing.used > 0 || this.#leadsIfKept !== undefined;
+    return isKnown && this.state.alerts.hasNews(finding);
   }
 
   #note(noted: Map<string, Limit>, limits: readonly Limit[]): void {

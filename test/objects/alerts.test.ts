@@ -142,6 +142,18 @@ describe("an alert", () => {
     expect(percentsPosted()).toEqual([]);
   });
 
+  it("does not go out for a share of an old tier, at an adjustment or a request that is judged again", async () => {
+    const policy = { tiers: { free: { budget: { tokens: 10_000 } }, pro: { budget: { tokens: 1_000_000 } } } };
+    const key = await watchedKey({ policy, tokenBudget: undefined });
+    await key.changeOrg({ tier: "free" });
+    await key.spend(100);
+    await key.changeOrg({ tier: "pro" });
+    await key.admin("POST", `/keys/${key.id}/adjustments`, { tokens: 8500, reference: "a" });
+    jump(10 * SECOND);
+    await key.spend(100);
+    expect(percentsPosted()).toEqual([]);
+  });
+
   it("does not go out for a key that was only renamed, and is well within its organization's tier", async () => {
     const policy = { importedKeys: true, budget: { tokens: 1000 }, tiers: { pro: { budget: { tokens: 1_000_000 } } } };
     const key = await openKey({ policy });
@@ -223,6 +235,7 @@ describe("a quota's alert", () => {
     const key = await openKey({ policy: { quotas: { q: { requests: 10, ...quota } } } });
     async function request(count) {
       for (let made = 0; made < count; made++) await key.fetch("/", { headers: { "x-acme-user": "<!here>" } });
+      await key.objects.idle();
       const { binding, name } = key.objects.calls.findLast(({ values }) => JSON.stringify(values).includes('"q"'));
       await storedObject(binding, name).runAlarmsFor(SECOND);
       return percentsPosted();
@@ -242,6 +255,34 @@ describe("a quota's alert", () => {
       [80, 100],
       [80, 100, 80, 100],
     ]);
+  });
+
+  it.each(["key", "org", "user"])("per %s is not raised by a share of an amount that has been raised", async (per) => {
+    const key = await watchedQuota({ per, every: "day" });
+    await key.request(7);
+    await key.changeOrg({ quotas: { q: 20 } });
+    jump(10 * SECOND);
+    expect([await key.request(8), await key.request(1)]).toEqual([[], [80]]);
+  });
+
+  it("is raised though its ledger misses the Worker's word at first", async () => {
+    const key = await watchedQuota({ per: "key", every: "day" });
+    await key.request(7);
+    key.objects.fail("HEADGATE_KEY", "throw", { method: "end" });
+    expect(await key.request(1)).toEqual([]);
+    key.objects.recover();
+    await key.pass(10 * SECOND);
+    expect(await key.request(0)).toEqual([80]);
+  });
+
+  it("is not raised by a request that another limit refuses", async () => {
+    const quotas = { q: { per: "key", requests: 10, every: "day" }, all: { per: "org", requests: 7, every: "hour" } };
+    const key = await openKey({ policy: { quotas } });
+    const statuses = [];
+    for (let made = 0; made < 8; made++) statuses.push((await key.fetch("/")).status);
+    await key.objects.idle();
+    await storedObject("HEADGATE_KEY", key.id).runAlarmsFor(SECOND);
+    expect([statuses.at(-1), percentsPosted()]).toEqual([429, []]);
   });
 
   it("is armed again by a credit, for a share of what is left", async () => {

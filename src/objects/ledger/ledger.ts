@@ -59,7 +59,7 @@ const LAPSE_SLACK_MS = { key: 3.5 * MINUTE_MS, guest: 3.5 * MINUTE_MS, org: HOUR
 export type LedgerKind = keyof typeof LAPSE_SLACK_MS;
 
 export interface LedgerListener {
-  /** The use of these limits has changed. */
+  /** A charge or a credit has changed where these limits stand. */
   onCounted(limits: readonly Limit[]): void;
   /** A call that this ledger writes the receipt of was never settled. */
   onLapsed(id: string, hold: Hold, bill: Bill): void;
@@ -145,7 +145,8 @@ export class Ledger {
 
   /** Frees what a request holds, and says what that was. A charge comes with its receipt. */
   end(ending: Ending, nowMs: number): Lease<Hold> | undefined {
-    const { id, limits, isRefused, unconfirmedAtMs, org, keepMs, waiver } = ending;
+    const { id, limits, isRefused, unconfirmedAtMs, org, keepMs, waiver, findings } = ending;
+    if (findings) return undefined;
     if (waiver) return void this.#waive(ending, waiver);
     const admission = this.#admissions.peek(id);
     this.#admissions.delete(id);
@@ -293,7 +294,6 @@ export class Ledger {
     const change = (usage: DayUsage): DayUsage =>
       withRequests(withUnits(usage, units, times), times, isFree ? times : 0);
     this.books.count(limits, (limit) => times * countedAtOnce(limit), moment, change);
-    this.#listener.onCounted(limits);
   }
 
   /** It stays among the day's requests, as one that is free. */

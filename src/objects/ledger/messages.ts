@@ -64,8 +64,14 @@ export interface ReservationAnswer {
   readonly coveredTokens: number;
   /** From a key's ledger: that of its last exact call to the same model. */
   readonly lastPrompt?: PastPrompt;
-  /** The refusals that call for an alert if they stand. Only the Worker knows whether it asked under old terms. */
-  readonly untoldRefusals?: readonly Standing[];
+  /** What bears on its alerts if this answer stands. Only the Worker knows whether it asked under old terms. */
+  readonly findings?: readonly Finding[];
+}
+
+/** How much of a limit is used, or that it has refused a request. */
+export interface Finding {
+  readonly standing: Standing;
+  readonly isRefused?: boolean;
 }
 
 /** A running call's wish to hold for more output, or for less. */
@@ -99,8 +105,8 @@ export interface Ending extends RequestUsage {
   readonly settlement?: Settlement;
   /** With this it ends nothing, and only gives back what the request counted against `limits`. */
   readonly waiver?: Waiver;
-  /** Those of the reservation's answer, now that its client has been refused. */
-  readonly untoldRefusals?: readonly Standing[];
+  /** With these it ends nothing either, and only says that the reservation's answer stands. */
+  readonly findings?: readonly Finding[];
 }
 
 /** For a request that was admitted, and then failed through no fault of its client's. */

@@ -1,7 +1,9 @@
 import type { Alert, Key } from "../history.ts";
+import type { Booking } from "./bookings.ts";
 import { type Books, isWithin } from "./books.ts";
 import { FOREVER, type Model } from "./model.ts";
 import { isSurelyTooDear, leastAmount, mayBeTooDear } from "./room.ts";
+import { isCounted } from "./sold.ts";
 import { type Terms, termsDuring } from "./terms.ts";
 import { isShort } from "./windows.ts";
 
@@ -140,6 +142,9 @@ function checkReached(model: Model, books: Books, taken: Raised[], mostAmount: n
       .map((request) => books.windowOf(request, request.startedAt, request.startedAt).surely)
       .map((cycle) => [cycle.fromMs, cycle]),
   );
+  // The Worker tells the ledger that a request which it counted was admitted.
+  const mayBeUnconfirmed = ({ request }: Booking) =>
+    request && isCounted(request, books.limit) && model.mayLoseNews(request, books.ledger);
   for (const cycle of cycles.values()) {
     // A charge that comes after its cycle is over, or once the clock has stepped back out of it, raises nothing.
     const lasting = books.bookings.filter(
@@ -148,6 +153,7 @@ function checkReached(model: Model, books: Books, taken: Raised[], mostAmount: n
         one.surely.from < FOREVER &&
         one.surely.to === FOREVER &&
         isWithin(one, cycle) &&
+        !mayBeUnconfirmed(one) &&
         model.clock.lowest(one.surely.from, one.surely.from) >= cycle.fromMs &&
         model.clock.highest(one.surely.from) < cycle.toMs,
     );

@@ -34,6 +34,8 @@ interface Ending {
   isRefused?: boolean;
   /** It gives back what an error counted, and ends nothing. */
   waiver?: object;
+  /** It raises alerts, and ends nothing. */
+  findings?: object[];
   settlement?: { bill: Charge };
   unconfirmedAtMs?: number;
 }
@@ -82,7 +84,8 @@ export function noteCall(platform: Platform, object: Address, method: string, va
     leaseOf(platform, object, kind, id).ends.push({ ...momentOf(platform), ...details });
 
   if (method === "end") {
-    for (const { id, settlement, unconfirmedAtMs } of (values[0] as Ending[]).filter(({ waiver }) => !waiver)) {
+    for (const { id, settlement, unconfirmedAtMs, waiver, findings } of values[0] as Ending[]) {
+      if (waiver || findings) continue;
       const lease = leaseOf(platform, object, "hold", id);
       if (settlement && lease.rows.at(-1)?.state === "open") {
         lease.rows.push({ ...momentOf(platform), state: "deleted" });
