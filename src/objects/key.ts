@@ -110,7 +110,10 @@ interface State extends KeyParts {
 /** One API key: its record and its ledger. An end user's or an address's ledger is one of these with no record. */
 export class Key extends LedgerObject<State> {
   reserve(calls: readonly KeyCall[]): KeyAnswer[] {
-    const answers = this.transact((nowMs) => calls.map((call) => this.#answer(call, nowMs)));
+    const answerAll = (nowMs: number): KeyAnswer[] => calls.map((call) => this.#answer(call, nowMs));
+    // A look-up leaves nothing to save.
+    if (!calls.some(({ reservation, membership }) => reservation ?? membership)) return answerAll(Date.now());
+    const answers = this.transact(answerAll);
     // An `auth` function may have given another tier. Nobody waits for this.
     if (calls.some(({ membership }) => membership)) void this.tellTier();
     return answers;

@@ -103,6 +103,8 @@ export class Organization extends LedgerObject<State> {
 
   reserve(calls: readonly OrgCall[]): OrgAnswer[] {
     const record = this.#staysClosed() ? CLOSED_ORG : this.state.record;
+    // A look-up leaves nothing to save.
+    if (!calls.some(({ reservation }) => reservation)) return calls.map(() => ({ record }));
     return this.transact((nowMs) =>
       calls.map(({ reservation, revision = record.revision }) => {
         const isCurrent = revision === record.revision && !record.isSuspended;
