@@ -46,6 +46,8 @@ export class Receipts {
   readonly #store: Store;
   readonly #db: Database;
   #hasTable: boolean;
+  /** No stored id sorts after this. Missing until it is first needed. */
+  #lastId: string | undefined;
   #writes = 0;
 
   constructor(store: Store, db: Database) {
@@ -55,7 +57,9 @@ export class Receipts {
   }
 
   get(id: string): Receipt | undefined {
-    return this.#select("WHERE id = ?", id)[0];
+    this.#lastId ??= (this.#hasTable && this.#db.value<string>("SELECT max(id) FROM receipts")) || "";
+    // Every call's end looks for an earlier receipt, and nearly every call is the newest.
+    return id > this.#lastId ? undefined : this.#select("WHERE id = ?", id)[0];
   }
 
   get isEmpty(): boolean {
@@ -74,6 +78,7 @@ export class Receipts {
   #write(receipt: Receipt): void {
     if (!this.#hasTable) this.#db.exec(SCHEMA);
     this.#hasTable = true;
+    if (this.#lastId !== undefined && receipt.id > this.#lastId) this.#lastId = receipt.id;
     this.#store.stamp();
     if (this.#writes++ % WRITES_PER_SIZE_CHECK === 0 && this.#db.sizeBytes > MOST_BYTES)
       this.#db.exec("DELETE FROM receipts WHERE id IN (SELECT id FROM receipts ORDER BY id LIMIT ?)", DROPPED_AT_ONCE);

@@ -80,9 +80,12 @@ export class DayBook {
   update(day: number, added: ReadonlyMap<string, number>, change?: (usage: DayUsage) => DayUsage): void {
     this.#changeDay(day, (before = UNUSED_DAY) => {
       const after = change?.(before) ?? before;
-      const counts: Record<string, number> = { ...before.counts, [BUDGET_COUNTER]: countOn(before, BUDGET_COUNTER) };
-      for (const [counter, amount] of added) counts[counter] = (counts[counter] ?? 0) + amount;
-      if (counts[BUDGET_COUNTER] === after.tokens) delete counts[BUDGET_COUNTER];
+      const counts: Record<string, number> = { ...before.counts };
+      for (const [counter, amount] of added)
+        if (counter !== BUDGET_COUNTER) counts[counter] = countOn(before, counter) + amount;
+      const budgetTokens = countOn(before, BUDGET_COUNTER) + (added.get(BUDGET_COUNTER) ?? 0);
+      if (budgetTokens === after.tokens) delete counts[BUDGET_COUNTER];
+      else counts[BUDGET_COUNTER] = budgetTokens;
       return { ...after, counts };
     });
     for (const [counter, amount] of added) {
