@@ -108,8 +108,9 @@ function meteringObjection(incoming: Incoming, caller: Caller, findings: Finding
   }
 
   const { call } = findings;
-  const enforced = call ? enforcedLimits(incoming, caller).filter(isMetered) : [];
-  if (!call || enforced.length === 0) return undefined;
+  if (!call) return undefined;
+  const enforced = enforcedLimits(incoming, caller).filter(isMetered);
+  if (enforced.length === 0) return undefined;
   const { plan, route, estimate } = call;
   if (plan.isBackground) return unmeterableRequest("A call with `background` runs where its usage cannot be read.");
   // A body of no known API may be anything, and is held as text.
