@@ -18,10 +18,22 @@ export class Bare extends DurableObject<BareEnv> {
     this.ctx.storage.kv.put("count", ++this.#writes);
   }
 
-  /** Writes a row, and answers once another object has written one too. */
-  async confirmedRowThen(other: string): Promise<void> {
+  hold(id: string): void {
+    this.ctx.storage.kv.put(`hold:${id}`, 0);
     this.confirmedRow();
-    await this.env.BARE.getByName(other).confirmedRow();
+  }
+
+  post(id: string): void {
+    this.ctx.storage.kv.delete(`hold:${id}`);
+    this.confirmedRow();
+  }
+
+  /** As a key ends a call: its hold's row stays until the other ledger has the receipt. */
+  async settle(id: string, other: string): Promise<void> {
+    this.ctx.storage.kv.put(`receipt:${id}`, 0);
+    this.confirmedRow();
+    await this.env.BARE.getByName(other).post(id);
+    this.ctx.storage.kv.delete(`hold:${id}`);
   }
 }
 
@@ -45,7 +57,7 @@ export function bareApp(work: keyof typeof CALLS): Hono {
   );
 }
 
-type Step = (objects: BareEnv["BARE"], caller: string) => Promise<unknown> | undefined;
+type Step = (objects: BareEnv["BARE"], caller: string, id: string) => Promise<unknown> | undefined;
 
 const writeToOrg: Step = (objects, caller) => objects.getByName(`org ${caller}`).confirmedRow();
 
@@ -55,13 +67,13 @@ const STEPS = {
   // The least that exact money needs. Its receipt would have to lie with the organization, and it has no rate limit.
   "a hold and its charge": [writeToOrg, writeToOrg],
   "Headgate's calls and writes": [
-    (objects, caller) =>
+    (objects, caller, id) =>
       Promise.all([
         objects.getByName(`bucket ${caller}`).nothing(),
-        objects.getByName(`key ${caller}`).confirmedRow(),
-        writeToOrg(objects, caller),
+        objects.getByName(`key ${caller}`).hold(id),
+        objects.getByName(`org ${caller}`).hold(id),
       ]),
-    (objects, caller) => objects.getByName(`key ${caller}`).confirmedRowThen(`org ${caller}`),
+    (objects, caller, id) => objects.getByName(`key ${caller}`).settle(id, `org ${caller}`),
   ],
 } satisfies Record<string, [Step, Step]>;
 
@@ -71,11 +83,12 @@ export function bareProxy(work: keyof typeof STEPS): ExportedHandler<BareEnv> {
   return {
     async fetch(request, env) {
       const caller = request.headers.get("Authorization") ?? "";
+      const id = `${Date.now()} ${crypto.randomUUID()}`;
       const body = await request.arrayBuffer();
-      await before(env.BARE, caller);
+      await before(env.BARE, caller, id);
       const response = await fetch(env.OPENAI_URL, { method: "POST", body });
       const reply = await response.arrayBuffer();
-      await after(env.BARE, caller);
+      await after(env.BARE, caller, id);
       return new Response(reply, response);
     },
   };
