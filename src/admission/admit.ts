@@ -130,11 +130,8 @@ export async function foresee(
   const wave = await sendWave(services, incoming, caller, needs, ledgers, options);
   const verdicts = await giveBack(wave);
   const current = services.directory.callerOf(incoming.live.policy, caller.claimant);
-  const refused = !isProblem(current) && isSameTerms(caller, current) && refusalBy(caller, verdicts, needs);
-  if (!refused || mayWait(verdicts)) return undefined;
-  services.refusals.noteRefused(caller, needs, verdicts, Date.now());
-  for (const ledger of wave.ledgers) ledger.confirm("refused");
-  return refused;
+  const stands = !isProblem(current) && isSameTerms(caller, current) && !mayWait(verdicts);
+  return stands ? refuse(services, caller, needs, wave, verdicts) : undefined;
 }
 
 /** Whether a limit may ask for a longer wait once the request's size is known. */
@@ -219,12 +216,8 @@ async function retreat(
   // It turned out to be a repeat, which needs less than was asked for.
   if (wave.claim?.earlier) return again(state.corrections);
 
-  const refused = refusalBy(caller, verdicts, needs);
-  if (refused) {
-    services.refusals.noteRefused(caller, needs, verdicts, Date.now());
-    for (const ledger of wave.ledgers) ledger.confirm("refused");
-    return refused;
-  }
+  const refused = refuse(services, caller, needs, wave, verdicts);
+  if (refused) return refused;
   const refusal = objection ?? joined.outage ?? wave.claim?.outage ?? (haveTermsChanged ? authUnavailable : undefined);
   // With nothing against it, this was a trial that passed.
   return refusal ? { refusal, caller, verdicts } : again(state.corrections);
@@ -285,6 +278,21 @@ function admitted(
 export function noteObserved({ journal }: Incoming, verdict: Verdict): void {
   const { control, tally } = observationOf(verdict);
   journal.observed(control, tally);
+}
+
+/** Makes a wave's refusal final, if it has one. */
+function refuse(
+  { refusals }: Services,
+  caller: Caller,
+  needs: Needs,
+  { ledgers }: Wave,
+  verdicts: readonly Verdict[],
+): Refused | undefined {
+  const refused = refusalBy(caller, verdicts, needs);
+  if (!refused) return undefined;
+  refusals.noteRefused(caller, needs, verdicts, Date.now());
+  for (const ledger of ledgers) ledger.confirm("refused");
+  return refused;
 }
 
 function refusalBy(caller: Caller, verdicts: readonly Verdict[], { estimate }: Needs): Refused | undefined {
