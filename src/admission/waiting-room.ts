@@ -120,9 +120,11 @@ export class WaitingRoom {
   }
 }
 
-/** Not if its key has been revoked, or the limit lifted. */
-function wasJudgedBy({ scope }: LedgerNeed, { verdicts }: Admission): boolean {
-  return verdicts.some((verdict) => verdict.kind === "ledger" && verdict.standing.scope === scope);
+/** Not if its key has been revoked or moved, or the limit lifted. */
+function wasJudgedBy({ scope, name }: LedgerNeed, { verdicts }: Admission): boolean {
+  return verdicts.some(
+    (verdict) => verdict.kind === "ledger" && verdict.standing.scope === scope && verdict.ledger === name,
+  );
 }
 
 function blockedIn(incoming: Incoming, needs: Needs, { refusal, caller, verdicts }: Admission): Blocked | undefined {

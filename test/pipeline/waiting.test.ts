@@ -84,7 +84,10 @@ describe("a call that others are in the way of", () => {
     expect(await Promise.all(calls.map(outcome))).toEqual(["401 invalid_api_key", "200"]);
   });
 
-  it("passes its turn on if its limit is lifted, so that its ledger is asked no more", async () => {
+  it.each([
+    ["its limit is lifted", (key) => key.changeOrg({ quotas: { each: null } })],
+    ["its key moves to another organization", (key) => key.change({ org: uniqueName("org") })],
+  ])("passes its turn on if %s, so that its ledger is asked no more", async (_, change) => {
     const quotas = { each: { per: "user", tokens: HOLD + 500, every: "day" } };
     const origin = waitingOrigin();
     const key = await openKey({ origin, policy: { quotas }, tokenBudget: null });
@@ -93,14 +96,16 @@ describe("a call that others are in the way of", () => {
       calls.push(key.chat(CHAT, { headers: { "x-acme-user": "ann" } }));
       await key.objects.idle();
     }
-    await key.changeOrg({ quotas: { each: null } });
+    await change(key);
     await key.pass(5 * SECOND);
     // The isolate hears of the change.
     await key.get("/v1/health");
     await origin.answer(spending(10));
     await key.pass(SECOND);
+    await origin.answer(spending(10));
+    await key.pass(SECOND);
     expect(key.forwarded).toHaveLength(3);
-    for (const _ of calls.slice(1)) await origin.answer(spending(10));
+    await origin.answer(spending(10));
     expect(await Promise.all(calls.map(outcome))).toEqual(["200", "200", "200"]);
   });
 
