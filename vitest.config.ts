@@ -12,9 +12,8 @@ process.env.WRANGLER_HIDE_BANNER = "true";
 const MEMORY_FOLDER = "/dev/shm";
 const LEAST_FREE_BYTES = 2 ** 31;
 
-/** Each object is a database file, and the tests make thousands. Memory is quicker than a disk, if it has the room. */
-function storeObjectsInMemory(): void {
-  if (!existsSync(MEMORY_FOLDER)) return;
+// Each object is a database file, and the tests make thousands. Memory is quicker than a disk, if it has the room.
+if (existsSync(MEMORY_FOLDER)) {
   const { bavail, bsize } = statfsSync(MEMORY_FOLDER);
   if (bavail * bsize >= LEAST_FREE_BYTES) process.env.TMPDIR = MEMORY_FOLDER;
 }
@@ -36,13 +35,7 @@ export default defineConfig({
         },
       },
       {
-        plugins: [
-          // This runs as a runtime starts, when the other projects already have their environment.
-          cloudflareTest(() => {
-            storeObjectsInMemory();
-            return { wrangler: { configPath: "./wrangler.toml" } };
-          }),
-        ],
+        plugins: [cloudflareTest({ wrangler: { configPath: "./wrangler.toml" } })],
         test: {
           name: "workerd",
           include: ["test/{objects,pipeline,gateway,admin,console,portal}/**/*.test.ts"],
