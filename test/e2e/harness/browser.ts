@@ -8,7 +8,22 @@ import { expect } from "vitest";
 const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
 const COLOR_RULES = ["color-contrast", "link-in-text-block"];
 const BROWSER_NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** Chromium reads only the last such list, so this one repeats what the tests need of Playwright's. */
+const DISABLED_FEATURES = [
+  ...["AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose"],
+  ...["HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades", "PaintHolding", "ThirdPartyStoragePartitioning"],
+  // These look for a network.
+  ...["AimEnabled", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"],
+  "PreconnectToSearch",
+  // These start processes that no test uses, for each window, and a new frame for each page.
+  ...["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess", "RenderDocument"],
+];
 const BROWSER_FLAGS = [
+  `--disable-features=${DISABLED_FEATURES}`,
+  // Even a headless window draws and animates its toolbar, unless it has none.
+  "--kiosk",
+  // No page lives long enough for optimized code to repay its compiling.
+  "--js-flags=--no-turbofan --no-maglev",
   "--disable-gpu",
   "--disable-quic",
   "--disable-background-networking",
@@ -53,15 +68,15 @@ export async function expectAccessible(page: Page): Promise<void> {
   await audit(page, page.url());
 }
 
-/** The same in each look, without loading the page again. The page starts in the first look, and is left in it. */
+/** The same in each look. The page starts in the first or the last, and is left in the other, which saves a resize. */
 export async function expectAccessibleIn(page: Page, looks: Look[]): Promise<void> {
+  const inOrder = page.viewportSize().width === looks[0].width ? looks : looks.toReversed();
   await expectAccessible(page);
-  for (const look of looks.slice(1)) {
+  for (const look of inOrder.slice(1)) {
     const isOnlyColor = look.width === page.viewportSize().width;
     await show(page, look);
     await audit(page, `${page.url()} in ${JSON.stringify(look)}`, isOnlyColor ? { runOnly: COLOR_RULES } : {});
   }
-  await show(page, looks[0]);
 }
 
 async function show(page: Page, { colorScheme, width }: Look): Promise<void> {
