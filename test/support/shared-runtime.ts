@@ -3,6 +3,7 @@ import { reset } from "cloudflare:test";
 import { afterAll, beforeEach, vi } from "vitest";
 import { MemoryShare } from "../../src/bodies/memory.ts";
 import "./direct-calls.ts";
+import "./plain-exports.ts";
 
 const END_OF_TIME = new Date("9999-01-01");
 
