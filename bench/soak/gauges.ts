@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { readdir } from "node:fs/promises";
 import type { Runtime } from "../../test/e2e/harness/index.ts";
 
-const INSPECTOR_DEADLINE_MS = 10_000;
-const INSPECTOR_ATTEMPTS = 6;
+/** Of the first attempt. Each later one has twice as long. */
+const INSPECTOR_DEADLINE_MS = { "as it is": 1000, "after collection": 5000 };
+const INSPECTOR_RETRIES = 5;
 
 export const MEGABYTE = 2 ** 20;
 
@@ -12,15 +13,16 @@ type When = "as it is" | "after collection";
 /** What the gateway's isolate holds, in bytes: its JavaScript heap and its buffers. */
 export async function heapBytes(runtime: Runtime, when: When, worker: string): Promise<number> {
   // Now and then workerd's inspector never answers a session, and a new one helps.
-  for (let attempt = 1; attempt < INSPECTOR_ATTEMPTS; attempt++) {
-    const bytes = await askInspector(runtime, when, worker).catch(() => undefined);
+  const ask = (attempt: number) => askInspector(runtime, when, worker, INSPECTOR_DEADLINE_MS[when] * 2 ** attempt);
+  for (let attempt = 0; attempt < INSPECTOR_RETRIES; attempt++) {
+    const bytes = await ask(attempt).catch(() => undefined);
     if (bytes !== undefined) return bytes;
   }
-  return askInspector(runtime, when, worker);
+  return ask(INSPECTOR_RETRIES);
 }
 
-async function askInspector(runtime: Runtime, when: When, worker: string): Promise<number> {
-  const signal = AbortSignal.timeout(INSPECTOR_DEADLINE_MS);
+async function askInspector(runtime: Runtime, when: When, worker: string, deadlineMs: number): Promise<number> {
+  const signal = AbortSignal.timeout(deadlineMs);
   const socket = new WebSocket(`ws://127.0.0.1:${runtime.inspectorPort}/${worker}`);
   let lastId = 0;
   const ask = (method: string) =>

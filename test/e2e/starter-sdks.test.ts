@@ -28,8 +28,10 @@ beforeAll(async () => {
   return () => Promise.all([gateway.stop(), provider.stop()]);
 });
 
-test.each(Object.keys(SDKS))("%s streams, is charged exactly, and shows why a spent budget refuses it", (name) =>
-  expectMetered(SDKS[name], gateway),
+// Some clients retry the refusal for six seconds, so they wait together.
+test.concurrent.each(Object.keys(SDKS))(
+  "%s streams, is charged exactly, and shows why a spent budget refuses it",
+  (name) => expectMetered(SDKS[name], gateway),
 );
 
 test("ai continues a conversation by its item references, which are of no use to another organization", async () => {
