@@ -139,8 +139,8 @@ export class LedgerPart implements Part {
 
   /** Has the ledger raise the alerts that it asked to, if the request ended as it answered. Nobody waits for this. */
   confirm(outcome: "admitted" | "refused"): void {
-    const { findings, isTaken } = this.granted ?? {};
-    if (findings && isTaken === (outcome === "admitted")) void this.#end(undefined, { limits: [], findings });
+    const { alertCauses, isTaken } = this.granted ?? {};
+    if (alertCauses && isTaken === (outcome === "admitted")) void this.#end(undefined, { limits: [], alertCauses });
   }
 
   /** Each renewal tells the ledger what the call would be charged if its Worker died now. */
@@ -295,7 +295,7 @@ export class LedgerPart implements Part {
 
   async #end(
     lease: KeptLease | undefined,
-    how: Partial<Pick<Ending, "isRefused" | "settlement" | "waiver" | "findings" | "limits">>,
+    how: Partial<Pick<Ending, "isRefused" | "settlement" | "waiver" | "alertCauses" | "limits">>,
   ): Promise<readonly Standing[] | undefined> {
     // Remembering the end costs a row, which a plain request that was refused is not worth.
     const isUnconfirmed = this.#answer instanceof ObjectFailure && (lease !== undefined || !how.isRefused);

@@ -3,7 +3,7 @@ import { counterOf, isQuota, isSpent, type Standing } from "../core/limit.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../core/time.ts";
 import { alertBody, type LedgerOwner, signedAlertRequest, type Threshold } from "../wire/alert.ts";
 import type { Bindings } from "./bindings.ts";
-import type { Finding } from "./ledger/messages.ts";
+import type { AlertCause } from "./ledger/messages.ts";
 import type { Debt } from "./sender.ts";
 import type { Store } from "./store.ts";
 import { StoredMap } from "./stored-map.ts";
@@ -46,16 +46,16 @@ export class Alerts implements Debt {
   }
 
   /** Whether `review` would change anything. */
-  hasNews(finding: Finding): boolean {
-    return this.#changesBy(finding).length > 0;
+  hasNews(cause: AlertCause): boolean {
+    return this.#changesBy(cause).length > 0;
   }
 
   /** Raises the alerts that are due, and arms again those whose limit has grown. */
-  review(finding: Finding, owner: LedgerOwner): void {
-    for (const change of this.#changesBy(finding)) change(owner);
+  review(cause: AlertCause, owner: LedgerOwner): void {
+    for (const change of this.#changesBy(cause)) change(owner);
   }
 
-  #changesBy({ standing, isRefused }: Finding): Change[] {
+  #changesBy({ standing, isRefused }: AlertCause): Change[] {
     if (isRefused) return this.#ofRefusal(standing);
     const { overage, amount } = standing;
     return [...this.#ofShares(standing, "included", overage?.included), ...this.#ofShares(standing, "limit", amount)];

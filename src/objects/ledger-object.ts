@@ -11,8 +11,8 @@ import type { Bindings } from "./bindings.ts";
 import { LeadFeed } from "./lead-feed.ts";
 import { Ledger, type LedgerListener } from "./ledger/ledger.ts";
 import type {
+  AlertCause,
   Ending,
-  Finding,
   Posting,
   Reservation,
   ReservationAnswer,
@@ -207,10 +207,10 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     );
   }
 
-  protected noteEnding({ limits, owner: named, isRefused, findings = [] }: Ending): void {
+  protected noteEnding({ limits, owner: named, isRefused, alertCauses = [] }: Ending): void {
     this.noteCounted(isRefused ? [] : limits, named);
     const { owner } = this;
-    if (owner) for (const finding of findings) this.state.alerts.review(finding, owner);
+    if (owner) for (const cause of alertCauses) this.state.alerts.review(cause, owner);
   }
 
   /** An alert that is being delivered still has the old state, and must not write from it. */
@@ -260,13 +260,13 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     if (reservation.waitId !== undefined) this.#line.leave(reservation.waitId);
     const answer = this.state.ledger.reserve(reservation, nowMs, this.#line.size);
     this.#leadsIfKept?.noteAnswer(reservation, answer);
-    const findings: Finding[] = [];
+    const alertCauses: AlertCause[] = [];
     for (const { standing, isBehindCalls } of answer.isTaken ? answer.verdicts : answer.verdicts.filter(isRefusal)) {
-      const finding = { standing, isRefused: !answer.isTaken };
-      if (finding.isRefused && isBehindCalls) this.#line.noteWanted();
-      else if (this.#isNews(finding)) findings.push(finding);
+      const cause = { standing, isRefused: !answer.isTaken };
+      if (cause.isRefused && isBehindCalls) this.#line.noteWanted();
+      else if (this.#isNews(cause)) alertCauses.push(cause);
     }
-    return findings.length > 0 ? { ...answer, findings } : answer;
+    return alertCauses.length > 0 ? { ...answer, alertCauses } : answer;
   }
 
   /** Deletes what is too old. Returns when to do so again, or `undefined` if nothing of the ledger needs keeping. */
@@ -304,10 +304,10 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
   }
 
   /** A made-up caller that has used nothing must not leave an alert behind. */
-  #isNews(finding: Finding): boolean {
+  #isNews(cause: AlertCause): boolean {
     if (!this.env.ALERT_URL || !this.owner) return false;
-    const isKnown = finding.standing.used > 0 || this.#leadsIfKept !== undefined;
-    return isKnown && this.state.alerts.hasNews(finding);
+    const isKnown = cause.standing.used > 0 || this.#leadsIfKept !== undefined;
+    return isKnown && this.state.alerts.hasNews(cause);
   }
 
   #note(noted: Map<string, Limit>, limits: readonly Limit[]): void {

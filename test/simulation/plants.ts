@@ -164,8 +164,8 @@ export const PLANTS: Record<string, Edit> = {
   },
   "A customer that is refused is not alerted about": {
     file: "src/objects/ledger-object.ts",
-    from: "else if (this.#isNews(finding))",
-    to: "else if (answer.isTaken && this.#isNews(finding))",
+    from: "else if (this.#isNews(cause))",
+    to: "else if (answer.isTaken && this.#isNews(cause))",
   },
   "A release does not block a reserve that arrives after it": {
     file: "src/core/leases.ts",

@@ -145,8 +145,8 @@ export class Ledger {
 
   /** Frees what a request holds, and says what that was. A charge comes with its receipt. */
   end(ending: Ending, nowMs: number): Lease<Hold> | undefined {
-    const { id, limits, isRefused, unconfirmedAtMs, org, keepMs, waiver, findings } = ending;
-    if (findings) return undefined;
+    const { id, limits, isRefused, unconfirmedAtMs, org, keepMs, waiver, alertCauses } = ending;
+    if (alertCauses) return undefined;
     if (waiver) return void this.#waive(ending, waiver);
     const admission = this.#admissions.peek(id);
     this.#admissions.delete(id);

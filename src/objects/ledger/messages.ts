@@ -65,11 +65,11 @@ export interface ReservationAnswer {
   /** From a key's ledger: that of its last exact call to the same model. */
   readonly lastPrompt?: PastPrompt;
   /** What bears on its alerts if this answer stands. Only the Worker knows whether it asked under old terms. */
-  readonly findings?: readonly Finding[];
+  readonly alertCauses?: readonly AlertCause[];
 }
 
 /** How much of a limit is used, or that it has refused a request. */
-export interface Finding {
+export interface AlertCause {
   readonly standing: Standing;
   readonly isRefused?: boolean;
 }
@@ -106,7 +106,7 @@ export interface Ending extends RequestUsage {
   /** With this it ends nothing, and only gives back what the request counted against `limits`. */
   readonly waiver?: Waiver;
   /** With these it ends nothing either, and only says that the reservation's answer stands. */
-  readonly findings?: readonly Finding[];
+  readonly alertCauses?: readonly AlertCause[];
 }
 
 /** For a request that was admitted, and then failed through no fault of its client's. */

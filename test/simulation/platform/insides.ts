@@ -35,7 +35,7 @@ interface Ending {
   /** It gives back what an error counted, and ends nothing. */
   waiver?: object;
   /** It raises alerts, and ends nothing. */
-  findings?: object[];
+  alertCauses?: object[];
   settlement?: { bill: Charge };
   unconfirmedAtMs?: number;
 }
@@ -84,8 +84,8 @@ export function noteCall(platform: Platform, object: Address, method: string, va
     leaseOf(platform, object, kind, id).ends.push({ ...momentOf(platform), ...details });
 
   if (method === "end") {
-    for (const { id, settlement, unconfirmedAtMs, waiver, findings } of values[0] as Ending[]) {
-      if (waiver || findings) continue;
+    for (const { id, settlement, unconfirmedAtMs, waiver, alertCauses } of values[0] as Ending[]) {
+      if (waiver || alertCauses) continue;
       const lease = leaseOf(platform, object, "hold", id);
       if (settlement && lease.rows.at(-1)?.state === "open") {
         lease.rows.push({ ...momentOf(platform), state: "deleted" });
