@@ -27,7 +27,8 @@ function npmStart(port, env = {}) {
   // In a process group of its own, which is what a terminal sends Ctrl-C to.
   const child = spawn("npm", ["start"], {
     cwd: project,
-    env: { ...process.env, ...env, PORT: port, npm_config_update_notifier: "false" },
+    // A wrangler that is killed leaves its temporary files, so they go with the project.
+    env: { ...process.env, ...env, PORT: port, TMPDIR: project, npm_config_update_notifier: "false" },
     detached: true,
   });
   let running = true;
