@@ -276,6 +276,14 @@ describe("undoing", () => {
     expect(Object.keys(leftOutOf(undone))).toEqual(["tiers.gold.quotas.spend"]);
   });
 
+  it("brings back a temporary change that still runs, after the clock has stepped back", async () => {
+    const { change, undo } = deploy(FILE);
+    await change(burstOf(50));
+    jump(-HOUR);
+    await change({ ...burstOf(20), until: timeIn(MINUTE) });
+    expect(await undo((await change(burstOf(5))).history[0].id)).toMatchObject(burstOf(20));
+  });
+
   it("is for the latest 20 edits", async () => {
     const { change, settings } = deploy(FILE);
     for (let burst = 1; burst <= 25; burst++) await change(burstOf(burst));

@@ -107,9 +107,9 @@ export const undoSettings = defineOperation({
   input: z.strictObject({ id: wholeNumber(1, Number.MAX_SAFE_INTEGER).check(z.describe("From `history`")), dryRun }),
   output: editedSettings,
   run: (admin, { id, dryRun }) =>
-    edit(admin, { details: { id }, dryRun, forget: id }, (running, { edits }, nowMs) => {
+    edit(admin, { details: { id }, dryRun, forget: id }, (running, { edits }) => {
       const past = edits.find((edit) => edit.id === id);
-      return (past && undone(admin.live.file, running, past, nowMs)) ?? cannotUndo;
+      return (past && undone(admin.live.file, running, past, Date.now())) ?? cannotUndo;
     }),
 });
 
