@@ -36,6 +36,7 @@ export interface ShownSettings extends Span {
 /** One write of the Registry's. */
 export interface Save {
   at: number;
+  /** When its Worker sent it, which may be long before. */
   wallMs: number;
   revision: number;
   /** The paths whose changes a deployment ended. An operator's edit has none. */

@@ -33,9 +33,7 @@ export class Versions {
   constructor({ live }: History) {
     for (const save of live.saves) {
       const edit = live.edits.findLast(({ from, to }) => from < save.at && to >= save.at);
-      const words = this.#wordsAfter(save, edit);
-      // Only an edit drops what has run out. Until then, a clock that steps back has it run again.
-      this.all.push({ ...save, words: save.ended ? words : runningAt(words, save.wallMs) });
+      this.all.push({ ...save, words: this.#wordsAfter(save, edit) });
     }
     this.#phases = this.all.map(({ words }) => {
       const endsMs = [...new Set(words.flatMap(({ untilWallMs }) => untilWallMs ?? []))].sort((a, b) => a - b);
@@ -96,11 +94,13 @@ export class Versions {
     return this.#distinctRules.get(text) as Rules;
   }
 
-  #wordsAfter({ at, ended }: Save, edit: LiveEdit | undefined): Word[] {
+  #wordsAfter({ at, wallMs, ended }: Save, edit: LiveEdit | undefined): Word[] {
     const { words } = this.all.at(-1) as Version;
     if (ended) return words.map((word) => (ended.includes(word.path) ? { ...word, isEnded: true } : word));
     if (!edit) throw new Error(`No edit was being made when the settings were saved at ${at}.`);
-    return edit.undoes ? this.#undone(words, edit, this.withRevision(edit.undoes)) : edited(words, edit, at);
+    // Only a later edit drops what has run out. Until then, a clock that steps back has it run again.
+    if (edit.undoes) return runningAt(this.#undone(words, edit, this.withRevision(edit.undoes)), wallMs);
+    return edited(runningAt(words, wallMs), edit, at);
   }
 
   /** Each value of the edit is again as it was before, unless a deployment has ended it since. */

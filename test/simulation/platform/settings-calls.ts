@@ -19,10 +19,15 @@ interface Call {
   answer: Promise<unknown>;
 }
 
+/** When each save was sent, by its arguments. */
+const sentWallMs = new WeakMap<unknown[], number>();
+
 export function noteSettingsSent({ history: { live }, scheduler }: Platform, call: Call): void {
   const { sender, object, method, values, hasFault, answer } = call;
   if (method === "keepSettings") {
     live.sendings.push({ copy: object, at: scheduler.now, revision: (values[0] as Revised).revision, hasFault });
+  } else if (method === "saveSettings") {
+    sentWallMs.set(values, scheduler.wallMs);
   } else if (method === "settingsAfter") {
     const knownRevision = values[0] as number;
     const reading: Reading = { isolate: sender.isolate, copy: object, sentAt: scheduler.now, knownRevision, hasFault };
@@ -40,13 +45,14 @@ export function noteSettingsSent({ history: { live }, scheduler }: Platform, cal
 
 export function noteSettingsArrived(platform: Platform, object: Address, method: string, values: unknown[]): void {
   const { live } = platform.history;
-  const { now: at, wallMs } = platform.scheduler;
+  const at = platform.scheduler.now;
   if (method === "keepSettings") {
     live.arrivals.push({ copy: object, at, revision: (values[0] as Revised).revision });
   } else if (method === "saveSettings") {
     const [{ ifRevision, revision }, { action, details }] = values as [Revised, Record<string, string>];
     // Of two edits that cross, the second is turned down.
     if (ifRevision !== (live.saves.at(-1)?.revision ?? 0)) return;
+    const wallMs = sentWallMs.get(values) as number;
     live.saves.push({ at, wallMs, revision, ended: action === "settings.end" ? JSON.parse(details).ended : undefined });
   }
 }
