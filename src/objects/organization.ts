@@ -306,8 +306,10 @@ export class Organization extends LedgerObject<State> {
   }
 
   protected sweep(nowMs: number): number | undefined {
-    const { slots, givenIds, store, record, closedUntilMs } = this.state;
+    const { slots, givenIds, store, ledger, record, closedUntilMs } = this.state;
     if (closedUntilMs) return NEVER;
+    // Books that were to go with the whole object must now expire by themselves.
+    if (this.hasSettings()) ledger.books.keep(undefined);
     const parts = [
       this.sweepLedger(),
       slots.sweep(nowMs),

@@ -1,6 +1,8 @@
 import { createHash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import shipped from "../../headgate.config.ts";
+import { dayOf } from "../../src/core/cycle.ts";
+import { NO_TOKENS } from "../../src/core/usage.ts";
 import { issueKey, newKeyId } from "../../src/wire/api-key.ts";
 import { jump, useStoppedClock } from "../support/clock.ts";
 import { openGateway, uniqueName } from "../support/gateway.ts";
@@ -115,6 +117,18 @@ describe("idle storage is deleted by alarm", () => {
     }
     expect((await withSettings.admin("GET", `/orgs/${withSettings.org}`)).resetDay).toBe(9);
     expect((await withWebhooks.admin("GET", `/orgs/${withWebhooks.org}`)).webhookIds).toEqual(["a"]);
+  });
+
+  it("from the books of an organization that has webhook ids, and heard of a call only by its charge", async () => {
+    const key = await openKey({ policy: shipped });
+    const object = storedObject("HEADGATE_ORGANIZATION", key.org);
+    await key.admin("PUT", `/orgs/${key.org}/webhooks`, { ids: ["a"] });
+    const limits = [{ name: "spend", measure: "usd", window: "month", resetDay: 1 }];
+    const charge = { lines: [{ ...NO_TOKENS, model: "m", microUsd: 752 }], isEstimated: false };
+    await object.stub().post([{ kind: "transfer", id: "late", charge, limits, day: dayOf(Date.now()) }]);
+    expect(await object.stub().usage(0)).toHaveLength(1);
+    await object.runAlarmsFor(398 * DAY);
+    expect([await object.alarmAtMs(), await object.stub().usage(0)]).toEqual([null, []]);
   });
 
   it("but the Registry loses only what observe mode saw over 30 days ago", async () => {
