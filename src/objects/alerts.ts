@@ -12,6 +12,9 @@ import { NEVER } from "./stored-object.ts";
 const GIVE_UP_AFTER_MS = DAY_MS;
 const RECEIVER_DEADLINE_MS = 10 * SECOND_MS;
 
+/** A new reset day can lengthen the cycle in which an alert was raised. */
+const LONGEST_MONTH_MS = 62 * DAY_MS;
+
 interface Delivery {
   /** The same on every attempt, so that a receiver can tell a repeat. */
   readonly messageId: string;
@@ -66,7 +69,7 @@ export class Alerts implements Debt {
     if (!amount || startedAtMs === undefined) return [];
     return standing.alertPercents.flatMap((percent): Change | [] => {
       const name = alertName(standing, of === "limit" ? percent : `${of}:${percent}`);
-      const alert = this.#keptUntilReset(name, standing);
+      const alert = this.#alerts.get(name);
       if (alert && amount > (alert.amount ?? 0)) {
         // An alert with no amount is from before they were kept, so nothing says that the limit grew.
         const armedAt = alert.amount === undefined ? undefined : nextThreshold(used, amount, percent);
@@ -89,17 +92,16 @@ export class Alerts implements Debt {
     return [(owner) => this.#raise(name, standing, alertBody(owner, standing, percent, { refused: true }), amount)];
   }
 
-  /** A new reset day can lengthen the cycle in which an alert was raised. */
-  #keptUntilReset(name: string, { resetAtMs = NEVER }: Standing): Alert | undefined {
-    const [alert, forgetAtMs] = [this.#alerts.get(name), resetAtMs + GIVE_UP_AFTER_MS];
-    if (alert && alert.forgetAtMs < forgetAtMs) this.#alerts.set(name, { ...alert, forgetAtMs });
-    return this.#alerts.get(name);
-  }
-
-  #raise(name: string, { atMs, resetAtMs = NEVER }: Standing, body: string, amount: number): void {
+  #raise(
+    name: string,
+    { atMs, window, startedAtMs = 0, resetAtMs = NEVER }: Standing,
+    body: string,
+    amount: number,
+  ): void {
     const giveUpAtMs = atMs + GIVE_UP_AFTER_MS;
+    const latestEndMs = window === "month" ? startedAtMs + LONGEST_MONTH_MS : resetAtMs;
     this.#alerts.set(name, {
-      forgetAtMs: resetAtMs + GIVE_UP_AFTER_MS,
+      forgetAtMs: latestEndMs + GIVE_UP_AFTER_MS,
       amount,
       delivery: { messageId: `msg_${crypto.randomUUID()}`, body, giveUpAtMs },
     });

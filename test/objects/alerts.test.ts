@@ -461,6 +461,21 @@ describe("an amount with overage", () => {
     expect([percentsPosted(), (await key.quota()).used]).toEqual([[80, 100], 15]);
   });
 
+  it.each(["org", "key"])(
+    "per %s tells of a refusal once in such a cycle, though it was idle at the change",
+    async (per) => {
+      const key = await openUnits(credits({ included: 3, limit: 8, usdEach: 0.01 }, { per }));
+      const ledger = per === "org" ? key.orgObject : key.keyObject;
+      expect([(await key.search()).status, (await key.search()).status]).toEqual([200, 429]);
+      await ledger.runAlarmsFor(DAY);
+      await key.changeOrg({ resetDay: 20 });
+      await ledger.runAlarmsFor(30 * DAY);
+      expect((await key.search()).status).toBe(429);
+      await ledger.runAlarmsFor(DAY);
+      expect(receiver.posts.filter(({ body }) => JSON.parse(body).data.refused)).toHaveLength(1);
+    },
+  );
+
   it("has alerts for what it includes, and for its limit", async () => {
     const key = await openUnits(credits({ included: 10, limit: 25, usdEach: 0.0000005 }));
     for (let call = 0; call < 5; call++) {

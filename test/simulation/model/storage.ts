@@ -5,8 +5,8 @@ import type { Model } from "./model.ts";
 /** Thirteen months. */
 const USAGE_DAYS = 397;
 
-/** An alert is kept until its cycle ends, which a new reset day can put off by a month. */
-const LONGEST_CYCLE_DAYS = 62;
+/** A month's alert is kept for as long as a new reset day could make its cycle, and keeps its ledger with it. */
+const ALERT_DAYS = 63;
 
 /** The kinds of row that stay for good, and those that stay as long as usage does. */
 const RECORD_ROWS = [
@@ -29,8 +29,11 @@ const LEDGER_ROWS = ["reference", "referenced", "arrived", "pressure", "leads-se
 export function checkStorage(model: Model): void {
   for (const { idleDays, objects } of model.history.censuses) {
     for (const object of objects.filter(({ address }) => !address.startsWith("Registry/"))) {
-      const mayKeepAlerts = idleDays < LONGEST_CYCLE_DAYS && hasNewResetDay(model, object.address);
-      const lasting = [...lastingRows(model, object, idleDays), ...(mayKeepAlerts ? ["alert"] : [])];
+      const mayKeepAlerts = idleDays < ALERT_DAYS && hasMonthsAlert(model, object.address);
+      const lasting = [
+        ...lastingRows(model, object, idleDays),
+        ...(mayKeepAlerts ? ["alert", ...USAGE_ROWS, ...LEDGER_ROWS] : []),
+      ];
       const mayWake = lasting.length > 0 && !isCopy(object.address) && idleDays < USAGE_DAYS;
       const isClean = object.rows.every((row) => lasting.includes(row)) && (mayWake || !object.hasAlarm);
       model.expect(
@@ -43,11 +46,10 @@ export function checkStorage(model: Model): void {
   }
 }
 
-function hasNewResetDay({ history }: Model, address: string): boolean {
-  return history.keys.some(
-    ({ id, org }) =>
-      [`Key/${id}`, `Organization/${org.name}`].includes(address) && org.changes.some(({ patch }) => patch.resetDay),
-  );
+function hasMonthsAlert({ history, requests }: Model, address: string): boolean {
+  const isMonthly = (name: string | undefined) =>
+    !name || requests[0].isolate.rules.quotas.some((quota) => quota.name === name && quota.window === "month");
+  return history.alerts.some(({ from, body }) => from === address && isMonthly(JSON.parse(body).data.quota));
 }
 
 function lastingRows({ requests }: Model, { address, rows }: StorageCensus["objects"][0], idleDays: number): string[] {
