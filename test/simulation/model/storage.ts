@@ -32,7 +32,7 @@ export function checkStorage(model: Model): void {
       const mayKeepAlerts = idleDays < ALERT_DAYS && hasMonthsAlert(model, object.address);
       const lasting = [
         ...lastingRows(model, object, idleDays),
-        ...(mayKeepAlerts ? ["alert", ...USAGE_ROWS, ...LEDGER_ROWS] : []),
+        ...(mayKeepAlerts ? ["alert", "recent", ...USAGE_ROWS, ...LEDGER_ROWS] : []),
       ];
       const mayWake = lasting.length > 0 && !isCopy(object.address) && idleDays < USAGE_DAYS;
       const isClean = object.rows.every((row) => lasting.includes(row)) && (mayWake || !object.hasAlarm);
