@@ -159,9 +159,12 @@ function checkTotals(model: Model, { keys, orgs, report }: Audit): void {
 }
 
 /** One of a ledger's requests, as if it were made while the books were read. */
-export function askedDuring(model: Model, { at, until }: Audit, { requests: [request] }: Books): Judged {
+export function askedDuring(model: Model, { at, until }: Audit, { limit, requests: [request] }: Books): Judged {
   const { rules } = (model.history.exchanges.findLast(({ startedAt }) => startedAt < at) as Judged).isolate;
-  return { ...request, terms: termsDuring(request.key, rules, model.periodOf(at, until)) };
+  // An organization is read through none of its keys, and this one's tier may have ended with it.
+  const key =
+    limit.scope === "org" ? { ...request.key, changes: [{ ...request.key.changes[0], patch: {} }] } : request.key;
+  return { ...request, terms: termsDuring(key, rules, model.periodOf(at, until)) };
 }
 
 function checkUsed(model: Model, audit: Audit, books: Books): void {
