@@ -137,7 +137,11 @@ export class Host {
     if (this.address === REGISTRY && latenessMs > 20)
       history.live.lateAlarms.push({ from: dueAt, to: dueAt + latenessMs });
     this.#alarm = scheduler.after(dueAt + latenessMs - scheduler.now, () => {
-      if (scheduler.wallMs < dueWallMs) this.scheduleAlarm();
+      // A step of the clock past its time does not bring it forward.
+      const overdueMs = scheduler.wallMs - dueWallMs;
+      if (this.address === REGISTRY && overdueMs > latenessMs)
+        history.live.lateAlarms.push({ from: scheduler.now - overdueMs, to: scheduler.now });
+      if (overdueMs < 0) this.scheduleAlarm();
       else void this.#runAlarm(dueWallMs);
     });
   }
