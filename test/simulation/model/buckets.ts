@@ -188,6 +188,12 @@ function checkRefusals(model: Model, draws: Draw[]): void {
 function mayHaveTaken(draw: Draw, draws: Draw[]): boolean {
   const { request, period } = draw;
   if (request?.refusedBy !== "family" || request.terms.length > 1 || period.live.changesDuring(period) > 0) return true;
+  // Only its first wave shows that it is a repeat.
+  if (
+    request.idempotencyKey &&
+    draws.some((other) => other !== draw && other.request?.idempotencyKey === request.idempotencyKey)
+  )
+    return true;
   const asked = request.leases.map(({ kind, object }) => `${kind} of ${object}`);
   if (new Set(asked).size < asked.length) return true;
   // Its first wave went by the records that its isolate last had, however long ago that was.
