@@ -46,6 +46,8 @@ function checkCount(model: Model, books: Books, request: Judged): void {
   };
   // An origin that takes no connection leaves no time, so others may have come after it was given back.
   const [mayGoAt] = isSold(books.limit) ? givenBackIn(model, request, books.ledger) : [decidedAt];
+  // One that waited for another object may have been counted in the window before.
+  const isInWindow = model.clock.lowest(startedAt, decidedAt) >= surely.fromMs;
   let count = 0;
   for (const booking of books.bookings) {
     if (booking.maybe.from > decidedAt) break;
@@ -58,7 +60,8 @@ function checkCount(model: Model, books: Books, request: Judged): void {
     )
       continue;
     const other = booking.request;
-    if (other !== request && (other.decidedAt < startedAt || hasSameTerms(other))) count += booking.amount;
+    if (other !== request && (other.decidedAt < startedAt || (isInWindow && hasSameTerms(other))))
+      count += booking.amount;
   }
   if (isUnits) {
     const { leastUsed, leastHeld } = books.standing(request, startedAt, decidedAt + 1);
