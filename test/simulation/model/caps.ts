@@ -1,6 +1,6 @@
 import type { Exchange, Org, Span } from "../history.ts";
-import { liveSpan, mayBeOpen, openSpans } from "./leases.ts";
-import { FOREVER, type Judged, type Model } from "./model.ts";
+import { liveSpan, mayBeOpen, openSpans, spansOf } from "./leases.ts";
+import { FOREVER, type Judged, leasesOf, type Model } from "./model.ts";
 import { termsDuring } from "./terms.ts";
 
 /** A stream or an endpoint: when it surely counted against its cap, and when it may have. */
@@ -34,7 +34,7 @@ function checkCap(model: Model, cap: "streams" | "webhooks", holders: Holder[]):
     const { startedAt } = request;
     const limits = limitsOn(request, cap);
     if (request.refusedBy === cap) {
-      const most = holders.filter(({ maybe }) => mayBeOpen(maybe, request)).length;
+      const most = holders.reduce((sum, holder) => sum + mostHeldBy(model, holder, request), 0);
       model.expect(
         `${cap}: refuses only at the cap`,
         most >= Math.min(...limits),
@@ -56,6 +56,12 @@ function checkCap(model: Model, cap: "streams" | "webhooks", holders: Holder[]):
       );
     }
   }
+}
+
+/** One that was judged again has two slots, until the first one's give-back gets through. */
+function mostHeldBy(model: Model, { request, maybe }: Holder, refused: Judged): number {
+  if (!mayBeOpen(maybe, refused)) return 0;
+  return Math.max(1, leasesOf(request, "slot").filter((lease) => mayBeOpen(spansOf(model, lease), refused)).length);
 }
 
 /** A stream that shows itself only by its answer is judged then. An organization's own number holds at once. */

@@ -128,10 +128,12 @@ export function liveSpan({ response, origin, script, leftAt, endedAt }: Judged):
 
 /** When a request's leases may count: from each reserve or renewal until its end, and for 60 s at most. */
 export function openSpans(model: Model, request: Judged, kind: Lease["kind"]): Span[] {
-  return leasesOf(request, kind).flatMap(({ rows }) =>
-    rows.flatMap(({ state, at }, index) =>
-      state === "open" ? [{ from: Math.floor(at), to: latestExpiryOf(model, at, rows[index + 1]?.at ?? FOREVER) }] : [],
-    ),
+  return leasesOf(request, kind).flatMap((lease) => spansOf(model, lease));
+}
+
+export function spansOf(model: Model, { rows }: Lease): Span[] {
+  return rows.flatMap(({ state, at }, index) =>
+    state === "open" ? [{ from: Math.floor(at), to: latestExpiryOf(model, at, rows[index + 1]?.at ?? FOREVER) }] : [],
   );
 }
 
