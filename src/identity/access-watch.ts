@@ -19,14 +19,17 @@ export function watchAccess(
   const check = async (): Promise<void> => {
     await directory.refresh(incoming, claimant, directory.stale(incoming.env, claimant));
     // An expired key may finish a call, and no longer says whose it is.
-    const { profile, isSuspended } = claimant.account;
-    const isBarred = profile === "expired" && (isSuspended || (await directory.isSuspended(incoming, org)));
+    const { account } = claimant;
+    const { profile } = account;
+    const isExpired = typeof profile === "object" ? profile.validUntilMs <= Date.now() : profile === "expired";
+    const { isSuspended } = typeof profile === "object" ? profile : account;
+    const isBarred = isExpired && (isSuspended || (await directory.isSuspended(incoming, org)));
     if (isOver) return;
     timer = setTimeout(check, RENEW_EVERY_MS);
     const caller = isBarred ? suspended : directory.callerOf(incoming.policy, claimant);
     if (isProblem(caller)) onDenied(caller);
     // A request that has used up its subrequests would otherwise never hear of a revocation.
-    else if (!directory.isTrusted(claimant.account)) onDenied(authUnavailable);
+    else if (!directory.isTrusted(account)) onDenied(authUnavailable);
   };
   let timer = setTimeout(check, RENEW_EVERY_MS);
   return () => {

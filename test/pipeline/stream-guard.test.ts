@@ -165,6 +165,21 @@ describe("a metered stream", () => {
     });
   });
 
+  it.each(["change", "changeOrg"])(
+    "ends within 25 s of a suspension by %s, though its key expires just before a check",
+    async (change) => {
+      const { key, reply } = await openStream(OPENAI_CHAT);
+      await key.change({ expiresAt: new Date(Date.now() + 19 * SECOND).toISOString() });
+      await key.pass(14 * SECOND);
+      await key[change]({ suspended: true });
+      await key.pass(3 * SECOND);
+      // So the check at 20 s goes by records from before the key expired.
+      expect((await key.get()).status).toBe(403);
+      await key.pass(22 * SECOND);
+      expect(reply.isDropped).toBe(true);
+    },
+  );
+
   it("gets keep-alive comments while it is silent, and ends with origin_timeout", async () => {
     const { key, client } = await openStream(OPENAI_CHAT, { policy: { originTimeoutSeconds: 40 } });
     await key.pass(39 * SECOND);
