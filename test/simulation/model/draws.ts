@@ -84,6 +84,10 @@ function drawOf(model: Model, request: Judged): Draw {
   const { startedAt, decidedAt, outcome, terms, period, askingPeriod, family, cost, objects, key, isolate } = request;
   const isAdmitted = outcome === "admitted";
   const isExact = !model.metFault(request, objects.bucket) && !terms.some(({ isObserved }) => isObserved);
+  // A give-back is answered before its write is confirmed.
+  const mayLoseSave = model
+    .restartsOf(objects.bucket, decidedAt)
+    .some(({ lostSince }) => lostSince !== undefined && lostSince <= decidedAt);
   return {
     request,
     from: startedAt,
@@ -94,7 +98,7 @@ function drawOf(model: Model, request: Judged): Draw {
     period: askingPeriod,
     cost,
     surelyTook: isAdmitted && isExact && !mayBeForgotten(model, request),
-    mostKept: cost * (Number(isAdmitted) + model.lostGiveBacks(request, objects.bucket)),
+    mostKept: cost * (Number(isAdmitted) + model.lostGiveBacks(request, objects.bucket) + Number(mayLoseSave)),
   };
 }
 
