@@ -2,7 +2,7 @@ import { RENEW_EVERY_MS } from "../core/leases.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
 import { authUnavailable, suspended } from "../wire/problems.ts";
-import type { Caller } from "./caller.ts";
+import { type Caller, hasExpired } from "./caller.ts";
 import type { Directory } from "./directory.ts";
 
 /**
@@ -20,10 +20,8 @@ export function watchAccess(
     await directory.refresh(incoming, claimant, directory.stale(incoming.env, claimant));
     // An expired key may finish a call, and no longer says whose it is.
     const { account } = claimant;
-    const { profile } = account;
-    const isExpired = typeof profile === "object" ? profile.validUntilMs <= Date.now() : profile === "expired";
-    const { isSuspended } = typeof profile === "object" ? profile : account;
-    const isBarred = isExpired && (isSuspended || (await directory.isSuspended(incoming, org)));
+    const { isSuspended } = typeof account.profile === "object" ? account.profile : account;
+    const isBarred = hasExpired(account, Date.now()) && (isSuspended || (await directory.isSuspended(incoming, org)));
     if (isOver) return;
     timer = setTimeout(check, RENEW_EVERY_MS);
     const caller = isBarred ? suspended : directory.callerOf(incoming.policy, claimant);

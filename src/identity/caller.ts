@@ -24,6 +24,11 @@ export function newAccount(id: string, digest: string | undefined, isUsageKept: 
   return { id, pk: partitionKey(id), digest, profile: undefined, askedAtMs: 0, isUsageKept };
 }
 
+/** Its time may have run out since its object last answered. */
+export function hasExpired({ profile }: Account, nowMs: number): boolean {
+  return typeof profile === "object" ? profile.validUntilMs <= nowMs : profile === "expired";
+}
+
 /** Who a request is from, as far as its credential tells. */
 export interface Claimant {
   readonly account: Account;

@@ -15,7 +15,7 @@ import { asFailure } from "../rpc/failure.ts";
 import type { Links } from "../rpc/links.ts";
 import type { Problem } from "../wire/problem.ts";
 import { authUnavailable, invalidApiKey, suspended } from "../wire/problems.ts";
-import type { Account, Caller, Claimant } from "./caller.ts";
+import { type Account, type Caller, type Claimant, hasExpired } from "./caller.ts";
 import { whyForbidden } from "./permissions.ts";
 
 /** Under the 5 s within which any change must hold. */
@@ -60,7 +60,7 @@ export class Directory {
     if (typeof profile === "string") return invalidApiKey(profile);
     // A caller that something else authenticates can go on without its record, unless that may hold scopes.
     if (!profile && (account.digest || (use && policy.settings.scopes))) return authUnavailable;
-    if (profile && profile.validUntilMs <= nowMs) return invalidApiKey("expired");
+    if (hasExpired(account, nowMs)) return invalidApiKey("expired");
 
     const org = this.#orgOf(claimant) ?? account.id;
     // The key's copy serves an isolate that has not asked the organization yet, or cannot reach it.
