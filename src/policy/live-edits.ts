@@ -19,13 +19,19 @@ import {
 
 const NEVER = Number.POSITIVE_INFINITY;
 
+/** When an edit is made. Its revision dates its changes, and is ahead of a clock that has stepped back. */
+export interface EditTime {
+  readonly nowMs: number;
+  readonly revision: number;
+}
+
 /** A time in `untilMs` makes the patch's values temporary, and `null` ends all temporary changes. */
 export function patched(
   file: CompiledPolicy,
   running: readonly LiveChange[],
   patch: LivePatch,
   untilMs: number | null | undefined,
-  nowMs: number,
+  revision: number,
 ): LiveChange[] {
   const [fileValues, overtaken] = [liveValuesOf(file), overtakenIn(file, running)];
   const outlasts = (change: LiveChange): boolean =>
@@ -35,7 +41,7 @@ export function patched(
   for (const { path, value } of values) {
     const fileValue = valueAt(fileValues, path);
     const own = changesAt(changes, path);
-    const made = { path, value, fileValue, atMs: nowMs, untilMs: untilMs ?? undefined };
+    const made = { path, value, fileValue, atMs: revision, untilMs: untilMs ?? undefined };
     if (value === INHERIT) {
       changes = changes.filter((change) => !isWithinPath(change.path, path));
     } else if (isTierPath(path) && isSameValue(value, {})) {
@@ -43,7 +49,7 @@ export function patched(
       const within = values.filter((inner) => inner.path.length > path.length && isWithinPath(inner.path, path));
       const isCleared = within.length > 0 && within.every((inner) => inner.value === INHERIT);
       if (fileValue !== undefined || isCleared || own.some(outlasts)) continue;
-      changes = [...changes.filter((change) => !own.includes(change)), { ...made, atMs: own[0]?.atMs ?? nowMs }];
+      changes = [...changes.filter((change) => !own.includes(change)), { ...made, atMs: own[0]?.atMs ?? revision }];
     } else {
       // The newest word holds at once. An older one stays only if it outlasts a temporary one, and then holds again.
       const kept = untilMs ? own.filter(outlasts) : [];
@@ -59,7 +65,7 @@ export function withRoute(
   file: CompiledPolicy,
   running: readonly LiveChange[],
   { route, isClosed, untilMs = NEVER }: { route: string; isClosed: boolean; untilMs?: number },
-  nowMs: number,
+  { nowMs, revision }: EditTime,
 ): LiveChange[] {
   const { leftOut } = applyChanges(file, { revision: 0, changes: running }, nowMs);
   const lists = changesAt(running, ["closed"]).filter((change) => !leftOut.has(change));
@@ -70,7 +76,7 @@ export function withRoute(
     const others = was.filter((other) => tidy(other) !== tidy(route));
     const closed = !isClosed ? others : others.length < was.length ? was : [...was, tidy(route)];
     const patch = { closed: endMs > untilMs ? was : closed };
-    changes = patched(file, changes, patch, endMs < NEVER ? endMs : undefined, nowMs);
+    changes = patched(file, changes, patch, endMs < NEVER ? endMs : undefined, revision);
   }
   return changes;
 }

@@ -292,6 +292,15 @@ describe("undoing", () => {
 });
 
 describe("a deploy", () => {
+  it("that has ended a temporary closing is not undone by another, after the clock has stepped back", async () => {
+    const close = ({ admin }, route, until) => admin("POST", "/settings/closed", { route, closed: true, until });
+    await deploy(FILE).change(burstOf(50));
+    jump(-HOUR);
+    await close(deploy(FILE), "GET /ended", timeIn(MINUTE));
+    const { body } = await close(await redeploy({ ...FILE, closed: ["GET /filed"] }), "GET /new");
+    expect(body.closed).toEqual(["GET /filed", "GET /new"]);
+  });
+
   it("that changes a value ends the live change to that value alone, for good", async () => {
     await deploy(FILE).change({ families: { reads: { burst: 5, perMinute: 6 } } });
     const next = await (await redeploy(fileWithBurst(80))).settings();
