@@ -20,9 +20,6 @@ const faults = z.optional(z.array(z.object({ field: text, message: text })));
 const limits = optionalAt("own");
 
 const ownAmounts = z.object(limits);
-const temporary = z
-  .array(z.object({ until: text, ...limits }))
-  .check(z.describe("Each holds over its overrides until then"));
 
 const overage = z.object({
   included: count.check(z.describe("How much of the limit the plan includes")),
@@ -45,8 +42,6 @@ const quotaReport = z.object({
     .check(z.describe("Credit that is not drawn on, as the plan has no limit here; below 0 it is owed")),
 });
 
-const quotas = z.record(text, quotaReport).check(z.describe("Dollars are decimal numbers"));
-
 export const limitResource = z.object({
   name: text,
   scope: z.enum(SCOPES),
@@ -61,10 +56,10 @@ export const limitResource = z.object({
   standing: z.nullable(quotaReport).check(z.describe("null if it is counted elsewhere, such as for each end user")),
 });
 
-const limitList = z.array(limitResource).check(z.describe("The hourly limit, the budget and every quota"));
 const revision = count.check(z.describe("Grows with each change to its settings"));
 
 const stateFacts = {
+  limits: z.array(limitResource).check(z.describe("The hourly limit, the budget and every quota")),
   state: z.enum(STATES).check(z.describe("Its status, but an active one may be near a limit or blocked by one")),
   blockedBy: z
     .array(text)
@@ -72,6 +67,17 @@ const stateFacts = {
   partlyBlockedBy: z.array(text).check(z.describe("The same, for limits that refuse only their own routes")),
   nearLimits: z.array(text).check(z.describe("The limits of which 80% is used, but for those in blockedBy")),
 };
+
+/** What a key and an organization both have. */
+const account = z.object({
+  temporary: z
+    .array(z.object({ until: text, ...limits }))
+    .check(z.describe("Each holds over its overrides until then")),
+  quotas: z
+    .record(text, quotaReport)
+    .check(z.describe("Dollars are decimal numbers. A key has its organization's too")),
+  ...stateFacts,
+});
 
 const thisMonth = z.object(figures).check(z.describe("Its use in this calendar month, at most 5 minutes behind"));
 
@@ -91,11 +97,8 @@ const summary = {
   hourlyLimit: z.nullable(count).check(z.describe("In force now; null if the policy has no hourly limit")),
   tokenBudget: z.nullable(count).check(z.describe("In force now; null is no budget")),
   overrides: z.object({ tier: z.optional(text), ...limits }).check(z.describe("What the key sets for itself")),
-  temporary,
   ...shapeAt("key"),
-  quotas: quotas.check(z.describe("Its own, and those of its organization")),
-  limits: limitList,
-  ...stateFacts,
+  ...account.shape,
   hourly: z.nullable(
     z.object({ limit: count, used: count, remaining: count, resetAt: text, window: z.enum(HOURLY_WINDOWS), mode }),
   ),
@@ -127,40 +130,35 @@ export const keyList = z.object({
 });
 
 const IMPORT_STATUSES = ["created", "updated", "revoked", "existing", "skipped", "failed"] as const;
-export type ImportStatus = (typeof IMPORT_STATUSES)[number];
+type ImportStatus = (typeof IMPORT_STATUSES)[number];
 
-export function importCounts(results: readonly { readonly status: ImportStatus }[]): Record<ImportStatus, number> {
+export function importCounts(results: readonly ImportResult[]): Record<ImportStatus, number> {
   return recordOf(IMPORT_STATUSES, (status) => results.filter((row) => row.status === status).length);
 }
 
 const changeIn = <Value extends z.ZodMiniType>(value: Value) => z.optional(z.object({ from: value, to: value }));
 
+const importChanges = z.object({
+  tier: changeIn(z.nullable(text)),
+  expiresAt: changeIn(z.nullable(text)),
+  ...recordOf(USED_FIELDS, () => changeIn(count)),
+  lists: z.optional(z.record(text, changeIn(z.unknown()))).check(z.describe("By setting, such as scopes")),
+});
+
+const importResult = z.object({
+  status: z.enum(IMPORT_STATUSES),
+  id: z.optional(text),
+  changes: z.optional(importChanges),
+  staysRevoked: z.optional(z.boolean()).check(z.describe("The row is in use, but its key was revoked here")),
+  errors: faults,
+});
+
 export const importReport = z.object({
   dryRun: z.boolean(),
-  created: count,
-  updated: count,
-  revoked: count,
+  ...recordOf(IMPORT_STATUSES, () => count),
   existing: count.check(z.describe("Keys that were there, and did not change")),
   skipped: count.check(z.describe("Keys that are out of use, and were never imported")),
-  failed: count,
-  results: z
-    .array(
-      z.object({
-        status: z.enum(IMPORT_STATUSES),
-        id: z.optional(text),
-        changes: z.optional(
-          z.object({
-            tier: changeIn(z.nullable(text)),
-            expiresAt: changeIn(z.nullable(text)),
-            ...recordOf(USED_FIELDS, () => changeIn(count)),
-            lists: z.optional(z.record(text, changeIn(z.unknown()))).check(z.describe("By setting, such as scopes")),
-          }),
-        ),
-        staysRevoked: z.optional(z.boolean()).check(z.describe("The row is in use, but its key was revoked here")),
-        errors: faults,
-      }),
-    )
-    .check(z.describe("One for each row, in order")),
+  results: z.array(importResult).check(z.describe("One for each row, in order")),
 });
 
 const orgTier = {
@@ -178,20 +176,12 @@ export const organization = z.object({
   maxStreams: z.nullable(count).check(z.describe("In force now; null if the policy has no such cap")),
   maxWebhooks: z.nullable(count),
   suspended: z.boolean(),
-  ...stateFacts,
   overrides: z
-    .object({
-      tier: z.optional(text),
-      maxStreams: z.optional(count),
-      maxWebhooks: z.optional(count),
-      ...limits,
-    })
+    .object({ tier: z.optional(text), maxStreams: z.optional(count), maxWebhooks: z.optional(count), ...limits })
     .check(z.describe("What the organization sets for itself")),
-  temporary,
   revision,
   ...shapeAt("org"),
-  quotas,
-  limits: limitList,
+  ...account.shape,
   openStreams: count,
   webhookIds: z.array(text),
 });
@@ -203,32 +193,32 @@ export const listedOrg = z.object({
   suspended: z.nullable(z.boolean()),
   ...stateFacts,
   state: z.nullable(stateFacts.state),
-  limits: limitList,
   thisMonth,
 });
 
 export const orgList = z.object({ orgs: z.array(listedOrg), nextCursor });
 
+export const ownTiers = z.object({
+  keys: z.array(z.object({ id: text, name: text, tier: text })),
+  isComplete: z.boolean().check(z.describe("False if some of its keys were not looked at")),
+});
+
 export const changedOrganization = z.extend(organization, {
   ownTiers: z
-    .optional(
-      z.object({
-        keys: z.array(z.object({ id: text, name: text, tier: text })),
-        isComplete: z.boolean().check(z.describe("False if some of its keys were not looked at")),
-      }),
-    )
+    .optional(ownTiers)
     .check(z.describe("After a change of tier: the keys that keep another tier of their own")),
 });
 
 export const refusal = z.looseObject({ code: text, detail: text, suggestedAction: text, errors: faults });
 
+export type AccountFacts = z.output<typeof account>;
 export type OwnAmounts = z.output<typeof ownAmounts>;
 export type LimitResource = z.output<typeof limitResource>;
 export type KeyList = z.output<typeof keyList>;
 export type OrgList = z.output<typeof orgList>;
-export type OwnTiers = NonNullable<z.output<typeof changedOrganization>["ownTiers"]>;
+export type OwnTiers = z.output<typeof ownTiers>;
 export type KeySummary = z.output<typeof keySummary>;
 export type KeyDetail = z.output<typeof keyDetail>;
 export type IssuedKey = z.output<typeof issuedKey>;
-export type ImportReport = z.output<typeof importReport>;
+export type ImportResult = z.output<typeof importResult>;
 export type OrganizationResource = z.output<typeof organization>;

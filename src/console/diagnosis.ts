@@ -1,4 +1,4 @@
-import type { Resolved } from "../admin/accounts/key-views.ts";
+import type { Resolved } from "../admin/accounts/facts.ts";
 import type { KeyUsage } from "../admin/reports/usage-resources.ts";
 import type { KeyDetail, OrganizationResource } from "../admin/resources.ts";
 import { timeText } from "../admin/wording/audit-phrases.ts";

@@ -30,6 +30,8 @@ export interface LiveKey {
 
 export type VendorKey = LiveKey | { readonly status: "suspended" } | { readonly status: "revoked" };
 
+type News = Pick<VendorKey, "status"> & Pick<LiveKey, "tier" | "expiresAtMs" | "lists">;
+
 /** What imports have said so far. Only a change in it is applied, so a repeat does not undo an operator's edit. */
 interface VendorSettings {
   readonly tier?: string;
@@ -70,10 +72,10 @@ export function importKey(
   if (before?.revokedAtMs !== undefined) return untouched;
   if (record?.isErased) return { ...untouched, isErased: true };
   if (key.status === "revoked") return { ...untouched, after: before && { ...before, revokedAtMs: nowMs } };
-  if (key.status === "suspended") return { ...untouched, after: before && suspended(before, nowMs) };
+  if (key.status === "suspended") return { ...untouched, after: before && following(before, key, nowMs) };
   if (before && before.org !== key.org) return untouched;
 
-  const after = updated(before ?? adopted(record ?? blankRecord(nowMs), key), key);
+  const after = following(before ?? adopted(record ?? blankRecord(nowMs), key), key, nowMs);
   // The vendor's figure includes what passed through Headgate, so the two are not added up.
   const added = usedOf((measure) =>
     key.used[measure] === after.importedUse?.[measure] ? 0 : Math.max(0, key.used[measure] - counted[measure]),
@@ -89,26 +91,20 @@ function adopted(record: KeyRecord, { digest, org, name, limits, lists }: LiveKe
   return { ...record, org, name, secrets: [{ digest }], limits: { ...limits, ...record.limits }, imported: { lists } };
 }
 
-function updated(record: ImportedRecord, { status, tier, expiresAtMs, lists }: LiveKey): ImportedRecord {
-  const last = lastImported(record);
-  return following(record, {
-    tier: tier === undefined ? last.tier : (tier ?? undefined),
-    expiresAtMs: expiresAtMs === undefined ? last.expiresAtMs : (expiresAtMs ?? undefined),
-    suspendedAtMs: status === "active" ? undefined : last.suspendedAtMs,
-    lists: { ...last.lists, ...lists },
-  });
-}
-
-/** A suspension is an expiry, because that can be undone and a revocation cannot. */
-function suspended(record: ImportedRecord, nowMs: number): ImportedRecord {
-  const last = lastImported(record);
-  return following(record, { ...last, suspendedAtMs: last.suspendedAtMs ?? nowMs });
-}
-
-function following(record: ImportedRecord, imported: VendorSettings): ImportedRecord {
-  const last = lastImported(record);
+function following(record: ImportedRecord, news: News, nowMs: number): ImportedRecord {
+  // A record that has no note of its import is taken to be as it was imported.
+  const last: VendorSettings = record.imported ?? { tier: record.tier, expiresAtMs: record.expiresAtMs };
+  const { status, tier = last.tier, expiresAtMs = last.expiresAtMs, lists } = news;
+  const suspendedAtMs = last.suspendedAtMs ?? (status === "suspended" ? nowMs : undefined);
+  const imported = {
+    tier: tier ?? undefined,
+    expiresAtMs: expiresAtMs ?? undefined,
+    suspendedAtMs: status === "active" ? undefined : suspendedAtMs,
+    lists: lists ? { ...last.lists, ...lists } : last.lists,
+  };
+  // A suspension is an expiry, because that can be undone and a revocation cannot.
   const endMsOf = (settings: VendorSettings): number | undefined => settings.suspendedAtMs ?? settings.expiresAtMs;
-  const changedLists = Object.entries(imported.lists ?? {}).filter(
+  const changedLists = Object.entries(lists ?? {}).filter(
     ([name, list]) => !isSameValue(list, last.lists?.[name as keyof Amounts]),
   );
   return {
@@ -118,9 +114,4 @@ function following(record: ImportedRecord, imported: VendorSettings): ImportedRe
     expiresAtMs: endMsOf(imported) === endMsOf(last) ? record.expiresAtMs : endMsOf(imported),
     imported,
   };
-}
-
-/** A record that has no note of its import is taken to be as it was imported. */
-function lastImported({ imported, tier, expiresAtMs }: ImportedRecord): VendorSettings {
-  return imported ?? { tier, expiresAtMs };
 }

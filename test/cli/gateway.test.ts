@@ -149,7 +149,7 @@ describe("keys import", () => {
     const second = file("again-key-0001,again,Pro,active,9", "again-key-0002,,,canceled,", "again-key-0003,,,unpaid,");
 
     expect((await run(["keys", "import", "-", "--dry-run"], second)).stdout.split("\n")).toEqual([
-      `Line 2: would change ${a}: tier from none to pro; used tokens from 5 to 9.`,
+      `Line 2: would change ${a}. Tier: not set → pro; Used tokens: 5 → 9.`,
       `Line 3: would revoke ${b}.`,
       "Dry run: 0 to import, 1 to update, 1 to revoke, 0 already there, 1 skipped as no longer in use, 0 refused.",
       "",

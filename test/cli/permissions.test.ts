@@ -56,7 +56,7 @@ describe("with a gateway", () => {
     expect((await json(["keys", "list", "--org", "initech"])).keys).toMatchObject([narrow, narrow]);
 
     const again = await run(["keys", "import", "-"], { input: `${rows[0]}\nsk_live_00000002,initech,read,,` });
-    expect(again.stdout).toMatch(/changed key_\w+: scopes from read, exports.create to read\.\n/);
+    expect(again.stdout).toMatch(/changed key_\w+\. Scopes: read, exports.create → read\.\n/);
   });
 });
 

@@ -57,7 +57,7 @@ it("shows, refunds and corrects units, and its CSV adds up with the new columns 
 it("imports use so far, and changes one part of an amount with overage at a time", async () => {
   const file = "key,org,plan,Units used,Requests used\nlegacy-7f3a9c21,two,Pro,120,30\n";
   await printed("keys import -", file);
-  expect(await printed("keys import -", file.replace("120", "130"))).toContain("used units from 120 to 130.");
+  expect(await printed("keys import -", file.replace("120", "130"))).toContain("Used units: 120 → 130.");
   expect(await printed("orgs update two --quota credits.limit=2k")).toContain(
     "130 / 100 units a month, then $0.001 each up to 2,000, 30 in overage",
   );

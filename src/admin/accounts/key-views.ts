@@ -16,7 +16,7 @@ import { asFailure, ObjectFailure } from "../../rpc/failure.ts";
 import { isAnonymousId, KEY_ID, partitionKey } from "../../wire/api-key.ts";
 import type { Admin } from "../admin.ts";
 import type { KeyDetail, KeySummary } from "../resources.ts";
-import { accountFacts } from "./facts.ts";
+import { accountFacts, type Resolved } from "./facts.ts";
 
 /** A key as its own object sees it. A caller that something else authenticates needs no record, so it always exists. */
 export async function findKey(admin: Admin, id: string): Promise<KeyView | undefined> {
@@ -55,33 +55,19 @@ export async function sharedStandings(
   return shared.length > 0 ? admin.org(org, (organization) => organization[read](shared)) : [];
 }
 
-/** What is enforced now, what would be without an account's own amounts, and what is once all temporary ones end. */
-export interface Resolved {
-  readonly terms: Terms;
-  readonly inherited: Terms;
-  readonly lasting: Terms;
-}
-
-export function keyTerms({ rules }: CompiledPolicy, { record, terms, orgRecord, atMs }: KeyView): Resolved {
-  const termsOf = (own: Overrides, timeMs: number): Terms =>
-    termsAt(rules, { ...own, tier: terms.tier }, orgRecord, timeMs, terms.orgTier);
-  return {
-    terms,
-    inherited: termsOf(NO_OVERRIDES, atMs),
-    lasting: termsOf(record ?? NO_OVERRIDES, Number.POSITIVE_INFINITY),
-  };
+export function keyTerms({ rules }: CompiledPolicy, { record, terms, orgRecord, shortfalls, atMs }: KeyView): Resolved {
+  const termsOf = (amounts: Overrides, timeMs: number): Terms =>
+    termsAt(rules, { ...amounts, tier: terms.tier }, orgRecord, timeMs, terms.orgTier);
+  const own = record ?? NO_OVERRIDES;
+  const [inherited, lasting] = [termsOf(NO_OVERRIDES, atMs), termsOf(own, Number.POSITIVE_INFINITY)];
+  return { own, terms, inherited, lasting, shortfalls, atMs };
 }
 
 export function summaryOf(policy: CompiledPolicy, id: string, view: KeyView): KeySummary {
   const { record, org, terms, standings, openHolds, atMs } = view;
   const [hourly, budget] = [named(standings, HOURLY), named(standings, BUDGET)];
   const status = statusOf(view);
-  const facts = accountFacts(policy, "key", {
-    ...view,
-    ...keyTerms(policy, view),
-    own: record ?? NO_OVERRIDES,
-    status,
-  });
+  const facts = accountFacts(policy, "key", keyTerms(policy, view), standings, status);
   return {
     id,
     name: record?.name ?? "",

@@ -19,8 +19,7 @@ import { keyPatch, newKey } from "../requests.ts";
 import { issuedKey, type KeyDetail, keyDetail } from "../resources.ts";
 import { allowOwnKey } from "./key-allowance.ts";
 import { bucketTerms, detailOf, findKey, indexEntry, indexEntryOfView, summaryOf, viewKey } from "./key-views.ts";
-import { checkedPatch } from "./patch-check.ts";
-import { changeOf } from "./patches.ts";
+import { changeOf, checkedPatch } from "./patches.ts";
 
 const LONGEST_GRACE_SECONDS = 90 * 24 * 3600;
 
@@ -28,11 +27,7 @@ const rotation = z.strictObject({ graceSeconds: z._default(wholeNumber(0, LONGES
 
 const resetParts = z
   .partial(z.strictObject({ buckets: z.boolean(), window: z.boolean(), holds: z.boolean() }))
-  .check(
-    z.describe(
-      "What to reset: its buckets, its hourly window, or what its running calls hold. By default the first two",
-    ),
-  );
+  .check(z.describe("Its buckets, its hourly window, or what its running calls hold. By default the first two"));
 
 export const notManaged = conflict("Headgate issues no keys under this policy.", 'Set auth: "managed" in the policy.');
 export const keyRevoked = conflict("The key is revoked, which cannot be undone.", "Create a new key.");
@@ -184,11 +179,7 @@ export const resetKey = defineOperation({
   run: (admin, input, id) =>
     withKey(admin, id, async () => {
       const isDefault = !Object.values(input).includes(true);
-      const parts = {
-        buckets: input.buckets ?? isDefault,
-        window: input.window ?? isDefault,
-        holds: input.holds ?? false,
-      };
+      const parts = { buckets: isDefault, window: isDefault, holds: false, ...input };
       const families = parts.buckets ? [...admin.policy.families.keys()] : [];
       await Promise.all([
         admin.key(id, (key) => key.reset(parts)),

@@ -1,7 +1,7 @@
 import { NO_OVERRIDES } from "../../core/amounts.ts";
 import type { SlotKind } from "../../core/controls.ts";
 import { DEFAULT_RESET_DAY, dayOf } from "../../core/cycle.ts";
-import { editedRevisionOf, type OrgRecord } from "../../core/org-record.ts";
+import { editedRevisionOf } from "../../core/org-record.ts";
 import { keyTiersOf } from "../../core/terms.ts";
 import { SECOND_MS } from "../../core/time.ts";
 import type { OrgView } from "../../objects/organization.ts";
@@ -18,10 +18,9 @@ import { changedMeanwhile, conflict } from "../problems.ts";
 import { orgDays } from "../reports/org-days.ts";
 import { orgPatch, webhookIds } from "../requests.ts";
 import { changedOrganization, type OrganizationResource, type OwnTiers, organization } from "../resources.ts";
-import { accountFacts } from "./facts.ts";
-import { findKey, type Resolved, sharedStandings } from "./key-views.ts";
-import { checkedPatch } from "./patch-check.ts";
-import { orgFieldsOf, orgTermsAt, overridesChangeOf } from "./patches.ts";
+import { accountFacts, type Resolved } from "./facts.ts";
+import { findKey, sharedStandings } from "./key-views.ts";
+import { checkedPatch, orgChangeOf, orgTermsAt } from "./patches.ts";
 
 /** After a change of tier, this many of the newest keys are asked for their own. */
 const EXAMINED_KEYS = 100;
@@ -48,12 +47,11 @@ export const updateOrg = defineOperation({
   input: orgPatch,
   output: changedOrganization,
   async run(admin, { ifRevision, ...given }, org) {
-    const { policy } = admin;
     const record = given.quotas ? (await viewOrg(admin, org)).record : await admin.orgRecord(org);
     const patch = checkedPatch(admin, given, record);
     if (isProblem(patch)) return patch;
 
-    const change = { ...overridesChangeOf(policy, patch), fields: orgFieldsOf(patch) };
+    const change = orgChangeOf(admin.policy, patch);
     const isUnused = change.fields.resetDay !== undefined && (await isUnusedBeforeToday(admin, org));
     const view = await admin.org(org, (stub) => stub.amend(change, ifRevision, isUnused));
     if (!view) return changedMeanwhile;
@@ -94,25 +92,23 @@ export async function viewOrg(admin: Admin, org: string): Promise<OrgView> {
   return (await within(CATCH_UP_MS, catchingUp)) ? inspect() : view;
 }
 
-export function orgTerms({ rules }: CompiledPolicy, record: OrgRecord): Resolved {
-  return {
-    terms: orgTermsAt(rules, record, Date.now()),
-    inherited: orgTermsAt(rules, { ...record, ...NO_OVERRIDES }, Date.now()),
-    lasting: orgTermsAt(rules, record, Number.POSITIVE_INFINITY),
-  };
+export function orgTerms({ rules }: CompiledPolicy, { record: own, shortfalls }: OrgView): Resolved {
+  const atMs = Date.now();
+  const inherited = orgTermsAt(rules, { ...own, ...NO_OVERRIDES }, atMs);
+  const lasting = orgTermsAt(rules, own, Number.POSITIVE_INFINITY);
+  return { own, terms: orgTermsAt(rules, own, atMs), inherited, lasting, shortfalls, atMs };
 }
 
 export async function ownTiersIn(admin: Admin, org: string, orgTier: string | null): Promise<OwnTiers> {
   const { rows, next } = await admin.registry((registry) => registry.list({ scope: "key", org, limit: EXAMINED_KEYS }));
-  const found = await Promise.all(
-    rows.map(async ({ id }) => ({ id, view: await findKey(admin, id).catch(asFailure) })),
-  );
-  const keys = found.flatMap(({ id, view }) => {
+  const views = await Promise.all(rows.map(({ id }) => findKey(admin, id).catch(asFailure)));
+  const keys = rows.flatMap(({ id }, index) => {
+    const view = views[index];
     const record = view instanceof ObjectFailure ? undefined : view?.record;
     if (!record?.tier || record.tier === orgTier || record.revokedAtMs !== undefined) return [];
     return [{ id, name: record.name, tier: record.tier }];
   });
-  return { keys, isComplete: !next && !found.some(({ view }) => view instanceof ObjectFailure) };
+  return { keys, isComplete: !next && !views.some((view) => view instanceof ObjectFailure) };
 }
 
 export async function orgResourceOf(
@@ -122,19 +118,11 @@ export async function orgResourceOf(
   read: "recount" | "review" = "recount",
 ): Promise<OrganizationResource> {
   const { policy } = admin;
-  const { record, shortfalls, openStreams } = view;
-  const { terms, inherited } = orgTerms(policy, record);
+  const { record, openStreams } = view;
+  const resolved = orgTerms(policy, view);
+  const { terms } = resolved;
   const standings = await sharedStandings(admin, org, terms, read);
-  const status = record.isSuspended ? "suspended" : "active";
-  const facts = accountFacts(policy, "org", {
-    own: record,
-    status,
-    terms,
-    inherited,
-    standings,
-    shortfalls,
-    atMs: Date.now(),
-  });
+  const facts = accountFacts(policy, "org", resolved, standings, record.isSuspended ? "suspended" : "active");
   const slotsOf = (kind: SlotKind): number | null =>
     policy.settings[kind] ? (record[kind] ?? slotsPerOrg(policy, kind, terms)) : null;
   return {

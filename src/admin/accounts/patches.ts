@@ -1,15 +1,98 @@
-import { type AmountPath, isBranch, NO_OVERRIDES, type OverridesChange } from "../../core/amounts.ts";
+import {
+  type AmountPath,
+  changedOverrides,
+  isBranch,
+  NO_OVERRIDES,
+  type Overrides,
+  type OverridesChange,
+} from "../../core/amounts.ts";
 import type { KeyChange } from "../../core/key-record.ts";
-import { countedAmount, SCOPE_NOUNS } from "../../core/limit-text.ts";
+import { type Limit, named } from "../../core/limit.ts";
+import { countedAmount, SCOPE_NOUNS, statedLimit } from "../../core/limit-text.ts";
 import type { OrgChange, OrgRecord } from "../../core/org-record.ts";
-import { isShared, orgTierOf, type Rules, type Terms, termsAt } from "../../core/terms.ts";
+import type { QuotaAmount } from "../../core/overage.ts";
+import { isShared, type KeySettings, orgTierOf, type Rules, type Terms, termsAt } from "../../core/terms.ts";
+import { inForce } from "../../policy/allowances.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import type { Fault } from "../../policy/faults.ts";
 import { converted } from "../../policy/limits.ts";
 import { LEVELLED_SETTINGS, listsAt, SETTINGS, type SettingRow, settingsAt } from "../../policy/setting-table.ts";
+import { isProblem, type Problem } from "../../wire/problem.ts";
+import type { Admin } from "../admin.ts";
+import { forbidden, invalidInput } from "../problems.ts";
 import type { KeyPatch, OrgPatch } from "../requests.ts";
 
-export type Patch = KeyPatch & OrgPatch;
+/** How a patch of a key or an organization is checked, and read as a change to its record. */
+
+type Patch = KeyPatch & OrgPatch;
+
+/** The terms that an account would have at some time, with these as its own amounts. */
+type TermsUnder = (own: Overrides, atMs: number) => Terms;
+
+/** A patch with its amounts made whole, or why this admin cannot make it. Without a `key`, it is the organization's. */
+export function checkedPatch<Given extends Patch>(
+  { policy, role }: Admin,
+  given: Given,
+  org: OrgRecord,
+  key?: KeySettings,
+): Given | Problem {
+  const { rules } = policy;
+  const own = key ?? org;
+  const tier = given.tier === undefined ? own.tier : (given.tier ?? undefined);
+  const termsUnder: TermsUnder = (amounts, atMs) =>
+    key
+      ? termsAt(rules, { ...key, ...amounts, tier }, org, atMs)
+      : orgTermsAt(rules, { ...org, ...amounts, tier }, atMs);
+
+  // A lasting change starts from what lasts, and a temporary one from what holds now.
+  const patch = withWholeAmounts(given, termsUnder(own, given.until ? Date.now() : Number.POSITIVE_INFINITY));
+  if (isProblem(patch)) return patch;
+  if (role !== "owner" && changesPrice(policy, patch, own, termsUnder)) {
+    return forbidden(role, "owner", "it changes a markup or an overage price");
+  }
+  const faults = [...changeFaults(policy, patch, key ? "key" : "org")];
+  return faults.length > 0 ? invalidInput(faults) : patch;
+}
+
+/** Now or later, since a patch can also end a temporary price, push it out, or make it last. */
+function changesPrice(policy: CompiledPolicy, patch: Patch, before: Overrides, termsUnder: TermsUnder): boolean {
+  const ownersOnly = LEVELLED_SETTINGS.filter(({ role }) => role === "owner");
+  if (ownersOnly.some(({ name }) => patch[name] !== undefined)) return true;
+  const after = changedOverrides(before, overridesChangeOf(policy, patch), Date.now());
+  const pricesAt = (own: Overrides, atMs: number): string => {
+    const terms = termsUnder(own, Math.max(atMs, Date.now()));
+    const settings = ownersOnly.map(({ name }) => inForce(policy, terms, name));
+    return JSON.stringify([settings, terms.limits.map(({ overage }) => overage?.usdEach)]);
+  };
+  const ends = [...before.temporary, ...after.temporary].map(({ untilMs }) => untilMs);
+  return [Date.now(), ...ends].some((atMs) => pricesAt(before, atMs) !== pricesAt(after, atMs));
+}
+
+/** Fills in the parts that a patch leaves out of an amount with overage. A number or `null` is a whole amount, as in a tier. */
+function withWholeAmounts<Given extends Patch>(patch: Given, { limits }: Terms): Given | Problem {
+  if (!patch.quotas) return patch;
+  const faults: Fault[] = [];
+  const quotas = Object.entries(patch.quotas).map(([name, parts]) => {
+    if (typeof parts !== "object" || parts === null) return [name, parts];
+    return [name, wholeAmount(name, parts, named(limits.map(statedLimit), name), faults)];
+  });
+  return faults.length > 0 ? invalidInput(faults) : { ...patch, quotas: Object.fromEntries(quotas) };
+}
+
+/** Lays `parts` over what a quota allows now. Adds to `faults` a part that neither has. */
+export function wholeAmount(
+  name: string,
+  parts: { readonly included?: number; readonly limit?: number | null; readonly usdEach?: number | null },
+  now: Pick<Limit, "amount" | "overage"> | undefined,
+  faults: Fault[],
+): QuotaAmount {
+  const { limit = now?.amount ?? null, usdEach = now?.overage?.usdEach ?? null } = parts;
+  const { included = usdEach === null ? undefined : now?.overage?.included } = parts;
+  if (included !== undefined && usdEach !== null) return { included, limit, usdEach };
+  const missing = included !== undefined ? "usdEach" : usdEach !== null ? "included" : undefined;
+  if (missing) faults.push({ field: `quotas.${name}.${missing}`, message: "must be given too, for overage" });
+  return limit;
+}
 
 /** Reads the fields of a new key or a patch as a change to a record. */
 export function changeOf(policy: CompiledPolicy, patch: Patch): KeyChange {
@@ -17,28 +100,22 @@ export function changeOf(policy: CompiledPolicy, patch: Patch): KeyChange {
   return { ...overridesChangeOf(policy, patch), name, org, tier, isSuspended, expiresAtMs: millisecondsOf(expiresAt) };
 }
 
-/** The amounts in a key's or an organization's patch. */
-export function overridesChangeOf({ rules }: CompiledPolicy, patch: Patch): OverridesChange {
-  const change = statedChangeOf(patch);
-  return { ...change, set: converted(change.set, rules.limits, countedAmount) };
+/** The same for an organization's patch. */
+export function orgChangeOf(policy: CompiledPolicy, patch: Patch): OrgChange {
+  const counts = SETTINGS.filter((row) => row.kind === "count").map(({ field, name }) => [field, patch[name]]);
+  const fields = { tier: patch.tier, ...Object.fromEntries(counts), isSuspended: patch.suspended };
+  return { ...overridesChangeOf(policy, patch), fields };
 }
 
-/** The rest of an organization's patch. */
-export function orgFieldsOf(patch: Patch): OrgChange["fields"] {
-  const counts = SETTINGS.flatMap((setting) =>
-    setting.kind === "count" ? [[setting.field, patch[setting.name]]] : [],
-  );
-  return { tier: patch.tier, ...Object.fromEntries(counts), isSuspended: patch.suspended };
+function overridesChangeOf({ rules }: CompiledPolicy, patch: Patch): OverridesChange {
+  const change = statedChangeOf(patch);
+  return { ...change, set: converted(change.set, rules.limits, countedAmount) };
 }
 
 function statedChangeOf(patch: Patch): OverridesChange {
   const inherit: AmountPath[] = [];
   /** What is set of a value. Each part of it that is `inherited` goes back to the level below instead. */
-  const given = (
-    path: AmountPath,
-    value: unknown,
-    inherited: SettingRow["inherit"],
-  ): [name: string, value: unknown][] => {
+  const given = (path: AmountPath, value: unknown, inherited: SettingRow["inherit"]): [string, unknown][] => {
     if (value === inherited) inherit.push(path);
     if (value === inherited || value === undefined) return [];
     const name = path.at(-1) ?? "";
@@ -53,12 +130,7 @@ function statedChangeOf(patch: Patch): OverridesChange {
 }
 
 /** What this policy could not honour in a key's or an organization's patch. A setting that would do nothing is an error. */
-export function* changeFaults(
-  policy: CompiledPolicy,
-  patch: Patch,
-  of: "key" | "org",
-  nowMs: number,
-): Generator<Fault> {
+export function* changeFaults(policy: CompiledPolicy, patch: Patch, of: "key" | "org"): Generator<Fault> {
   const { set, inherit, untilMs } = statedChangeOf(patch);
   if (patch.tier && !policy.rules.tiers.has(patch.tier)) {
     const tiers = [...policy.rules.tiers.keys()].join(", ") || "none";
@@ -67,26 +139,21 @@ export function* changeFaults(
   for (const { name, faults } of LEVELLED_SETTINGS) {
     if (faults && set[name] !== undefined) yield* faults(set[name], policy, "");
   }
-  for (const limit of of === "key" ? policy.rules.limits.filter(isShared) : []) {
-    if (!Object.hasOwn(set.quotas ?? {}, limit.name)) continue;
-    yield {
-      field: `quotas.${limit.name}`,
-      message: `is per ${SCOPE_NOUNS[limit.scope]}, so set it on the organization`,
-    };
+  for (const { name, scope } of of === "key" ? policy.rules.limits.filter(isShared) : []) {
+    const message = `is per ${SCOPE_NOUNS[scope]}, so set it on the organization`;
+    if (Object.hasOwn(set.quotas ?? {}, name)) yield { field: `quotas.${name}`, message };
   }
   for (const { name, needs } of SETTINGS) {
     const isSet = (patch[name] ?? "inherit") !== "inherit";
     if (isSet && needs && !policy.settings[needs]) yield controlIsOff(name, needs);
   }
   if (patch.org !== undefined && policy.settings.auth !== "managed") {
-    yield {
-      field: "org",
-      message: 'has no effect, because only with auth: "managed" does a key name its organization',
-    };
+    const message = 'has no effect, because only with auth: "managed" does a key name its organization';
+    yield { field: "org", message };
   }
 
   if (typeof untilMs !== "number") return;
-  if (untilMs <= nowMs) yield { field: "until", message: "must be in the future" };
+  if (untilMs <= Date.now()) yield { field: "until", message: "must be in the future" };
   const hasLastingPart = patch.tier !== undefined || (patch.suspended ?? patch.org) !== undefined || inherit.length > 0;
   if (hasLastingPart || Object.keys(set).length === 0) {
     const names = settingsAt(`${of}Patch`).flatMap(({ name, kind }) =>

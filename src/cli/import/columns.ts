@@ -35,9 +35,13 @@ export type ChosenColumns = Readonly<Partial<Record<Field, string>>>;
 /** Where each field is in a row. */
 export type Columns = ReadonlyMap<Field, number>;
 
-const FIELD_OF_HEADING = new Map(
-  Object.entries(HEADINGS).flatMap(([field, names]) => names.split(" ").map((name) => [name, field as Field])),
-);
+const FIELD_OF_HEADING = meaningsOf(HEADINGS as Record<Field, string>);
+
+/** What each word stands for, from the words for each meaning. */
+export function meaningsOf<Meaning extends string>(table: Readonly<Record<Meaning, string>>): Map<string, Meaning> {
+  const rows = Object.entries(table) as [Meaning, string][];
+  return new Map(rows.flatMap(([meaning, words]) => words.split(" ").map((word) => [word, meaning])));
+}
 
 export function fieldNamed(name: string): Field | undefined {
   return FIELDS.find((field) => bareName(field) === bareName(name));

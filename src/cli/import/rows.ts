@@ -1,15 +1,17 @@
 import { type ImportRow, liveImportRow } from "../../admin/requests.ts";
 import { isSameValue } from "../../core/same-value.ts";
+import { counted } from "../../core/text.ts";
 import { check, type Fault } from "../../policy/faults.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { sha256Hex } from "../../wire/digest.ts";
 import { BadValue, CliError } from "../cli-error.ts";
 import { type DateOrder, provenOrder } from "../input/time.ts";
-import { type CellValues, type Conventions, readCell } from "./cells.ts";
-import { assertKeysAreNotDigests } from "./digest.ts";
+import { type CellValues, type Conventions, digestIn, readCell } from "./cells.ts";
 import type { Sheet, SheetRow } from "./sheet.ts";
 
-export interface ImportPlan {
+const UNPADDED_BASE64_CHARS = 43;
+
+interface ImportPlan {
   readonly ready: readonly ImportEntry[];
   readonly bad: readonly ImportEntry[];
   /** Rows that are out of use and have no readable key, as when a system erases the keys that it revokes. */
@@ -33,9 +35,11 @@ export function planImport(sheet: Sheet, defaults: { org?: string; dateOrder?: D
   const dates = sheet.rows.map(({ cells }) => cells[sheet.columns.get("expiresAt") ?? -1] ?? "");
   const conventions = { decimalMark: sheet.decimalMark, dateOrder: defaults.dateOrder ?? provenOrder(dates) };
   const overflows = overflowTest(sheet);
-  const entries = sheet.rows.map((row) =>
-    overflows(row) ? overflowEntry(row) : entryOf(row, sheet, conventions, defaults.org),
-  );
+  const entries = sheet.rows.map((row): ImportEntry => {
+    if (!overflows(row)) return entryOf(row, sheet, conventions, defaults.org);
+    const message = "has more cells than the header has names; put a value with a separator in it in quotation marks";
+    return { line: row.line, identities: [], request: { org: "" }, isStopped: false, faults: [{ field: "", message }] };
+  });
   if (!sheet.columns.has("org") && defaults.org === undefined && !entries.every(({ isStopped }) => isStopped)) {
     throw new CliError('Found no "org" column. Name it with --column org=HEADING, or give all keys one with --org.');
   }
@@ -50,16 +54,30 @@ export function planImport(sheet: Sheet, defaults: { org?: string; dateOrder?: D
   };
 }
 
+/** Hashes that are imported as keys lock every customer out, and so do keys that are imported as hashes. */
+function assertKeysAreNotDigests({ headings, columns, chosen, rows }: Sheet): void {
+  const [keyIndex, digestIndex = -1] = [columns.get("key"), columns.get("sha256")];
+  if (keyIndex === undefined || chosen.key !== undefined) return;
+  // A key with its hash beside it is checked against that.
+  const keys = rows.flatMap(({ cells }) => (!cells[digestIndex] && cells[keyIndex]) || []);
+  const lookalikes = keys.filter(digestIn);
+  // Some keys of 43 letters read as base64 by chance, but not all of a file's.
+  const isChance = lookalikes.length < keys.length && lookalikes.every((key) => key.length === UNPADDED_BASE64_CHARS);
+  if (lookalikes.length === 0 || isChance) return;
+
+  const heading = headings[keyIndex];
+  throw new CliError(
+    `The column "${heading}" may hold keys or their hashes: ${counted(lookalikes.length, "value")} of ${keys.length} ` +
+      "could be a SHA-256, and the wrong choice would lock those customers out. " +
+      `If they are hashes, add --column "sha256=${heading}". If customers send them as they are, add --column "key=${heading}".`,
+  );
+}
+
 /** A separator that was not quoted, as in 1,000, moves every later cell into the wrong column. */
 function overflowTest({ headings, rows }: Sheet): (row: SheetRow) => boolean {
   const namedWidth = headings.findLastIndex(Boolean) + 1;
   const narrowest = rows.reduce((width, { cells }) => Math.min(width, cells.length), Number.POSITIVE_INFINITY);
   return ({ cells }) => cells.length > Math.max(headings.length, narrowest) || cells.slice(namedWidth).some(Boolean);
-}
-
-function overflowEntry({ line }: SheetRow): ImportEntry {
-  const message = "has more cells than the header has names; put a value with a separator in it in quotation marks";
-  return { line, identities: [], request: { org: "" }, isStopped: false, faults: [{ field: "", message }] };
 }
 
 function entryOf({ line, cells }: SheetRow, sheet: Sheet, conventions: Conventions, defaultOrg?: string): ImportEntry {

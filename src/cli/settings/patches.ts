@@ -1,4 +1,4 @@
-import { wholeAmount } from "../../admin/accounts/patch-check.ts";
+import { wholeAmount } from "../../admin/accounts/patches.ts";
 import { layersAt, type SettingsResource } from "../../admin/settings/resources.ts";
 import { named } from "../../core/limit.ts";
 import type { Path, PlacedValue } from "../../core/live-settings.ts";

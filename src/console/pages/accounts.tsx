@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
-import { detailOf, keyTerms, type Resolved } from "../../admin/accounts/key-views.ts";
+import type { Resolved } from "../../admin/accounts/facts.ts";
+import { detailOf, keyTerms } from "../../admin/accounts/key-views.ts";
 import { showKey, updateKey, withKey } from "../../admin/accounts/keys.ts";
 import { checkOrgName } from "../../admin/accounts/lists.ts";
 import { orgResourceOf, orgTerms, showOrg, updateOrg, viewOrg } from "../../admin/accounts/orgs.ts";
 import { defineOperation, type Operation } from "../../admin/operation.ts";
-import type { KeyDetail, OrganizationResource, OwnTiers } from "../../admin/resources.ts";
-import type { Shortfalls } from "../../core/blocking.ts";
+import type { AccountFacts, KeyDetail, OrganizationResource, OwnTiers } from "../../admin/resources.ts";
 import { Empty, Notice, type WayBack } from "../components/blocks.tsx";
 import { PostForm, SubmitButton } from "../components/forms.tsx";
 import { Page } from "../components/layout.tsx";
@@ -17,11 +17,8 @@ import { noSuchOrg } from "../problems.ts";
 /** How a page about a key or an organization gets its subject. */
 
 /** A key or an organization, for the forms that serve both. */
-export interface ManagedAccount<Changed = object>
-  extends Owner,
-    Resolved,
-    Pick<KeyDetail, "org" | "limits" | "temporary"> {
-  readonly shortfalls: Shortfalls;
+export interface ManagedAccount<Changed = object> extends Owner, Resolved, AccountFacts {
+  readonly org: string | null;
   /** Its name, and its page. */
   readonly back: WayBack;
   /** Stops the form if anything has changed since this request read it. */
@@ -31,25 +28,19 @@ export interface ManagedAccount<Changed = object>
 export type ManagedKey = KeyDetail & ManagedAccount;
 type ManagedOrg = OrganizationResource & ManagedAccount<{ ownTiers?: OwnTiers }>;
 
-/** The terms behind an answer, so that no page works out an amount. */
-type Behind = Resolved & Pick<ManagedAccount, "shortfalls">;
-
 const resolveKey = defineOperation({
   ...showKey,
-  output: z.custom<KeyDetail & Behind>(),
+  output: z.custom<KeyDetail & Resolved>(),
   run: (admin, _input, id) =>
-    withKey(admin, id, async (view) => {
-      return { ...(await detailOf(admin, id, view)), ...keyTerms(admin.policy, view), shortfalls: view.shortfalls };
-    }),
+    withKey(admin, id, async (view) => ({ ...(await detailOf(admin, id, view)), ...keyTerms(admin.policy, view) })),
 });
 
 const resolveOrg = defineOperation({
   ...showOrg,
-  output: z.custom<OrganizationResource & Behind>(),
+  output: z.custom<OrganizationResource & Resolved>(),
   async run(admin, _input, org) {
     const view = await viewOrg(admin, org);
-    const resource = await orgResourceOf(admin, org, view);
-    return { ...resource, ...orgTerms(admin.policy, view.record), shortfalls: view.shortfalls };
+    return { ...(await orgResourceOf(admin, org, view)), ...orgTerms(admin.policy, view) };
   },
 });
 

@@ -146,7 +146,7 @@ function proposal(policy: CompiledPolicy, account: ManagedAccount, field: Settin
   const fitting = taken + statedAmount(measure, PROPOSED_FACTOR * neededRoom);
   const text = field.text(fitting > PROPOSED_FACTOR * taken ? roundedUp(fitting) : PROPOSED_FACTOR * taken || 1);
   const { value: patch } = check(keyPatch, editsIn(new Form({ [field.name]: text }), [field]));
-  return patch && [...changeFaults(policy, patch, account.scope, Date.now())].length === 0 ? text : "";
+  return patch && [...changeFaults(policy, patch, account.scope)].length === 0 ? text : "";
 }
 
 function roundedUp(amount: number): number {
