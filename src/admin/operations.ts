@@ -20,6 +20,5 @@ export { listAudit } from "./reports/audit.ts";
 export { listObserved } from "./reports/observed.ts";
 export { showOverview } from "./reports/overview.ts";
 export { listRefusals, showRefusal } from "./reports/refusals.ts";
-export { collectUsage, showDeploymentUsage, showOrgUsage, showUsage } from "./reports/usage.ts";
-export { rankUsage } from "./reports/usage-ranking.ts";
+export { collectUsage, rankUsage, showDeploymentUsage, showOrgUsage, showUsage } from "./reports/usage.ts";
 export { changeSettings, closeRoute, getSettings, undoSettings } from "./settings/settings.ts";

@@ -27,7 +27,7 @@ import { ORG_PAGES } from "./pages/org.tsx";
 import { orgsPage } from "./pages/orgs.tsx";
 import { overviewPage } from "./pages/overview.tsx";
 import { POLICY_PAGES } from "./pages/policy.tsx";
-import { receiptPage, refundPage } from "./pages/receipt.tsx";
+import { receiptPage, refundPage } from "./pages/receipts.tsx";
 import { refusalPage } from "./pages/refusals.tsx";
 import { signInPage, signInWithDraft } from "./pages/sign-in.tsx";
 import { usagePage } from "./pages/usage.tsx";

@@ -46,7 +46,7 @@ export async function receiptsFile(request: PageRequest, scope: Owner["scope"]):
   const lines = await Array.fromAsync(
     receiptCsv(pages, { period, model: query.model, fields, days: usage?.days, remark }),
   );
-  const noteRows = notes.map((note) => fields.map((field) => ({ type: "note", note })[field]));
+  const noteRows = notes.map((note) => ({ type: "note", note }));
   const name = `receipts-${period.from}-to-${period.to}${isWhole ? "" : "-part"}`;
   return download(request, name, [...lines.flat(), ...csv(fields, noteRows).slice(1)]);
 }

@@ -93,8 +93,8 @@ it("invoice prints one customer or all, and keeps their text as text", async () 
 
   const text = await printed(org);
   expect(text).toContain(`${from} to ${to} (open)`);
-  expect(text).toMatch(/^credits overage +1,000 +units +\$0\.0025 each +\$2\.50\n\(total\)/m);
-  expect(text).toMatch(/^\(owed\) +\$2\.50\n$/m);
+  expect(text).toMatch(/^credits overage +1,000 +units +\$0\.0025 each +\$2\.50\n\nTotal +\$2\.50$/m);
+  expect(text).toMatch(/^Owed +\$2\.50\n$/m);
   expect(await printed()).toMatch(/^idle .* free +open +\$0\.00 .*\n\(total\) +\$2\.50 +\$0\.00 +\$2\.50\n$/m);
 
   const [head, idle] = [`"'${org}",${month},${from},${to},pro,true,true`, `idle,${month},${from},${to},free,true,true`];

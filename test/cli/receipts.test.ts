@@ -100,7 +100,7 @@ it("explains a refusal from its whole body, and lists a key's by the minute", as
   const key = await stage.createKey({ quotas: { daily: 1 } });
   const [, { body }] = [await chat(key), await chat(key)];
   const shown = async (pasted) => (await run(["refusals", "show", pasted])).stdout;
-  await expect.poll(() => shown(body), { timeout: 30_000 }).toMatch(/quota:daily +1 +1 request a day/);
+  await expect.poll(() => shown(body), { timeout: 30_000 }).toMatch(/quota:daily +1 request a day +1$/m);
   expect(rowsOf(await printed(`refusals list ${key.id} --csv`))).toMatchObject([
     { limit: "quota:daily", count: "1", amount: "1", window: "day" },
   ]);

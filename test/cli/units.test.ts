@@ -38,7 +38,9 @@ it("shows, refunds and corrects units, and its CSV adds up with the new columns 
   const [receipt] = [await post(key, "/v1/exports"), await post(key, "/v1/exports"), await post(key, "/v1/search")];
   expect(await printed(`receipts refund ${receipt}`)).toMatch(/^Refunded 40 units to one.*Kind of unit +rows/s);
   expect(await printed(`keys adjust ${key.id} --units -3 --requests 2`)).toContain("42 / 1,000 units a month");
-  expect(await printed("receipts list --org one")).toMatch(/^AT +RECEIPT +KIND +UNITS +REFUNDED.*: 80 units before/s);
+  expect(await printed("receipts list --org one")).toMatch(
+    /^AT +RECEIPT +KIND OF UNIT +CHARGED +REFUNDED.* rows +40 units +40 units.*: 80 units before/s,
+  );
 
   const { stdout, stderr } = await run("receipts list --org one --csv".split(" "));
   expect([

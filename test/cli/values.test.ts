@@ -130,7 +130,7 @@ describe("a time", () => {
 
 describe("a name", () => {
   it("is no formula in CSV", () => {
-    const rows = [["=1+1"], ["@SUM(A1)"], [" -2"], ["a;=1"], ['say "hi", twice'], [-5]];
+    const rows = ["=1+1", "@SUM(A1)", " -2", "a;=1", 'say "hi", twice', -5].map((name) => ({ name }));
     expect(csv(["name"], rows)).toEqual(["name", "'=1+1", "'@SUM(A1)", "' -2", `"a;'=1"`, '"say ""hi"", twice"', "-5"]);
   });
 

@@ -1,5 +1,4 @@
 import * as z from "zod/mini";
-import { LINE_KINDS } from "../../core/invoice.ts";
 import { nextCursor } from "../paging.ts";
 
 /** What the admin API says of invoices. Dollars are decimal numbers, exact to six places. */
@@ -9,7 +8,7 @@ const text = z.string();
 
 const line = z.object({
   item: text.check(z.describe("A kind of unit, a model, a quota's overage, or requests")),
-  kind: z.enum(LINE_KINDS),
+  kind: z.enum(["requests", "units", "model", "overage"]),
   quantity: amount,
   unit: text.check(z.describe("What the quantity counts: requests, units or tokens")),
   usdEach: z.optional(amount).check(z.describe("For overage, which has a line for each price")),

@@ -1,7 +1,6 @@
 import * as z from "zod/mini";
 import { dateOf, dayOf, MONTH_PATTERN } from "../../core/cycle.ts";
 import { type DatedUsage, sumOfCounts, UNUSED_DAY } from "../../core/day-usage.ts";
-import { invoiceLines, unattributedMicroUsd, withPrepaidFrom } from "../../core/invoice.ts";
 import { isPrepaid } from "../../core/limit.ts";
 import { toUsd } from "../../core/money.ts";
 import { LATE_CHARGES_MS, USAGE_DAYS } from "../../core/retention.ts";
@@ -15,6 +14,7 @@ import { defineOperation } from "../operation.ts";
 import { cursorField, cursorOf, DEFAULT_PAGE_ROWS, inGroups } from "../paging.ts";
 import { type DayRange, daysFromKeys, OBJECT_CALLS, type OrgDays, orgDays } from "../reports/org-days.ts";
 import { pageSize } from "../requests.ts";
+import { invoiceLines, unattributedMicroUsd, withPrepaidFrom } from "./invoice-lines.ts";
 import { type Invoice, type InvoiceList, invoice, invoiceList } from "./invoice-resources.ts";
 
 /** Of one organization. So many take 400 calls, since the Registry asks them. */

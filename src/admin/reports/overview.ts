@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { REFUSAL_DAYS } from "../../core/retention.ts";
 import { isoTime } from "../../core/time.ts";
 import { applyChanges } from "../../policy/live-changes.ts";
 import { asFailure, ObjectFailure } from "../../rpc/failure.ts";
@@ -10,10 +11,17 @@ import { defineOperation } from "../operation.ts";
 import { type KeySummary, limitResource } from "../resources.ts";
 import { settingLabel } from "../settings/phrases.ts";
 import { comparedUse, countedLimits } from "../wording/summaries.ts";
-import { listUnpricedModels, unpricedModels } from "./unpriced-models.ts";
-import { usageQuery } from "./usage.ts";
-import { rankUsage } from "./usage-ranking.ts";
+import { rankUsage, usageQuery } from "./usage.ts";
 import { GROUPINGS, type UsageRanking, usageRanking } from "./usage-resources.ts";
+
+const HEAVIEST_ROWS = 5;
+const SHOWN_MODELS = 20;
+
+/** Of keys, and as many again of organizations. */
+const EXAMINED_LEADS = 20;
+
+/** Some may have been priced since. */
+const EXAMINED_MODELS = 200;
 
 const { rows: heaviest } = usageRanking.shape;
 
@@ -34,12 +42,25 @@ const passedOver = z.object({
   lastFailedAt: z.string(),
 });
 
+const unpricedModel = z.object({
+  model: z.string().check(z.describe("A customer's text")),
+  provider: z.nullable(z.string()),
+  refusals: z.number(),
+  orgs: z.number().check(z.describe("How many organizations asked for it")),
+  lastAt: z.string(),
+  like: z.nullable(z.string()).check(z.describe("The model on the price list that it most resembles")),
+});
+
 const overview = z.object({
   ...z.pick(usageRanking, { from: true, to: true, asOf: true, isComplete: true, total: true, sort: true }).shape,
   heaviest: z.object({ orgs: heaviest, keys: heaviest, models: heaviest, kinds: heaviest }),
   atLimit: z.array(atLimit),
   hasMoreAtLimit: z.boolean().check(z.describe("There may be more, which the lists find by state")),
-  unpricedModels,
+  unpricedModels: z
+    .array(unpricedModel)
+    .check(
+      z.describe(`Up to ${SHOWN_MODELS} that were refused in the last ${REFUSAL_DAYS} days, and still have no price`),
+    ),
   closedRoutes: z.readonly(z.array(z.string())),
   leftOutSettings: z.array(z.string()).check(z.describe("The live changes that do not hold under the deployed file")),
   passedOver: z.array(passedOver).check(z.describe("The origins that have kept failing in the last two minutes")),
@@ -47,12 +68,6 @@ const overview = z.object({
 
 type AtLimit = z.output<typeof atLimit>;
 export type Overview = z.output<typeof overview>;
-
-const HEAVIEST_ROWS = 5;
-
-/** Of keys, and as many again of organizations. */
-const EXAMINED_LEADS = 20;
-
 type Pressed = Pick<KeySummary, "state" | "limits" | "blockedBy" | "nearLimits"> & { readonly name?: string };
 
 export const showOverview = defineOperation({
@@ -108,6 +123,21 @@ export function passedOverText(
 ): string {
   const whom = isForEveryone ? "everyone" : "some customers";
   return `The origin ${origin} is being passed over for ${whom}, since ${timeText(since)}. It last failed with ${cause}, at ${timeText(lastFailedAt)}.`;
+}
+
+async function listUnpricedModels(admin: Admin): Promise<Overview["unpricedModels"]> {
+  const [{ pricer }, nowMs] = [admin.policy, Date.now()];
+  if (!pricer) return [];
+  const rows = await admin.registry((registry) => registry.unpricedModels(EXAMINED_MODELS));
+  return rows
+    .filter(({ model, provider }) => !pricer.hasPrice(provider || undefined, model, nowMs))
+    .slice(0, SHOWN_MODELS)
+    .map(({ lastAtMs, ...row }) => ({
+      ...row,
+      provider: row.provider || null,
+      lastAt: isoTime(lastAtMs),
+      like: pricer.nearestModel(row.provider || undefined, row.model, nowMs) ?? null,
+    }));
 }
 
 /** A key that only its organization's limit holds back is left to that organization's row. */

@@ -1,16 +1,17 @@
 import { dollars, toMicroUsd } from "../../core/money.ts";
-import { snakeCase } from "../../core/text.ts";
 import type { Invoice } from "../billing/invoice-resources.ts";
-import { type Cell, csv } from "./csv.ts";
+import { csv } from "./csv.ts";
 
 /** How the CLI and the console put an invoice, in words and as CSV. */
 
 const HEAD = ["org", "month", "from", "to", "tier", "isOpen", "isExact"] as const;
-export const TOTALS = ["usd", "prepaidUsd", "owedUsd"] as const;
-const LINE = ["item", "kind", "quantity", "unit", "usdEach", "usd"] as const;
+const TOTALS = ["usd", "prepaidUsd", "owedUsd"] as const;
 
-export function sumOfUsd(invoices: readonly Invoice[], field: "usd" | "prepaidUsd" | "owedUsd"): string {
-  return dollars(invoices.reduce((sum, invoice) => sum + toMicroUsd(invoice[field]), 0));
+/** What these come to together. */
+export function totalTexts(invoices: readonly Invoice[]): Record<"Total" | "Prepaid" | "Owed", string> {
+  const sumOf = (field: (typeof TOTALS)[number]): string =>
+    dollars(invoices.reduce((sum, invoice) => sum + toMicroUsd(invoice[field]), 0));
+  return { Total: sumOf("usd"), Prepaid: sumOf("prepaidUsd"), Owed: sumOf("owedUsd") };
 }
 
 export function statusText({ isOpen, isExact }: Invoice): string {
@@ -25,22 +26,14 @@ export function tiersText({ tiers }: Invoice): string {
 }
 
 export function totalsCsv(invoices: readonly Invoice[]): string[] {
-  const rows = invoices.map((invoice) => [...headOf(invoice), ...TOTALS.map((field) => invoice[field])]);
-  return csv([...HEAD, ...TOTALS].map(snakeCase), rows);
+  return csv([...HEAD, ...TOTALS], invoices);
 }
 
 /** What was prepaid is a line too, so that `usd` adds up to what is owed. It also gives a row to an invoice with no use. */
 export function linesCsv(invoices: readonly Invoice[]): string[] {
   const rows = invoices.flatMap((invoice) => {
-    const lines: Partial<Record<(typeof LINE)[number], Cell>>[] = [
-      ...invoice.lines,
-      { item: "(prepaid)", kind: "prepaid", usd: -invoice.prepaidUsd },
-    ];
-    return lines.map((line) => [...headOf(invoice), ...LINE.map((field) => line[field])]);
+    const prepaid = { item: "(prepaid)", kind: "prepaid", usd: -invoice.prepaidUsd };
+    return [...invoice.lines, prepaid].map((line) => ({ ...invoice, ...line }));
   });
-  return csv([...HEAD, ...LINE].map(snakeCase), rows);
-}
-
-function headOf(invoice: Invoice): Cell[] {
-  return HEAD.map((field) => invoice[field]?.toString());
+  return csv([...HEAD, "item", "kind", "quantity", "unit", "usdEach", "usd"], rows);
 }

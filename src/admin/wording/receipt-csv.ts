@@ -2,7 +2,6 @@ import { ADJUSTMENTS, REFUNDS } from "../../core/charge.ts";
 import { sumOfCounts } from "../../core/day-usage.ts";
 import { RECEIPTED } from "../../core/figures.ts";
 import { recordOf } from "../../core/measures.ts";
-import { snakeCase } from "../../core/text.ts";
 import { totalTokens } from "../../core/usage.ts";
 import type { StatedReceipt } from "../../wire/receipt.ts";
 import type { DayResource } from "../reports/usage-resources.ts";
@@ -42,8 +41,7 @@ export async function* receiptCsv(
   let [total, refunded, hasHeadings] = [NOTHING, NOTHING, false];
   let otherUnitsBy = Object.fromEntries(kindRows(days ?? []).map(({ kind, units }) => [kind, units]));
   function linesOf(rows: readonly UsageRow[]): string[] {
-    const cells = rows.map((row) => fields.map((field) => row[field]));
-    const lines = csv(fields.map(snakeCase), cells).slice(hasHeadings ? 1 : 0);
+    const lines = csv(fields, rows).slice(hasHeadings ? 1 : 0);
     hasHeadings = true;
     total = sumOf([total, ...rows], RECEIPTED);
     refunded = sumOf([refunded, ...rows.filter(({ type }) => type === "refund")], RECEIPTED);

@@ -1,6 +1,8 @@
 import stringWidth from "string-width";
+import type { Columns, Value } from "../../admin/wording/columns.ts";
 import type { Cell } from "../../admin/wording/csv.ts";
 import { inert, thousands } from "../../core/text.ts";
+import { minute } from "./phrases.ts";
 
 /** Lines, however they are nested. `false` and `undefined` stand for those that do not apply. */
 export type Text = string | false | undefined | readonly Text[];
@@ -32,6 +34,14 @@ export function table(rows: readonly TableRow[], ifEmpty?: string): Text {
     rows.some((row) => typeof row[heading] === "number") || rows.every((row) => DECIMAL.test(String(row[heading])));
   const cells = rows.map((row) => headings.map((heading) => row[heading]));
   return aligned([headings.map((heading) => heading.toUpperCase()), ...cells], headings.map(isNumeric));
+}
+
+/** A table that the console shows too. */
+export function tableOf<Row>(rows: readonly Row[], columns: Columns<Row>, ifEmpty?: string): Text {
+  const cellOf = (value: Value): Cell =>
+    value instanceof Date ? minute(value.toISOString()) : value === 0 ? value : value || undefined;
+  const cells = rows.map((row) => Object.entries(columns).map(([heading, valueIn]) => [heading, cellOf(valueIn(row))]));
+  return table(cells.map(Object.fromEntries), ifEmpty);
 }
 
 /** A label and a value on each line. A fact whose value is `undefined` is left out. */

@@ -1,5 +1,5 @@
 import { type AuditEntryResource, listAudit } from "../../admin/reports/audit.ts";
-import { type Cell, csv } from "../../admin/wording/csv.ts";
+import { csv } from "../../admin/wording/csv.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { command, type Invocation } from "../command.ts";
 import { csvFlag } from "../input/flags.ts";
@@ -10,7 +10,7 @@ import { LENGTH_FLAGS } from "./list-options.ts";
 import { gather } from "./paging.ts";
 
 const FLAGS = { ...LENGTH_FLAGS, csv: csvFlag };
-const CSV_HEADINGS = ["at", "actor", "action", "subject", "details", "changes"];
+const CSV_FIELDS = ["at", "actor", "action", "subject", "details", "changes"] as const;
 
 export const auditCommand = command("audit", "who changed what, newest first", FLAGS, {
   arguments: { "[subject]": "only the changes to this key id or admin id, or to this organization and its keys" },
@@ -20,15 +20,11 @@ async function showAudit(given: Invocation<typeof FLAGS>, named: string | undefi
   const input = { subject: named && (issuedKeyId(named) ?? named), include: "keys" } as const;
   const { rows, hasMore } = await gather(listAudit, input, (page) => page.entries, given.all ? undefined : given.limit);
   report({ entries: rows, hasMore }, given, () =>
-    given.csv ? csv(CSV_HEADINGS, rows.map(csvRow)) : table(rows.map(tableRow), "No changes found."),
+    given.csv ? csv(CSV_FIELDS, rows) : table(rows.map(tableRow), "No changes found."),
   );
   if (hasMore) remark("There are older changes. Raise --limit, or add --all.");
 }
 
 function tableRow({ at, actor, action, subject, phrases }: AuditEntryResource): TableRow {
   return { at: minute(at), actor, action, subject: subject || null, changes: phrases.join("; ") || null };
-}
-
-function csvRow({ at, actor, action, subject, details, changes }: AuditEntryResource): Cell[] {
-  return [at, actor, action, subject || null, JSON.stringify(details), JSON.stringify(changes)];
 }

@@ -1,14 +1,13 @@
 import type { Invoice, InvoiceList } from "../../admin/billing/invoice-resources.ts";
 import { listInvoices, showInvoice } from "../../admin/billing/invoices.ts";
-import { linesCsv, statusText, sumOfUsd, tiersText, totalsCsv } from "../../admin/wording/invoice-text.ts";
-import { usdText } from "../../admin/wording/trace-text.ts";
-import { priceText } from "../../core/limit-text.ts";
+import { INVOICE_LINE_COLUMNS } from "../../admin/wording/columns.ts";
+import { linesCsv, statusText, tiersText, totalsCsv, totalTexts } from "../../admin/wording/invoice-text.ts";
 import { counted, inert } from "../../core/text.ts";
 import { CliError } from "../cli-error.ts";
 import { command, type Invocation } from "../command.ts";
 import { csvFlag, flag, toggle } from "../input/flags.ts";
 import { progress, report } from "../output/terminal.ts";
-import { facts, paragraphs, type TableRow, type Text, table } from "../output/text.ts";
+import { facts, paragraphs, type Text, table, tableOf } from "../output/text.ts";
 import { callAdmin } from "./admin-api.ts";
 import { PAGE_ROWS, pagesOf } from "./paging.ts";
 import { readMonth } from "./period-options.ts";
@@ -55,33 +54,18 @@ async function invoiceRun(month: string | undefined): Promise<Omit<InvoiceList, 
 }
 
 function invoiceText(invoice: Invoice): Text {
-  const { org, from, to, lines, usd, prepaidUsd, owedUsd } = invoice;
-  const rows = lines.map(({ item, quantity, unit, usdEach, usd }) => {
-    return { item, quantity, unit, price: usdEach === undefined ? "" : priceText({ usdEach }), amount: usdText(usd) };
-  });
-  const sum = (item: string, usd: number): TableRow => ({
-    item,
-    quantity: "",
-    unit: "",
-    price: "",
-    amount: usdText(usd),
-  });
-  const cycle = `${from} to ${to} (${statusText(invoice)})`;
+  const cycle = `${invoice.from} to ${invoice.to} (${statusText(invoice)})`;
   return paragraphs(
-    facts(Object.entries({ Organization: org, Cycle: cycle, Plan: tiersText(invoice) })),
-    table([...rows, sum("(total)", usd), sum("(prepaid)", prepaidUsd), sum("(owed)", owedUsd)]),
+    facts(Object.entries({ Organization: invoice.org, Cycle: cycle, Plan: tiersText(invoice) })),
+    tableOf(invoice.lines, INVOICE_LINE_COLUMNS),
+    facts(Object.entries(totalTexts([invoice]))),
   );
 }
 
 function totalsTable(invoices: readonly Invoice[]): Text {
-  const sums = (summed: readonly Invoice[]): TableRow => ({
-    amount: sumOfUsd(summed, "usd"),
-    prepaid: sumOfUsd(summed, "prepaidUsd"),
-    owed: sumOfUsd(summed, "owedUsd"),
-  });
   const rows = invoices.map((invoice) => {
     const { org, from, to, tier } = invoice;
-    return { org, from, to, tier, status: statusText(invoice), ...sums([invoice]) };
+    return { org, from, to, tier, status: statusText(invoice), ...totalTexts([invoice]) };
   });
-  return table([...rows, { org: "(total)", from: "", to: "", tier: "", status: "", ...sums(invoices) }]);
+  return table([...rows, { org: "(total)", from: "", to: "", tier: "", status: "", ...totalTexts(invoices) }]);
 }

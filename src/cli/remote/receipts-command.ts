@@ -1,19 +1,45 @@
-import { showReceipt } from "../../admin/billing/receipts.ts";
+import { checkOrgName } from "../../admin/accounts/lists.ts";
+import { listKeyReceipts, listOrgReceipts, MOST_RECEIPTS_A_PAGE, showReceipt } from "../../admin/billing/receipts.ts";
 import { refundReceipt } from "../../admin/billing/refunds.ts";
+import { orgNotFound } from "../../admin/problems.ts";
+import { showOrgUsage, showUsage } from "../../admin/reports/usage.ts";
+import { type Period, sumOf } from "../../admin/reports/usage-views.ts";
+import { RECEIPT_COLUMNS, RECEIPT_LINE_COLUMNS, REFUND_COLUMNS } from "../../admin/wording/columns.ts";
 import { refundOutcome } from "../../admin/wording/outcomes.ts";
+import { NOTHING, receiptCsv, receiptFields } from "../../admin/wording/receipt-csv.ts";
 import { basisText, chargeText, kindsText, refundedOf, usdText } from "../../admin/wording/trace-text.ts";
-import { thousands } from "../../core/text.ts";
+import { RECEIPTED } from "../../core/figures.ts";
+import { BASES } from "../../core/receipt.ts";
+import { counted, inert, thousands } from "../../core/text.ts";
 import type { StatedReceipt } from "../../wire/receipt.ts";
-import { command, group } from "../command.ts";
-import { flag } from "../input/flags.ts";
+import { CliError } from "../cli-error.ts";
+import { command, group, type Invocation } from "../command.ts";
+import { choice, csvFlag, flag, toggle } from "../input/flags.ts";
 import { amount } from "../input/numbers.ts";
-import { minute, second } from "../output/phrases.ts";
-import { facts, paragraphs, type Text, table } from "../output/text.ts";
+import { second } from "../output/phrases.ts";
+import { printEach, remark } from "../output/terminal.ts";
+import { facts, paragraphs, type Text, tableOf } from "../output/text.ts";
 import { callAdmin } from "./admin-api.ts";
-import { listReceipts, RECEIPT_LIST_FLAGS } from "./receipt-list.ts";
+import { pagesOf } from "./paging.ts";
+import { periodFlags, periodOf } from "./period-options.ts";
+
+type Choices = Invocation<typeof LIST_FLAGS>;
+type Pages = AsyncIterable<readonly StatedReceipt[]>;
+
+const LIST_FLAGS = {
+  key: flag("--key <id>", "this key's").conflicts("org"),
+  org: flag("--org <org>", "those that this organization paid"),
+  ...periodFlags("days or times"),
+  model: flag("--model <model>", "only the calls of this model or kind of unit, as a receipt names it"),
+  basis: choice("--basis <basis>", "only those whose figures came about this way", BASES),
+  csv: csvFlag,
+  withCost: toggle("--with-cost", "CSV with the cost before your markup and the origin, which are not for customers")
+    .implies({ csv: true })
+    .conflicts("json"),
+};
 
 export const receiptsCommand = group("receipts", "what a call was charged for, and refunds", [
-  command("list", "list a key's or an organization's receipts", RECEIPT_LIST_FLAGS).runs(listReceipts),
+  command("list", "list a key's or an organization's receipts", LIST_FLAGS).runs(listReceipts),
 
   command("show <id>", "show one receipt, by the id in a response's receipt header").calls(
     showReceipt,
@@ -34,13 +60,6 @@ export const receiptsCommand = group("receipts", "what a call was charged for, a
 
 function describeReceipt(receipt: StatedReceipt): Text {
   const { lines, refunds } = receipt;
-  const lineRows = lines.map(({ model, inputTokens: input, cacheReadTokens, cacheWriteTokens, outputTokens, usd }) => {
-    const cached = { "cache read": cacheReadTokens, "cache write": cacheWriteTokens };
-    return { model, input, ...cached, output: outputTokens, usd: usdText(usd) };
-  });
-  const refundRows = refunds.map(({ at, usd, note }) => {
-    return { "refunded at": minute(at), usd: receipt.usd > 0 ? usdText(usd) : undefined, note };
-  });
   const known = facts([
     ["Receipt", receipt.id],
     ["At", second(receipt.at)],
@@ -56,5 +75,57 @@ function describeReceipt(receipt: StatedReceipt): Text {
     ["Basis", basisText(receipt)],
     ["Refunded", refunds.length > 0 ? chargeText(refundedOf(receipt)) : undefined],
   ]);
-  return paragraphs(known, table(lineRows), table(refundRows));
+  return paragraphs(known, tableOf(lines, RECEIPT_LINE_COLUMNS), tableOf(refunds, REFUND_COLUMNS));
+}
+
+async function listReceipts(given: Choices): Promise<void> {
+  const { key, org, model, basis, withCost } = given;
+  const subject = key ?? org;
+  if (subject === undefined) throw new CliError("Give --key or --org.", "usage");
+  const period = periodOf(given);
+  const pages = receiptPages(subject, period, given);
+  if (!given.csv) return printEach(given.json ? jsonLines(pages) : textLines(pages, period));
+
+  const isComparable = model === undefined && basis === undefined && !`${period.from}${period.to}`.includes("T");
+  const asked = { subject, input: period };
+  const usage = isComparable ? await (key ? callAdmin(showUsage, asked) : callAdmin(showOrgUsage, asked)) : undefined;
+  return printEach(receiptCsv(pages, { period, model, fields: receiptFields(withCost), days: usage?.days, remark }));
+}
+
+/** The pages that have any receipts. */
+async function* receiptPages(subject: string, period: Period, { key, model, basis }: Choices): Pages {
+  const input = { ...period, model, basis, limit: String(MOST_RECEIPTS_A_PAGE) };
+  let isEmpty = true;
+  for await (const { receipts } of pagesOf(key === undefined ? listOrgReceipts : listKeyReceipts, { subject, input })) {
+    if (receipts.length > 0) yield receipts;
+    isEmpty &&= receipts.length === 0;
+  }
+  if (!isEmpty || key !== undefined) return;
+  // A mistyped name would pass for a customer who used nothing.
+  const { exists, near } = await callAdmin(checkOrgName, { subject });
+  const { detail, suggestedAction } = orgNotFound(near);
+  if (!exists) throw new CliError(inert(near.length > 0 ? `${detail} ${suggestedAction}` : detail), "notFound");
+}
+
+/** One JSON value with a receipt on each line. If a page fails, it is left open, so that no reader takes it as whole. */
+async function* jsonLines(pages: Pages): AsyncIterable<string[]> {
+  const opening = '{ "receipts": [';
+  let last: string | undefined;
+  for await (const page of pages) {
+    const lines = page.map((receipt) => `  ${JSON.stringify(receipt)}`);
+    yield [last === undefined ? opening : `${last},`, ...lines.slice(0, -1).map((line) => `${line},`)];
+    last = lines.at(-1);
+  }
+  yield [last ?? opening, "] }"];
+}
+
+async function* textLines(pages: Pages, { from, to }: Period): AsyncIterable<Text> {
+  let [count, total] = [0, NOTHING];
+  for await (const page of pages) {
+    count += page.length;
+    total = sumOf([total, ...page], RECEIPTED);
+    yield [tableOf(page, { At: ({ at }) => second(at), Receipt: ({ id }) => id, ...RECEIPT_COLUMNS }), ""];
+  }
+  const sum = count > 0 ? `: ${chargeText(total)} before refunds` : "";
+  yield [`${counted(count, "receipt")} from ${from} to ${to}${sum}.`];
 }

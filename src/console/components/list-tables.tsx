@@ -22,7 +22,7 @@ import { Badge, ModeBadge, type Tone } from "./blocks.tsx";
 import { Input, Select, useForm } from "./forms.tsx";
 import { KeyLink, OrgLink } from "./links.tsx";
 import { limitCell } from "./meters.tsx";
-import { type CellOf, type ColumnsOf, numeral, Table } from "./table.tsx";
+import { type CellOf, type ColumnsOf, Table } from "./table.tsx";
 
 /** The lists of keys and of organizations: their filters, and their rows. */
 
@@ -95,7 +95,7 @@ function AccountTable<Row extends Listed>({ scope, rows, columns, figure }: Acco
   const ownLimits = ({ limits = [] }: Row) => countedLimits(limits).filter((limit) => limit.scope === scope);
   const more = limitColumns(rows, ownLimits, limitLabel, limitCell).slice(0, LIMIT_COLUMNS - (figure ? 1 : 0));
   if (figure) {
-    const use: CellOf<Row> = ({ thisMonth }) => thisMonth && numeral(useText(figure, thisMonth[figure]));
+    const use: CellOf<Row> = ({ thisMonth }) => thisMonth && useText(figure, thisMonth[figure]);
     more.push([`${FIGURES[figure].heading} this month`, use]);
   }
   return (

@@ -2,21 +2,13 @@ import type { Child, FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { thousands } from "../../core/text.ts";
 import { useRequest } from "../page-request.ts";
-import { Card, Empty, type Parent } from "./blocks.tsx";
+import { Card, Empty, type Parent, Time } from "./blocks.tsx";
 import { Anchor } from "./links.tsx";
 
-/** A figure that is written already. It is aligned as a number is. */
-class Numeral {
-  readonly text: string;
+/** As `1,000` or `-$0.25`. A column of these is aligned to the right. */
+const FIGURE = /^-?\$?[\d,.]+$/;
 
-  constructor(text: string) {
-    this.text = text;
-  }
-}
-
-export const numeral = (text: string): Numeral => new Numeral(text);
-
-export type CellOf<Row> = (row: Row) => Child | Numeral;
+export type CellOf<Row> = (row: Row) => Child | Date;
 
 /** By their labels. One is left out if it is `false`, or if no row has anything in it. */
 export type ColumnsOf<Row> = Readonly<Record<string, CellOf<Row> | false>>;
@@ -34,12 +26,9 @@ interface TableProps<Row> {
 export function Table<Row>({ rows, columns, more = [], ifEmpty }: TableProps<Row>): JSX.Element | null {
   if (rows.length === 0) return ifEmpty ? <p class="muted">{ifEmpty}</p> : null;
   const shown = [...Object.entries(columns), ...more].flatMap(([label, cell]) => {
-    const cells = cell
-      ? rows.map(cell).map((made) => (typeof made === "number" ? numeral(thousands(made)) : made))
-      : [];
-    const align = cells.some((made) => made instanceof Numeral) ? "number" : undefined;
-    const contents = cells.map((made) => (made instanceof Numeral ? made.text : made));
-    return contents.some(Boolean) ? [{ label, align, contents }] : [];
+    const values = cell ? rows.map(cell).map((value) => (typeof value === "number" ? thousands(value) : value)) : [];
+    const isFigures = values.every((value) => !value || (typeof value === "string" && FIGURE.test(value)));
+    return values.some(Boolean) ? [{ label, align: isFigures ? "number" : undefined, values }] : [];
   });
   return (
     <table>
@@ -55,9 +44,9 @@ export function Table<Row>({ rows, columns, more = [], ifEmpty }: TableProps<Row
       <tbody>
         {rows.map((_, index) => (
           <tr>
-            {shown.map(({ label, align, contents }) => (
+            {shown.map(({ label, align, values }) => (
               <td data-label={label} class={align}>
-                <div>{contents[index]}</div>
+                <div>{written(values[index])}</div>
               </td>
             ))}
           </tr>
@@ -65,6 +54,12 @@ export function Table<Row>({ rows, columns, more = [], ifEmpty }: TableProps<Row
       </tbody>
     </table>
   );
+}
+
+/** Text may be a customer's, and must not reorder what is around it. */
+function written(value: Child | Date): Child {
+  if (value instanceof Date) return <Time at={value.toISOString()} />;
+  return value && typeof value === "string" ? <bdi>{value}</bdi> : value;
 }
 
 /** It is left out if it has nothing to show. */

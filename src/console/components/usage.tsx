@@ -13,7 +13,7 @@ import { type MonthSpan, PERIODS, periodIn } from "../periods.ts";
 import { Card, Fold, type Parent, type Tone } from "./blocks.tsx";
 import { Anchor, Ranges } from "./links.tsx";
 import { Gauge } from "./meters.tsx";
-import { type CellOf, type ColumnsOf, numeral, Table } from "./table.tsx";
+import { type CellOf, type ColumnsOf, Table } from "./table.tsx";
 
 type Days = readonly DayResource[];
 
@@ -146,5 +146,5 @@ function figuresShown(days: Days): Figure[] {
 }
 
 function measureColumn<Name extends Summed>(measure: Name): [string, CellOf<Record<Name, number>>] {
-  return [FIGURES[measure].heading, (row) => numeral(figureText({ measure }, row[measure]))];
+  return [FIGURES[measure].heading, (row) => figureText({ measure }, row[measure])];
 }

@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import { OPERATIONS } from "../../admin/api.ts";
 import { type AuditEntryResource, listAudit } from "../../admin/reports/audit.ts";
-import { Codes, Time } from "../components/blocks.tsx";
+import { Codes } from "../components/blocks.tsx";
 import { Filters, Input } from "../components/forms.tsx";
 import { Page } from "../components/layout.tsx";
 import { Anchor } from "../components/links.tsx";
@@ -39,8 +39,8 @@ export const AuditTable: FC<{ entries: readonly AuditEntryResource[]; hasSubject
       Change: ({ action }) => <span class="name">{ACTIONS[action] ?? action}</span>,
       Subject: (entry) => props.hasSubject && <Subject {...entry} />,
       Details: ({ phrases }) => <Codes items={phrases} />,
-      By: ({ actor }) => <bdi>{actor}</bdi>,
-      When: ({ at }) => <Time at={at} />,
+      By: ({ actor }) => actor,
+      When: ({ at }) => new Date(at),
     }}
   />
 );

@@ -1,15 +1,15 @@
 import type { Child, FC } from "hono/jsx";
 import type { Invoice } from "../../admin/billing/invoice-resources.ts";
 import { listInvoices, showInvoice } from "../../admin/billing/invoices.ts";
-import { tiersText } from "../../admin/wording/invoice-text.ts";
+import { INVOICE_LINE_COLUMNS } from "../../admin/wording/columns.ts";
+import { tiersText, totalTexts } from "../../admin/wording/invoice-text.ts";
 import { usdText } from "../../admin/wording/trace-text.ts";
-import { priceText } from "../../core/limit-text.ts";
 import { isoTime } from "../../core/time.ts";
 import { Badge, FactsCard, Notice } from "../components/blocks.tsx";
 import { Filters, Select } from "../components/forms.tsx";
 import { Page } from "../components/layout.tsx";
 import { Anchor } from "../components/links.tsx";
-import { type ColumnsOf, numeral, Paged, Table, TableCard } from "../components/table.tsx";
+import { type ColumnsOf, Paged, Table, TableCard } from "../components/table.tsx";
 import { dateText } from "../format.ts";
 import type { PageHandler, PageRoute } from "../page-request.ts";
 import { ORG_PATH, orgPath, pathTo } from "../paths.ts";
@@ -19,6 +19,8 @@ import { TO_ORGS } from "./accounts.tsx";
 /** This month and the twelve before it are always whole. */
 const OFFERED_MONTHS = 13;
 
+const NOTHING_USED = "Nothing was used in this cycle.";
+
 const showOneInvoice: PageHandler = async (request) => {
   const invoice = await request.need(showInvoice, request.query.only("month"));
   const [{ org, month }, { isCustomer, url }] = [invoice, request];
@@ -27,8 +29,7 @@ const showOneInvoice: PageHandler = async (request) => {
   const summary = {
     Cycle: cycleText(invoice),
     Plan: invoice.tiers.some(({ tier }) => tier) && tiersText({ ...invoice, tiers }),
-    Total: usdText(invoice.usd),
-    Prepaid: usdText(invoice.prepaidUsd),
+    ...totalTexts([invoice]),
     Owed: <b>{usdText(invoice.owedUsd)}</b>,
   };
   return (
@@ -47,18 +48,7 @@ const showOneInvoice: PageHandler = async (request) => {
         <Notice tone="warn">Not all of this organization's keys could be read, so {ifShort}.</Notice>
       )}
       <FactsCard title="Summary" of={summary} />
-      <TableCard
-        title="Lines"
-        rows={invoice.lines}
-        ifEmpty="Nothing was used in this cycle."
-        columns={{
-          Item: ({ item }) => <bdi>{item}</bdi>,
-          Quantity: ({ quantity }) => quantity,
-          Unit: ({ unit }) => unit,
-          Price: ({ usdEach }) => usdEach !== undefined && numeral(priceText({ usdEach })),
-          Amount: ({ usd }) => numeral(usdText(usd)),
-        }}
-      />
+      <TableCard title="Lines" rows={invoice.lines} columns={INVOICE_LINE_COLUMNS} ifEmpty={NOTHING_USED} />
     </Page>
   );
 };
@@ -72,8 +62,8 @@ const COLUMNS: ColumnsOf<Invoice> = {
   Cycle: cycleText,
   Tier: ({ tier }) => tier ?? "None",
   Status: statusOf,
-  Prepaid: ({ prepaidUsd }) => numeral(usdText(prepaidUsd)),
-  Owed: ({ owedUsd }) => numeral(usdText(owedUsd)),
+  Prepaid: ({ prepaidUsd }) => usdText(prepaidUsd),
+  Owed: ({ owedUsd }) => usdText(owedUsd),
 };
 
 export const invoicesPage: PageHandler = async (request) => {

@@ -1,10 +1,9 @@
 import { listObserved } from "../../admin/reports/observed.ts";
-import { type LimitSummary, summarizeByLimit } from "../../admin/wording/summaries.ts";
+import { OBSERVED_CALLER_COLUMNS, OBSERVED_LIMIT_COLUMNS } from "../../admin/wording/columns.ts";
+import { summarizeByLimit } from "../../admin/wording/summaries.ts";
 import { OBSERVED_DAYS } from "../../core/retention.ts";
-import { counted, thousands } from "../../core/text.ts";
-import { statedAllowance } from "../../policy/setting.ts";
-import { settingOfLimit } from "../../policy/setting-table.ts";
-import { Empty, Notice, Time } from "../components/blocks.tsx";
+import { counted } from "../../core/text.ts";
+import { Empty, Notice } from "../components/blocks.tsx";
 import { Page } from "../components/layout.tsx";
 import { KeyLink, OrgLink, Ranges } from "../components/links.tsx";
 import { TableCard } from "../components/table.tsx";
@@ -13,12 +12,6 @@ import type { PageHandler } from "../page-request.ts";
 
 const SPAN_LABELS = { 1: "Today", 7: "7 days", [OBSERVED_DAYS]: `${OBSERVED_DAYS} days` };
 const ABOUT = "Who would have been refused, and by what, if the limits in observe mode were enforced.";
-
-const PEAK_UNITS: Readonly<Record<string, string>> = {
-  streams: "streams",
-  webhooks: "endpoints",
-  "webhooks:eventTypes": "event types",
-};
 
 export const observedPage: PageHandler = async (request) => {
   const { callers, days, isTruncated } = await request.need(listObserved, request.query.only("days"));
@@ -29,23 +22,16 @@ export const observedPage: PageHandler = async (request) => {
       <TableCard
         title="By limit"
         rows={summarizeByLimit(callers)}
-        columns={{
-          Limit: ({ limit }) => <span class="name">{limitName(limit)}</span>,
-          Callers: (total) => total.callers,
-          "Would be refused": ({ count }) => count,
-          "Highest peak": peakText,
-        }}
+        columns={{ ...OBSERVED_LIMIT_COLUMNS, Limit: ({ limit }) => <span class="name">{limitName(limit)}</span> }}
       />
       <TableCard
         title="By caller"
         rows={callers}
         columns={{
+          ...OBSERVED_CALLER_COLUMNS,
           Key: ({ keyId, name, org }) => (org ? <KeyLink id={keyId} name={name} /> : "Callers by address"),
           Organization: ({ org }) => org && <OrgLink org={org} />,
           Limit: ({ limit }) => limitName(limit),
-          "Would be refused": ({ count }) => count,
-          Peak: peakText,
-          Latest: ({ lastAt }) => <Time at={lastAt} />,
         }}
       />
       {callers.length > 0 ? (
@@ -65,10 +51,3 @@ export const observedPage: PageHandler = async (request) => {
     </Page>
   );
 };
-
-function peakText({ limit, quota, peak, peakBurst }: Omit<LimitSummary, "callers">): string {
-  if (peak === 0) return "–";
-  if (quota) return statedAllowance(quota, peak);
-  const unit = settingOfLimit(limit)?.limit.unit ?? PEAK_UNITS[limit] ?? "a minute";
-  return `${thousands(peak)} ${unit}${peakBurst ? `, burst ${thousands(peakBurst)}` : ""}`;
-}

@@ -1,5 +1,5 @@
 import { listOrgs } from "../../admin/accounts/lists.ts";
-import { usualSort } from "../../admin/reports/usage-ranking.ts";
+import { usualSort } from "../../admin/reports/usage.ts";
 import { ORG_STATES } from "../../core/states.ts";
 import { isProblem } from "../../wire/problem.ts";
 import { Filters, Input } from "../components/forms.tsx";

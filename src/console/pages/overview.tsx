@@ -1,14 +1,13 @@
 import type { FC } from "hono/jsx";
 import { type Overview, passedOverText, settingsWarnings, showOverview } from "../../admin/reports/overview.ts";
-import { showDeploymentUsage } from "../../admin/reports/usage.ts";
-import { usualSort } from "../../admin/reports/usage-ranking.ts";
+import { showDeploymentUsage, usualSort } from "../../admin/reports/usage.ts";
 import type { UsageRanking } from "../../admin/reports/usage-resources.ts";
 import { figureIn, itemIn } from "../../admin/reports/usage-views.ts";
 import { timeText } from "../../admin/wording/audit-phrases.ts";
 import { countedLimits, limitLabel, useText } from "../../admin/wording/summaries.ts";
 import { FIGURES, type Figure } from "../../core/figures.ts";
 import type { State } from "../../core/states.ts";
-import { Card, Empty, Notice, Time } from "../components/blocks.tsx";
+import { Card, Empty, Notice } from "../components/blocks.tsx";
 import { Filters } from "../components/forms.tsx";
 import { Page } from "../components/layout.tsx";
 import { CreditLink } from "../components/limit-cards.tsx";
@@ -85,7 +84,7 @@ const UnpricedCard: FC<Overview> = ({ unpricedModels }) => (
       Model: ({ model, provider }) => [<bdi class="name">{model}</bdi>, " ", <small class="muted">{provider}</small>],
       Refusals: ({ refusals }) => refusals,
       Organizations: ({ orgs }) => orgs,
-      Last: ({ lastAt }) => <Time at={lastAt} />,
+      Last: ({ lastAt }) => new Date(lastAt),
       "Nearest listed model": ({ model, provider, like }) => [
         <div>{like ?? "None"}</div>,
         <PageLink to={pricePage} query={{ model, provider }} label="Price it" />,

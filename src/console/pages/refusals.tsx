@@ -1,5 +1,6 @@
 import { listRefusals, type RefusalResource, showRefusal } from "../../admin/reports/refusals.ts";
-import { allowedText, whereToLook } from "../../admin/wording/trace-text.ts";
+import { REFUSAL_COLUMNS } from "../../admin/wording/columns.ts";
+import { whereToLook } from "../../admin/wording/trace-text.ts";
 import { REFUSAL_DAYS } from "../../core/retention.ts";
 import { Card, FactsCard, Time } from "../components/blocks.tsx";
 import { Page } from "../components/layout.tsx";
@@ -15,10 +16,8 @@ export const NOT_COUNTED =
   "Only refusals by a limit are counted. Any other error, such as a 403 for a key's scopes or a 503 for a closed route, gives its reason in its own body.";
 
 const COLUMNS: ColumnsOf<RefusalResource> = {
-  Minute: ({ minute }) => <Time at={minute} />,
+  ...REFUSAL_COLUMNS,
   "Refused by": ({ limit }) => useRequest().site.nameOf(limit),
-  "Its amount then": (row) => allowedText(row) ?? "–",
-  Requests: ({ count }) => count,
 };
 
 export const refusalsPage = keyRoute("/refusals", listRefusals, async (request, { back }) => {

@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import { rankUsage, usualSort } from "../../admin/reports/usage-ranking.ts";
+import { rankUsage, usualSort } from "../../admin/reports/usage.ts";
 import type { KindRow, ModelRow, UsageRanking } from "../../admin/reports/usage-resources.ts";
 import { figureIn, figuresToShow, isCountedBy, itemIn } from "../../admin/reports/usage-views.ts";
 import { useText } from "../../admin/wording/summaries.ts";
@@ -10,7 +10,7 @@ import { Page } from "../components/layout.tsx";
 import { KeyLink, OrgLink } from "../components/links.tsx";
 import { SortSelect } from "../components/list-tables.tsx";
 import { NearNames, namesNear } from "../components/org-names.tsx";
-import { numeral, Pager, TableCard } from "../components/table.tsx";
+import { Pager, TableCard } from "../components/table.tsx";
 import { Form } from "../form.ts";
 import { dateText } from "../format.ts";
 import { type PageHandler, useRequest } from "../page-request.ts";
@@ -73,10 +73,7 @@ export const RankingCard: FC<{ title: string; aside?: string; of: UsageRanking }
         [by === "kind" ? GROUPS.kind : GROUPS.model]: (row) =>
           !("org" in row) && <code id={itemAnchor(row)}>{itemIn(row)}</code>,
       }}
-      more={figures.map((figure) => [
-        FIGURES[figure].heading,
-        (row) => numeral(useText(figure, figureIn(row, figure))),
-      ])}
+      more={figures.map((figure) => [FIGURES[figure].heading, (row) => useText(figure, figureIn(row, figure))])}
     />
   );
 };

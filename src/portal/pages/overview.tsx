@@ -1,5 +1,4 @@
-import { showOrgUsage } from "../../admin/reports/usage.ts";
-import { usualSort } from "../../admin/reports/usage-ranking.ts";
+import { showOrgUsage, usualSort } from "../../admin/reports/usage.ts";
 import { Callout, Card } from "../../console/components/blocks.tsx";
 import { Page } from "../../console/components/layout.tsx";
 import { Anchor, NewKeyLink } from "../../console/components/links.tsx";

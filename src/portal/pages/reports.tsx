@@ -1,5 +1,4 @@
-import { showOrgUsage } from "../../admin/reports/usage.ts";
-import { rankUsage } from "../../admin/reports/usage-ranking.ts";
+import { rankUsage, showOrgUsage } from "../../admin/reports/usage.ts";
 import { Empty } from "../../console/components/blocks.tsx";
 import { Filters, Input } from "../../console/components/forms.tsx";
 import { Page } from "../../console/components/layout.tsx";

@@ -1,37 +1,22 @@
-import { type DayUsage, sumOfCounts } from "./day-usage.ts";
-import { counterOf, type Limit } from "./limit.ts";
-import type { Measure } from "./measures.ts";
-import { toMicroUsd } from "./money.ts";
-import { chargedOn } from "./net-use.ts";
-import { overageItemIn } from "./overage.ts";
-import { totalTokens } from "./usage.ts";
-import { modelsOf } from "./usage-sums.ts";
+import { type DayUsage, sumOfCounts } from "../../core/day-usage.ts";
+import { counterOf, type Limit } from "../../core/limit.ts";
+import { toMicroUsd } from "../../core/money.ts";
+import { chargedOn } from "../../core/net-use.ts";
+import { overageItemIn } from "../../core/overage.ts";
+import { totalTokens } from "../../core/usage.ts";
+import { modelsOf } from "../../core/usage-sums.ts";
+import type { Invoice } from "./invoice-resources.ts";
 
-export const LINE_KINDS = ["requests", "units", "model", "overage"] as const;
-
-export interface InvoiceLine {
-  readonly item: string;
-  readonly kind: (typeof LINE_KINDS)[number];
-  readonly quantity: number;
-  readonly unit: Measure;
-  readonly usdEach?: number;
-  readonly microUsd: number;
-}
+type InvoiceLine = Omit<Invoice["lines"][number], "usd"> & { readonly microUsd: number };
 
 /** What was used, and then the overage. `orgOverage` is that of the quotas per organization, which no key's day has. */
 export function invoiceLines(usage: DayUsage, orgOverage: DayUsage["overage"] = {}): InvoiceLine[] {
   const unpriced = (kind: "requests" | "units", quantities: Record<string, number> = {}): InvoiceLine[] =>
     Object.entries(quantities).map(([item, quantity]) => ({ item, kind, quantity, unit: kind, microUsd: 0 }));
   const requests = unpriced("requests", { requests: chargedOn(usage, "requests") });
-  const models = modelsOf(usage).map(
-    ({ model, microUsd, ...counts }): InvoiceLine => ({
-      item: model,
-      kind: "model",
-      quantity: totalTokens([counts]),
-      unit: "tokens",
-      microUsd,
-    }),
-  );
+  const models = modelsOf(usage).map((line): InvoiceLine => {
+    return { item: line.model, kind: "model", quantity: totalTokens([line]), unit: "tokens", microUsd: line.microUsd };
+  });
   const overage = Object.entries(sumOfCounts(usage.overage, orgOverage, 1)).map(([key, quantity]): InvoiceLine => {
     const { name, measure, usdEach } = overageItemIn(key);
     // A price can be under a micro-dollar, so only the whole line is rounded. A refund of it rounds the same way.
