@@ -1,6 +1,6 @@
 import type { OriginTrace } from "../core/names.ts";
 import { DAY_MS } from "../core/time.ts";
-import type { Database } from "./database.ts";
+import { anyOf, type Database, sql } from "./database.ts";
 import type { Store } from "./store.ts";
 
 /** As long as providers keep a response. */
@@ -9,7 +9,7 @@ const KEEP_MS = 30 * DAY_MS;
 /** Past this many, the oldest are forgotten early. */
 const MOST_IDS = 1_000_000;
 
-const SCHEMA = `
+const SCHEMA = sql`
   CREATE TABLE IF NOT EXISTS given_ids (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, tokens INTEGER, expires_at_ms INTEGER NOT NULL, origin TEXT
   )`;
@@ -46,38 +46,30 @@ export class GivenIds {
 
   /** Returns when the table next needs sweeping. */
   remember({ ids, origin, response }: IdsOfReply, nowMs: number): number {
-    if (!this.#hasTable) this.#db.exec(SCHEMA);
+    if (!this.#hasTable) this.#db.exec`${SCHEMA}`;
     this.#hasTable = true;
     this.#store.stamp();
     for (const id of ids) {
       const tokens = id === response?.id ? response.tokens : null;
-      const insert = "INSERT OR REPLACE INTO given_ids (id, tokens, expires_at_ms, origin) VALUES (?, ?, ?, ?)";
-      this.#db.exec(insert, id, tokens, nowMs + KEEP_MS, origin ? JSON.stringify(origin) : null);
+      this.#db.exec`REPLACE INTO given_ids (id, tokens, expires_at_ms, origin)
+        VALUES (${[id, tokens, nowMs + KEEP_MS, JSON.stringify(origin)]})`;
     }
-    this.#db.exec("DELETE FROM given_ids WHERE seq <= (SELECT max(seq) FROM given_ids) - ?", MOST_IDS);
+    this.#db.exec`DELETE FROM given_ids WHERE seq <= (SELECT max(seq) FROM given_ids) - ${MOST_IDS}`;
     return nowMs + KEEP_MS;
   }
 
   /** Those of `ids` that are known. */
   recall(ids: readonly string[], nowMs: number): Recalled[] {
     if (!this.#hasTable) return [];
-    const rows = this.#db.rows<{ id: string; tokens: number | null; origin: string | null }>(
-      "SELECT id, tokens, origin FROM given_ids WHERE id IN (SELECT value FROM json_each(?)) AND expires_at_ms > ?",
-      JSON.stringify(ids),
-      nowMs,
-    );
+    const rows = this.#db.rows<{ id: string; tokens: number | null; origin: string | null }>`
+      SELECT id, tokens, origin FROM given_ids WHERE id IN ${anyOf(ids)} AND expires_at_ms > ${nowMs}`;
     return rows.map((row) => ({ ...row, origin: JSON.parse(row.origin ?? "null") }));
   }
 
   /** Returns when to sweep again, or `undefined` if nothing is left. */
   sweep(nowMs: number): number | undefined {
-    if (!this.#hasTable) return undefined;
-    const [first] = this.#db.exec<{ seq: number; expiresAtMs: number }>(
-      "SELECT seq, expires_at_ms AS expiresAtMs FROM given_ids WHERE expires_at_ms > ? ORDER BY seq LIMIT 1",
-      nowMs,
-    );
-    this.#db.exec("DELETE FROM given_ids WHERE seq < ?", first?.seq ?? Number.MAX_SAFE_INTEGER);
+    const nextMs = this.#hasTable ? this.#db.expireInOrder(sql`given_ids`, nowMs) : undefined;
     // Ids expire by their timestamps, so deleting them can wait for a day's worth.
-    return first && first.expiresAtMs + DAY_MS;
+    return nextMs && nextMs + DAY_MS;
   }
 }

@@ -15,7 +15,6 @@ import { list } from "./registry/listing.ts";
 import { expireOrgs, orgCalls, orgsDueAtMs, reviewIdleOrgs } from "./registry/org-index.ts";
 import { restoreCalls } from "./registry/restoration.ts";
 import { migrate } from "./registry/schema.ts";
-import { sessionCalls } from "./registry/sessions.ts";
 import { type SettingsView, sendSettings, settingsCalls } from "./registry/settings.ts";
 import { tallyCalls } from "./registry/tallies.ts";
 import { tierCounts } from "./registry/tier-counts.ts";
@@ -51,7 +50,6 @@ const CALLS = {
   ...leadCalls,
   ...orgCalls,
   ...restoreCalls,
-  ...sessionCalls,
   ...settingsCalls,
   ...tallyCalls,
   ...usageCalls,

@@ -1,6 +1,6 @@
 import { LEASE_MS, type Lease, Leases } from "../core/leases.ts";
 import { MINUTE_MS } from "../core/time.ts";
-import { Database } from "./database.ts";
+import { Database, sql } from "./database.ts";
 import { Store } from "./store.ts";
 import { StoredMap } from "./stored-map.ts";
 import { NEVER, StoredObject } from "./stored-object.ts";
@@ -18,9 +18,6 @@ const SCHEMA = `
     key TEXT PRIMARY KEY, claim_id TEXT NOT NULL, fingerprint TEXT NOT NULL, expires_at_ms INTEGER NOT NULL,
     status INTEGER, headers TEXT, body BLOB, claimed_until_ms INTEGER
   );`;
-
-/** Release 0.1 kept each claim in a row of its own, and an index by expiry. Together they cost three writes a call. */
-const UPGRADE = "ALTER TABLE calls ADD COLUMN claimed_until_ms INTEGER; DROP INDEX IF EXISTS calls_by_expiry";
 
 export interface Claim {
   /** The digest of the `Idempotency-Key`. */
@@ -64,14 +61,11 @@ export class Replay extends StoredObject<State> {
     const nowMs = Date.now();
     const { db, claims, isClosed } = this.state;
     if (isClosed) return { found: "no-result" };
-    const query =
-      "SELECT claimed_until_ms, fingerprint, status, headers, body FROM calls WHERE key = ? AND expires_at_ms > ?";
-    const [call] = db.exec<CallRow>(query, key, nowMs);
+    const [call] = db.rows<CallRow>`SELECT * FROM calls WHERE key = ${key} AND expires_at_ms > ${nowMs}`;
     if (!call) {
       if (claims.isEnded(claimId, nowMs)) return { found: "no-result" };
-      const insert =
-        "INSERT OR REPLACE INTO calls (key, claim_id, fingerprint, expires_at_ms, claimed_until_ms) VALUES (?, ?, ?, ?, ?)";
-      db.exec(insert, key, claimId, fingerprint, nowMs + keepMs, nowMs + LEASE_MS);
+      db.exec`REPLACE INTO calls (key, claim_id, fingerprint, expires_at_ms, claimed_until_ms)
+        VALUES (${[key, claimId, fingerprint, nowMs + keepMs, nowMs + LEASE_MS]})`;
       this.wakeBy(nowMs + keepMs + SWEEP_SLACK_MS);
       return { found: "nothing" };
     }
@@ -82,28 +76,24 @@ export class Replay extends StoredObject<State> {
   }
 
   renew({ key, claimId }: Claim): void {
-    const update = "UPDATE calls SET claimed_until_ms = ? WHERE key = ? AND claim_id = ? AND claimed_until_ms > ?";
-    this.state.db.exec(update, Date.now() + LEASE_MS, key, claimId, Date.now());
+    this.state.db.exec`UPDATE calls SET claimed_until_ms = ${Date.now() + LEASE_MS}
+      WHERE key = ${key} AND claim_id = ${claimId} AND claimed_until_ms > ${Date.now()}`;
   }
 
   /** The call ran, or may have. Its reply is kept if there is one and it fits in `maxBytes` with the others. */
   finish({ key, claimId }: Claim, kept?: { readonly reply: StoredReply; readonly maxBytes: number }): void {
     const { db } = this.state;
-    if (!kept || db.sizeBytes + kept.reply.body.byteLength > kept.maxBytes) {
-      db.exec("UPDATE calls SET claimed_until_ms = NULL WHERE key = ? AND claim_id = ?", key, claimId);
-      return;
-    }
-    const { status, headers, body } = kept.reply;
-    const update =
-      "UPDATE calls SET claimed_until_ms = NULL, status = ?, headers = ?, body = ? WHERE key = ? AND claim_id = ?";
-    db.exec(update, status, JSON.stringify(headers), body, key, claimId);
+    const reply = kept && db.sizeBytes + kept.reply.body.byteLength <= kept.maxBytes ? kept.reply : undefined;
+    const outcome = reply ? [reply.status, JSON.stringify(reply.headers), reply.body] : sql`status, headers, body`;
+    db.exec`UPDATE calls SET claimed_until_ms = NULL, (status, headers, body) = (${outcome})
+      WHERE key = ${key} AND claim_id = ${claimId}`;
   }
 
   /** The call did not run, so a repeat may. */
   release({ key, claimId }: Claim, isInDoubt: boolean): void {
     const nowMs = Date.now();
     this.state.claims.end(claimId, isInDoubt, nowMs);
-    this.state.db.exec("DELETE FROM calls WHERE key = ? AND claim_id = ?", key, claimId);
+    this.state.db.exec`DELETE FROM calls WHERE key = ${key} AND claim_id = ${claimId}`;
     this.wakeBy(this.state.claims.expire(nowMs));
   }
 
@@ -114,18 +104,20 @@ export class Replay extends StoredObject<State> {
 
   /** Their calls stay known, so none runs twice. */
   dropReplies(expiringByMs: number): void {
-    const update = "UPDATE calls SET status = NULL, headers = NULL, body = NULL WHERE expires_at_ms <= ?";
-    this.state.db.exec(update, expiringByMs);
+    this.state.db.exec`UPDATE calls SET status = NULL, headers = NULL, body = NULL
+      WHERE expires_at_ms <= ${expiringByMs}`;
   }
 
   protected load(): State {
     const store = this.#openStore();
     const db = new Database(this.ctx.storage);
-    if (!db.hasColumn("calls", "claimed_until_ms")) db.exec(UPGRADE);
+    // Release 0.1 kept each claim in a row of its own, and an index by expiry. Together they cost three writes a call.
+    if (!db.hasColumn("calls", "claimed_until_ms"))
+      db.exec`ALTER TABLE calls ADD COLUMN claimed_until_ms INTEGER; DROP INDEX IF EXISTS calls_by_expiry`;
     const claims = new StoredMap<Lease<true>>(store, "claim:");
     for (const [claimId, { state, expiresAtMs }] of claims) {
       if (state !== "open") continue;
-      db.exec("UPDATE calls SET claimed_until_ms = ? WHERE claim_id = ?", expiresAtMs, claimId);
+      db.exec`UPDATE calls SET claimed_until_ms = ${expiresAtMs} WHERE claim_id = ${claimId}`;
       claims.delete(claimId);
     }
     return { db, claims: new Leases(claims), isClosed: store.get(CLOSED_ROW) === true };
@@ -133,12 +125,7 @@ export class Replay extends StoredObject<State> {
 
   protected sweep(nowMs: number): number | undefined {
     const { db, claims } = this.state;
-    // Calls expire in the order that they came in, so this reads only the ones that it deletes.
-    const query =
-      "SELECT rowid, expires_at_ms AS expiresAtMs FROM calls WHERE expires_at_ms > ? ORDER BY rowid LIMIT 1";
-    const [oldest] = db.exec<{ rowid: number; expiresAtMs: number }>(query, nowMs);
-    db.exec("DELETE FROM calls WHERE rowid < ?", oldest?.rowid ?? Number.MAX_SAFE_INTEGER);
-    const dueAtMs = Math.min(claims.expire(nowMs), oldest?.expiresAtMs ?? NEVER);
+    const dueAtMs = Math.min(claims.expire(nowMs), db.expireInOrder(sql`calls`, nowMs) ?? NEVER);
     return dueAtMs === NEVER ? undefined : dueAtMs + SWEEP_SLACK_MS;
   }
 

@@ -59,7 +59,7 @@ export class Journal {
       this.#tally({ limit, isObserved: false, count: 1, peak: 0, peakBurst: 0, neededRoom, minute, allowance });
     // Anyone can make up a caller that the origin has not accepted.
     const asker = this.#caller?.account.isUsageKept ? this.#caller : ADDRESSES;
-    if (unpriced) this.#reporter.tallies.countUnpriced(this.#runtime, asker, unpriced);
+    if (unpriced) this.#reporter.tallies.of(this.#runtime, asker)?.countUnpriced(unpriced);
     return requestId;
   }
 
@@ -74,12 +74,12 @@ export class Journal {
 
   /** The request was admitted without its key's ledger, which would have counted it. */
   admittedUncounted(caller: Tallied, isFree: boolean): void {
-    this.#reporter.tallies.countRequest(this.#runtime, caller, isFree);
+    this.#reporter.tallies.of(this.#runtime, caller)?.countRequest(isFree);
   }
 
   passedOver(news: PassedOverNews): void {
     this.note("error", { event: "origin_passed_over", control: "gateway", ...news });
-    this.#reporter.tallies.notePassedOver(this.#runtime, news);
+    this.#reporter.tallies.of(this.#runtime, ADDRESSES)?.notePassedOver(news);
   }
 
   /** `deferred` is for news that an object missed, and will be told again. */
@@ -119,6 +119,6 @@ export class Journal {
   }
 
   #tally(tally: Tally, caller = this.#caller): void {
-    if (caller) this.#reporter.tallies.add(this.#runtime, caller, tally);
+    if (caller) this.#reporter.tallies.of(this.#runtime, caller)?.add(tally);
   }
 }

@@ -30,18 +30,52 @@ export interface Tallied {
 /** There can be any number of addresses, so they are counted as one caller. It also carries what concerns no caller. */
 export const ADDRESSES: Tallied = { org: "", account: { id: BY_ADDRESS, isUsageKept: true } };
 
-interface Pending {
-  readonly sinceMs: number;
+/** What has been counted against one caller, and has yet to be sent. */
+class Pending {
+  readonly sinceMs = Date.now();
   readonly org: string;
-  readonly tallies: Map<string, Tally>;
-  readonly unpriced: Map<string, UnpricedCount>;
-  readonly passedOver: Map<string, PassedOverNews>;
-  requests: number;
-  freeRequests: number;
-  isQuiet: boolean;
-  isUrgent: boolean;
+  readonly tallies = new Map<string, Tally>();
+  readonly unpriced = new Map<string, UnpricedCount>();
+  readonly passedOver = new Map<string, PassedOverNews>();
   /** Resolves once it has more than requests, for which nobody is waiting. */
-  readonly woken: PromiseWithResolvers<true>;
+  readonly woken = Promise.withResolvers<true>();
+  requests = 0;
+  freeRequests = 0;
+  isQuiet = false;
+  isUrgent = false;
+
+  constructor(org: string) {
+    this.org = org;
+  }
+
+  add(tally: Tally): void {
+    this.isQuiet = this.tallies.size === 0;
+    const name = `${tally.limit} ${tally.isObserved} ${tally.minute} ${tally.allowance?.amount}`;
+    this.tallies.set(name, merged(this.tallies.get(name), tally));
+    this.#wake(!tally.isObserved);
+  }
+
+  countRequest(isFree: boolean): void {
+    this.requests++;
+    if (isFree) this.freeRequests++;
+  }
+
+  countUnpriced(asked: UnpricedName): void {
+    const [{ unpriced }, name] = [this, `${asked.provider} ${asked.model}`];
+    const refusals = (unpriced.get(name)?.refusals ?? 0) + 1;
+    if (refusals > 1 || unpriced.size < MOST_UNPRICED) unpriced.set(name, { ...asked, refusals, lastAtMs: Date.now() });
+    this.#wake(true);
+  }
+
+  notePassedOver(news: PassedOverNews): void {
+    this.passedOver.set(news.origin, news);
+    this.#wake(true);
+  }
+
+  #wake(isUrgent: boolean): void {
+    this.isUrgent ||= isUrgent;
+    this.woken.resolve(true);
+  }
 }
 
 /** Adds up in the isolate what no ledger counts, so that a flood costs one call and not one each. Best effort. */
@@ -55,45 +89,8 @@ export class Tallies {
     this.#links = links;
   }
 
-  add(runtime: Runtime, caller: Tallied, tally: Tally): void {
-    const pending = this.#wake(runtime, caller);
-    if (!pending) return;
-    pending.isQuiet = pending.tallies.size === 0;
-    pending.isUrgent ||= !tally.isObserved;
-    const name = `${tally.limit} ${tally.isObserved} ${tally.minute} ${tally.allowance?.amount}`;
-    pending.tallies.set(name, merged(pending.tallies.get(name), tally));
-  }
-
-  countRequest(runtime: Runtime, caller: Tallied, isFree: boolean): void {
-    const pending = this.#pendingOf(runtime, caller);
-    if (!pending) return;
-    pending.requests++;
-    if (isFree) pending.freeRequests++;
-  }
-
-  countUnpriced(runtime: Runtime, caller: Tallied, asked: UnpricedName): void {
-    const pending = this.#wake(runtime, caller);
-    if (!pending) return;
-    const [{ unpriced }, name] = [pending, `${asked.provider} ${asked.model}`];
-    const refusals = (unpriced.get(name)?.refusals ?? 0) + 1;
-    if (refusals > 1 || unpriced.size < MOST_UNPRICED) unpriced.set(name, { ...asked, refusals, lastAtMs: Date.now() });
-    pending.isUrgent = true;
-  }
-
-  notePassedOver(runtime: Runtime, news: PassedOverNews): void {
-    const pending = this.#wake(runtime, ADDRESSES);
-    if (!pending) return;
-    pending.passedOver.set(news.origin, news);
-    pending.isUrgent = true;
-  }
-
-  #wake(runtime: Runtime, caller: Tallied): Pending | undefined {
-    const pending = this.#pendingOf(runtime, caller);
-    pending?.woken.resolve(true);
-    return pending;
-  }
-
-  #pendingOf(runtime: Runtime, caller: Tallied): Pending | undefined {
+  /** Missing in a deployment that has no ledgers. */
+  of(runtime: Runtime, caller: Tallied): Pending | undefined {
     if (!runtime.env.HEADGATE_KEY) return undefined;
     const { account, org } = caller;
     const nowMs = Date.now();
@@ -101,18 +98,7 @@ export class Tallies {
     if (open?.org === org && isWithin(open.sinceMs, SENDER_LIFE_MS, nowMs) && dayOf(open.sinceMs) === dayOf(nowMs)) {
       return open;
     }
-    const pending = {
-      sinceMs: nowMs,
-      org,
-      tallies: new Map(),
-      unpriced: new Map(),
-      passedOver: new Map(),
-      requests: 0,
-      freeRequests: 0,
-      isQuiet: false,
-      isUrgent: false,
-      woken: Promise.withResolvers<true>(),
-    };
+    const pending = new Pending(org);
     this.#pending.set(account.id, pending);
     runtime.waitUntil(this.#send(runtime, caller, pending));
     return pending;

@@ -1,13 +1,13 @@
 import { type Basis, basisOf, type Receipt } from "../../core/receipt.ts";
 import { DAY_MS, SECOND_MS } from "../../core/time.ts";
 import { firstIdAt } from "../../wire/ids.ts";
-import type { Database } from "../database.ts";
+import { type Database, type Sql, sql } from "../database.ts";
 import type { Store } from "../store.ts";
 import { NEVER } from "../stored-object.ts";
 import { receiptIn, rowOf } from "./receipt-row.ts";
 
 /** Ids sort by time, so the table needs no index, and a receipt costs one row. */
-const SCHEMA = "CREATE TABLE IF NOT EXISTS receipts (id TEXT PRIMARY KEY, receipt TEXT NOT NULL) WITHOUT ROWID";
+const SCHEMA = sql`CREATE TABLE IF NOT EXISTS receipts (id TEXT PRIMARY KEY, receipt TEXT NOT NULL) WITHOUT ROWID`;
 
 /** Past this size of the key's database, its oldest receipts go early. */
 const MOST_BYTES = 1e9;
@@ -57,13 +57,13 @@ export class Receipts {
   }
 
   get(id: string): Receipt | undefined {
-    this.#lastId ??= (this.#hasTable && this.#db.value<string>("SELECT max(id) FROM receipts")) || "";
+    this.#lastId ??= (this.#hasTable && this.#db.value<string>`SELECT max(id) FROM receipts`) || "";
     // Every call's end looks for an earlier receipt, and nearly every call is the newest.
-    return id > this.#lastId ? undefined : this.#select("WHERE id = ?", id)[0];
+    return id > this.#lastId ? undefined : this.#select(sql`WHERE id = ${id}`)[0];
   }
 
   get isEmpty(): boolean {
-    return this.#select("LIMIT 1").length === 0;
+    return this.#select(sql`LIMIT 1`).length === 0;
   }
 
   put(receipt: Receipt): void {
@@ -76,13 +76,13 @@ export class Receipts {
   }
 
   #write(receipt: Receipt): void {
-    if (!this.#hasTable) this.#db.exec(SCHEMA);
+    if (!this.#hasTable) this.#db.exec`${SCHEMA}`;
     this.#hasTable = true;
     if (this.#lastId !== undefined && receipt.id > this.#lastId) this.#lastId = receipt.id;
     this.#store.stamp();
     if (this.#writes++ % WRITES_PER_SIZE_CHECK === 0 && this.#db.sizeBytes > MOST_BYTES)
-      this.#db.exec("DELETE FROM receipts WHERE id IN (SELECT id FROM receipts ORDER BY id LIMIT ?)", DROPPED_AT_ONCE);
-    this.#db.exec("REPLACE INTO receipts VALUES (?, ?)", receipt.id, rowOf(receipt));
+      this.#db.exec`DELETE FROM receipts WHERE id IN (SELECT id FROM receipts ORDER BY id LIMIT ${DROPPED_AT_ONCE})`;
+    this.#db.exec`REPLACE INTO receipts VALUES (${receipt.id}, ${rowOf(receipt)})`;
   }
 
   list(query: ReceiptQuery): ReceiptPage {
@@ -91,7 +91,7 @@ export class Receipts {
     let last = [firstIdAt("rcpt", untilMs + CLOCK_SLACK_MS), query.before ?? "~"].sort()[0];
     const receipts: Receipt[] = [];
     for (let examined = 0, rows = limit + 1; examined < EXAMINED_RECEIPTS; examined += rows, rows *= 2) {
-      const found = this.#select("WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?", after, last, rows);
+      const found = this.#select(sql`WHERE id > ${after} AND id < ${last} ORDER BY id DESC LIMIT ${rows}`);
       for (const receipt of found) {
         if (matches(receipt, query) && receipts.push(receipt) > limit) return { receipts: receipts.slice(0, -1), last };
         last = receipt.id;
@@ -102,23 +102,23 @@ export class Receipts {
   }
 
   eraseOrg(org: string): void {
-    if (this.#hasTable) this.#db.exec("DELETE FROM receipts WHERE receipt ->> '$.org' = ?", org);
+    if (this.#hasTable) this.#db.exec`DELETE FROM receipts WHERE receipt ->> '$.org' = ${org}`;
   }
 
   /** Deletes what the policy of the newest receipt no longer keeps, and returns when to do so again. */
   sweep(nowMs: number): number {
-    const [newest] = this.#select("ORDER BY id DESC LIMIT 1");
+    const [newest] = this.#select(sql`ORDER BY id DESC LIMIT 1`);
     if (!newest) return NEVER;
     const keepMs = newest.keepDays * DAY_MS;
-    this.#db.exec("DELETE FROM receipts WHERE id < ?", firstIdAt("rcpt", nowMs - keepMs));
-    const [oldest] = this.#select("ORDER BY id LIMIT 1");
+    this.#db.exec`DELETE FROM receipts WHERE id < ${firstIdAt("rcpt", nowMs - keepMs)}`;
+    const [oldest] = this.#select(sql`ORDER BY id LIMIT 1`);
     // No reader is shown one that is too old, so deleting them can wait for a day's worth.
     return oldest ? Math.max(nowMs, oldest.atMs + keepMs) + DAY_MS : NEVER;
   }
 
-  #select(clauses: string, ...values: unknown[]): Receipt[] {
+  #select(clauses: Sql): Receipt[] {
     if (!this.#hasTable) return [];
-    const rows = this.#db.rows<{ id: string; receipt: string }>(`SELECT * FROM receipts ${clauses}`, ...values);
+    const rows = this.#db.rows<{ id: string; receipt: string }>`SELECT * FROM receipts ${clauses}`;
     return rows.map(({ id, receipt }) => receiptIn(id, receipt));
   }
 }

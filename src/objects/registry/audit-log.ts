@@ -1,5 +1,5 @@
 import { lastingLead } from "../../core/states.ts";
-import type { Database } from "../database.ts";
+import { type Database, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { FOR_GOOD, nextPlace } from "./bounds.ts";
 import { addKeyToErase, closureOf, isBeingErased, isErasedKey, reopenOrg } from "./erasures.ts";
@@ -9,15 +9,6 @@ import { indexOrg } from "./org-index.ts";
 
 const KEPT_ENTRIES = 100_000;
 const KEPT_OF_A_CUSTOMER = 500;
-
-/** Those of the keys that the organization `?2` has now, and of those that have left it, up to their move. */
-const OF_ITS_KEYS = `
-  action GLOB 'key.*' AND (subject IN (SELECT id FROM keys WHERE org = ?2) OR seq <= (SELECT seq FROM moves WHERE id = subject))`;
-
-const MOVES = `
-  WITH moves AS MATERIALIZED (
-    SELECT subject AS id, max(seq) AS seq FROM audit WHERE action = 'key.update' AND changes ->> '$.org.from' = ?2 GROUP BY subject
-  )`;
 
 export interface StoredAuditEntry {
   readonly actor: string;
@@ -62,7 +53,7 @@ export const auditCalls = {
     });
   },
 
-  /** Newest first. */
+  /** Newest first. `withKeys` adds the keys that an organization has now, and those that have left it, up to their move. */
   audit(
     { db }: RegistryContext,
     subject: string | undefined,
@@ -70,23 +61,25 @@ export const auditCalls = {
     limit: number,
     withKeys = false,
   ): AuditRow[] {
-    const query = `${MOVES} SELECT seq, at_ms AS atMs, actor, customer, action, subject, details, changes FROM audit
-      WHERE seq < ?1 AND (subject = coalesce(?2, subject) OR ?4 AND ${OF_ITS_KEYS}) ORDER BY seq DESC LIMIT ?3`;
-    return db.rows(query, beforeSeq, subject ?? null, limit, Number(withKeys));
+    const isOfItsKeys = sql`action GLOB 'key.*'
+      AND (subject IN (SELECT id FROM keys WHERE org = ${subject}) OR seq <= (SELECT seq FROM moves WHERE id = subject))`;
+    return db.rows`WITH moves AS MATERIALIZED (
+        SELECT subject AS id, max(seq) AS seq FROM audit
+        WHERE action = 'key.update' AND changes ->> '$.org.from' = ${subject} GROUP BY subject)
+      SELECT seq, at_ms AS atMs, actor, customer, action, subject, details, changes FROM audit
+      WHERE seq < ${beforeSeq} AND (subject = coalesce(${subject}, subject) OR ${withKeys && isOfItsKeys})
+      ORDER BY seq DESC LIMIT ${limit}`;
   },
 
   isAudited({ db }: RegistryContext, action: string, subject: string, reference: string): boolean {
-    const query = `SELECT 1 FROM audit WHERE action = ? AND subject = ? AND details ->> '$.reference' = ?
-      ORDER BY seq DESC LIMIT 1`;
-    return db.has(query, action, subject, reference);
+    return db.has`audit WHERE (action, subject, details ->> '$.reference') = (${[action, subject, reference]})
+      ORDER BY seq DESC`;
   },
 };
 
 export function appendAudit(db: Database, entry: StoredAuditEntry, atMs: number = Date.now()): void {
   const { actor, customer = null, action, subject, details, changes = "{}" } = entry;
-  const place = nextPlace(db, "audit", customer, customer === null ? KEPT_ENTRIES : KEPT_OF_A_CUSTOMER);
-  db.exec(
-    "INSERT INTO audit (at_ms, actor, customer, place, action, subject, details, changes) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-    ...[atMs, actor, customer, place, action, subject, details, changes],
-  );
+  const place = nextPlace(db, sql`audit`, customer, customer === null ? KEPT_ENTRIES : KEPT_OF_A_CUSTOMER);
+  db.exec`INSERT INTO audit (at_ms, actor, customer, place, action, subject, details, changes)
+    VALUES (${[atMs, actor, customer, place, action, subject, details, changes]})`;
 }

@@ -1,5 +1,5 @@
 import { MINUTE_MS } from "../../core/time.ts";
-import type { Database } from "../database.ts";
+import { type Database, type Sql, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { inTime } from "../sender.ts";
 import { callersWhere } from "./usage-tables.ts";
@@ -13,37 +13,36 @@ export const backlogCalls = {
 
   /** Has an organization's keys tell it their tiers before their turn. Returns whether there were any. */
   async catchUp({ db, env }: RegistryContext, org: string): Promise<boolean> {
-    const query = `SELECT key_id FROM usage_backlog WHERE key_id IN (${callersWhere("org = ?1")}) LIMIT ?2`;
-    const ids = hasBacklog(db) ? db.column<string>(query, org, KEYS_AT_ONCE) : [];
+    if (!hasBacklog(db)) return false;
+    const ids = db.column<string>`SELECT key_id FROM usage_backlog
+      WHERE key_id IN (${callersWhere(sql`org = ${org}`)}) LIMIT ${KEYS_AT_ONCE}`;
     await Promise.allSettled(ids.map((id) => inTime(env.HEADGATE_KEY?.getByName(id).tellTier())));
     return ids.length > 0;
   },
 };
 
 export function hasBacklog(db: Database): boolean {
-  return db.has("SELECT 1 FROM usage_backlog UNION ALL SELECT 1 FROM org_backlog LIMIT 1");
+  return db.has`usage_backlog` || db.has`org_backlog`;
 }
 
 /** Asks some of them. An organization's news depends on its keys', so it comes last. */
 export async function workOffBacklog({ db, env, wakeBy }: RegistryContext): Promise<void> {
-  let isMoving = await askSome(db, "usage_backlog", "key_id", (id) => env.HEADGATE_KEY?.getByName(id).sendUsage());
-  if (!db.has("SELECT 1 FROM usage_backlog LIMIT 1"))
-    isMoving = await askSome(db, "org_backlog", "org", (org) => env.HEADGATE_ORGANIZATION?.getByName(org).sendLeads());
+  const { HEADGATE_KEY: keys, HEADGATE_ORGANIZATION: orgs } = env;
+  let isMoving = await askSome(db, sql`usage_backlog`, sql`key_id`, (id) => keys?.getByName(id).sendUsage());
+  if (!db.has`usage_backlog`)
+    isMoving = await askSome(db, sql`org_backlog`, sql`org`, (org) => orgs?.getByName(org).sendLeads());
   if (hasBacklog(db)) wakeBy(Date.now() + (isMoving ? 0 : MINUTE_MS));
 }
 
+type Ask = (name: string) => Promise<boolean> | undefined;
+
 /** Returns whether any answered. One that fails goes to the back. */
-async function askSome(
-  db: Database,
-  table: string,
-  column: string,
-  ask: (name: string) => Promise<boolean> | undefined,
-): Promise<boolean> {
-  const names = db.column<string>(`SELECT ${column} FROM ${table} ORDER BY attempts LIMIT ?`, KEYS_AT_ONCE);
+async function askSome(db: Database, table: Sql, column: Sql, ask: Ask): Promise<boolean> {
+  const names = db.column<string>`SELECT ${column} FROM ${table} ORDER BY attempts LIMIT ${KEYS_AT_ONCE}`;
   const asking = names.map(async (name) => {
     const isSent = await inTime(ask(name)).catch(() => false);
-    const step = isSent ? `DELETE FROM ${table}` : `UPDATE ${table} SET attempts = attempts + 1`;
-    db.exec(`${step} WHERE ${column} = ?`, name);
+    if (isSent) db.exec`DELETE FROM ${table} WHERE ${column} = ${name}`;
+    else db.exec`UPDATE ${table} SET attempts = attempts + 1 WHERE ${column} = ${name}`;
     return isSent;
   });
   return (await Promise.all(asking)).includes(true);

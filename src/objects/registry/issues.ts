@@ -1,3 +1,4 @@
+import { sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { nextPlace } from "./bounds.ts";
 
@@ -11,16 +12,16 @@ type Issue = { id: string | null };
 export const issueCalls = {
   /** Returns the earlier call with this mark, if there was one. */
   claimIssue({ db }: RegistryContext, digest: string, customer: string | null = null): Issue | undefined {
-    const [earlier] = db.rows<Issue>("SELECT id FROM issues WHERE digest = ?", digest);
+    const [earlier] = db.rows<Issue>`SELECT id FROM issues WHERE digest = ${digest}`;
     if (earlier) return earlier;
-    const place = nextPlace(db, "issues", customer, customer === null ? KEPT_ISSUES : KEPT_OF_A_CUSTOMER);
-    db.exec("INSERT INTO issues (digest, customer, place) VALUES (?, ?, ?)", digest, customer, place);
+    const place = nextPlace(db, sql`issues`, customer, customer === null ? KEPT_ISSUES : KEPT_OF_A_CUSTOMER);
+    db.exec`INSERT INTO issues (digest, customer, place) VALUES (${[digest, customer, place]})`;
     return undefined;
   },
 
   /** Without an `id` the call was refused, and its mark can be used again. */
   endIssue({ db }: RegistryContext, digest: string, id: string | undefined): void {
-    if (id) db.exec("UPDATE issues SET id = ? WHERE digest = ?", id, digest);
-    else db.exec("DELETE FROM issues WHERE digest = ?", digest);
+    if (id) db.exec`UPDATE issues SET id = ${id} WHERE digest = ${digest}`;
+    else db.exec`DELETE FROM issues WHERE digest = ${digest}`;
   },
 };

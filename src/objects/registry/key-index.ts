@@ -1,15 +1,14 @@
 import { MINUTE_MS } from "../../core/time.ts";
-import type { Database } from "../database.ts";
+import { type Database, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { closureOf } from "./erasures.ts";
+import { hasLead } from "./leads.ts";
 
 /** The revision of a key that has its place, and has yet to be issued. */
 const RESERVED = -1;
 
 /** Outlasts any call, so a place that is still reserved then was never filled. */
 const RESERVED_MS = 10 * MINUTE_MS;
-
-const IS_REVOKED = "EXISTS (SELECT 1 FROM leads WHERE scope = 'key' AND leads.id = keys.id AND state = 'revoked')";
 
 /** Of an organization's keys: those that are not revoked, and all that it has made itself. */
 export type KeyCounts = { live: number; selfMade: number };
@@ -28,9 +27,10 @@ export interface IndexedKey {
 /** Every key, for the lists. Whether a key works is for its own object to say. */
 export const keyCalls = {
   keyCounts({ db }: RegistryContext, org: string): KeyCounts {
-    const isLive = `(revision != ${RESERVED} OR self_made_at_ms > ?) AND NOT ${IS_REVOKED}`;
-    const query = `SELECT count(*) FILTER (WHERE ${isLive}) AS live, count(self_made_at_ms) AS selfMade FROM keys WHERE org = ?`;
-    return db.exec<KeyCounts>(query, Date.now() - RESERVED_MS, org).one();
+    const isFilled = sql`revision != ${RESERVED} OR self_made_at_ms > ${Date.now() - RESERVED_MS}`;
+    const isRevoked = hasLead("key", sql`keys.id`, "revoked");
+    return db.exec<KeyCounts>`SELECT count(*) FILTER (WHERE (${isFilled}) AND NOT ${isRevoked}) AS live,
+      count(self_made_at_ms) AS selfMade FROM keys WHERE org = ${org}`.one();
   },
 
   /** Lists a key that its organization is about to make, if it has fewer than the `most`. Returns what it had, unless it is erased. */
@@ -44,17 +44,15 @@ export const keyCalls = {
 
   /** The keys that operators made for an organization: the newest first, and the revoked last. */
   givenKeys({ db }: RegistryContext, org: string, limit: number): string[] {
-    const query = `SELECT id FROM keys WHERE org = ? AND self_made_at_ms IS NULL ORDER BY ${IS_REVOKED}, seq DESC LIMIT ?`;
-    return db.column(query, org, limit);
+    return db.column`SELECT id FROM keys WHERE org = ${org} AND self_made_at_ms IS NULL
+      ORDER BY ${hasLead("key", sql`keys.id`, "revoked")}, seq DESC LIMIT ${limit}`;
   },
 };
 
 /** Two changes to one key can arrive in either order, and the later record wins. */
 export function indexKey(db: Database, { id, org, name, pk, revision = 0, selfMadeAtMs }: IndexedKey): void {
-  db.exec(
-    `INSERT INTO keys (id, org, name, search, revision, self_made_at_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-     ON CONFLICT (id) DO UPDATE SET org = ?2, name = ?3, search = ?4, revision = ?5
-     WHERE revision <= ?5 AND (org, name, revision) IS NOT (?2, ?3, ?5)`,
-    ...[id, org ?? null, name, [name, id, pk, org].join("\n").toLowerCase(), revision, selfMadeAtMs ?? null],
-  );
+  const entry = [org, name, [name, id, pk, org].join("\n").toLowerCase(), revision];
+  db.exec`INSERT INTO keys (id, self_made_at_ms, org, name, search, revision) VALUES (${[id, selfMadeAtMs, entry]})
+    ON CONFLICT (id) DO UPDATE SET (org, name, search, revision) = (${entry})
+    WHERE revision <= ${revision} AND (org, name, revision) IS NOT (${[org, name, revision]})`;
 }

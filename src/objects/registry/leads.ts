@@ -1,6 +1,6 @@
 import type { Lead } from "../../core/states.ts";
 import { DAY_MS } from "../../core/time.ts";
-import type { Database } from "../database.ts";
+import { type Database, type Sql, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { closureOf, isErasedKey } from "./erasures.ts";
 import { indexOrg, isLeadOf } from "./org-index.ts";
@@ -20,21 +20,27 @@ export const leadCalls = {
   /** Those that may be blocked by a limit of their own, and then those that may be near one. */
   pressed({ db }: RegistryContext, scope: LeadScope, limit: number): string[] {
     const ids = (["blocked", "near"] as const).flatMap((state) => {
-      const condition = `${leadClause(scope, [state])} AND from_ms = 0 AND NOT (${isLeadOf("is_idle")})`;
-      return db.column<string>(`SELECT id FROM leads WHERE ${condition} ORDER BY until_ms DESC LIMIT ?`, limit);
+      const isOwn = sql`from_ms = 0 AND NOT (${isLeadOf(sql`is_idle`)})`;
+      return db.column<string>`${idsLedTo(scope, state)} AND ${isOwn} ORDER BY until_ms DESC LIMIT ${limit}`;
     });
     return [...new Set(ids)].slice(0, limit);
   },
 };
 
 export function replaceLeads(db: Database, scope: LeadScope, id: string, leads: readonly Lead[]): void {
-  db.exec("DELETE FROM leads WHERE scope = ? AND id = ?", scope, id);
+  db.exec`DELETE FROM leads WHERE scope = ${scope} AND id = ${id}`;
   for (const { state, fromMs, untilMs } of leads)
-    db.exec("INSERT INTO leads VALUES (?, ?, ?, ?, ?)", scope, id, state, fromMs, untilMs);
+    db.exec`INSERT INTO leads VALUES (${[scope, id, state, fromMs, untilMs]})`;
 }
 
-/** Picks the rows of `leads` that hold now. */
-export function leadClause(scope: LeadScope, states: readonly Lead["state"][]): string {
-  const names = states.map((state) => `'${state}'`);
-  return `leads.scope = '${scope}' AND state IN (${names}) AND from_ms <= ${Date.now()} AND until_ms > ${Date.now()}`;
+/** Those that may be in this state now. */
+export function idsLedTo(scope: LeadScope, state: Lead["state"]): Sql {
+  return sql`SELECT id FROM leads
+    WHERE scope = ${scope} AND state = ${state} AND from_ms <= ${Date.now()} AND until_ms > ${Date.now()}`;
+}
+
+/** Whether one of the `ids` may be in one of these states now. The pluses have SQLite look them up by id. */
+export function hasLead(scope: LeadScope, ids: Sql, ...states: Lead["state"][]): Sql {
+  return sql`EXISTS (SELECT 1 FROM leads WHERE leads.scope = ${scope} AND leads.id IN (${ids}) AND state IN (${states})
+    AND +from_ms <= ${Date.now()} AND +until_ms > ${Date.now()})`;
 }

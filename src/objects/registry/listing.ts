@@ -1,11 +1,11 @@
 import { dayOf } from "../../core/cycle.ts";
-import { byFigure, FIGURE_NAMES, type Figure, type Figures } from "../../core/figures.ts";
+import { byFigure, type Figure, type Figures } from "../../core/figures.ts";
 import type { Lead, State } from "../../core/states.ts";
-import type { Database } from "../database.ts";
+import { type Database, type Sql, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
-import { type LeadScope, leadClause } from "./leads.ts";
+import { hasLead, idsLedTo, type LeadScope } from "./leads.ts";
 import { addUpUsage } from "./usage-inbox.ts";
-import { COLUMNS, monthOf } from "./usage-tables.ts";
+import { COLUMNS, figuresAs, monthOf } from "./usage-tables.ts";
 
 /** Up to this many rows that pass a filter are gathered and sorted. More are common enough to meet by reading in order. */
 const FEW_ROWS = 1000;
@@ -47,41 +47,39 @@ export interface Listing {
   readonly next?: ListPosition;
 }
 
-const KEY_MONTH = "FROM usage_months WHERE key_id = u.key_id AND month = u.month";
+const KEY_MONTH = sql`FROM usage_months WHERE key_id = u.key_id AND month = u.month`;
 
 /** One that a passthrough caller was by itself is left out once that key belongs to another. */
-export const IS_LISTED_ORG = `t.is_idle = 0
+export const IS_LISTED_ORG = sql`t.is_idle = 0
   AND NOT (t.org GLOB 'key_*' AND EXISTS (SELECT 1 FROM keys WHERE keys.id = t.org AND keys.org != t.org))`;
 
 /** SQL for each index, as `t`, and its row of `usage_months`, as `u`. */
 const INDEXES = {
   key: {
-    table: "keys",
-    id: "t.id",
-    name: "t.name",
-    place: "t.seq",
-    order: "t.seq DESC",
-    follows: "t.seq < ?4",
+    table: sql`keys t`,
+    id: sql`t.id`,
+    name: sql`t.name`,
+    place: sql`t.seq`,
+    order: sql`t.seq DESC`,
+    follows: (place: string | number): Sql => sql`t.seq < ${place}`,
     // A key that moved this month has a row under each organization, and the first stands for all.
-    usage: `u.key_id = t.id AND (NOT u.is_split OR u.org = (SELECT min(org) ${KEY_MONTH}))`,
+    usage: sql`u.key_id = t.id AND (NOT u.is_split OR u.org = (SELECT min(org) ${KEY_MONTH}))`,
     // In rows from release 0.1, `search` lacks the organization. SQLite's own `lower` knows only ASCII.
-    hasText: "(instr(t.search, ?1) OR instr(lower(t.org), ?1))",
-    isListed: "1",
+    hasText: (text: string): Sql => sql`(instr(t.search, ${text}) OR instr(lower(t.org), ${text}))`,
+    isListed: true,
   },
   org: {
-    table: "orgs",
-    id: "t.org",
-    name: "t.org",
-    place: "t.org",
-    order: "t.search, t.org",
-    follows: "(t.search, t.org) > (?5, ?4)",
-    usage: "u.org = t.org AND u.key_id = ''",
-    hasText: "instr(t.search, ?1)",
+    table: sql`orgs t`,
+    id: sql`t.org`,
+    name: sql`t.org`,
+    place: sql`t.org`,
+    order: sql`t.search, t.org`,
+    follows: (place: string | number): Sql => sql`(t.search, t.org) > (${String(place).toLowerCase()}, ${place})`,
+    usage: sql`u.org = t.org AND u.key_id = ''`,
+    hasText: (text: string): Sql => sql`instr(t.search, ${text})`,
     isListed: IS_LISTED_ORG,
   },
-} as const;
-
-type Value = string | number | null;
+};
 
 type Row = Figures & Omit<ListedRow, "figures" | "position"> & Judged;
 type Judged = { isMatch: number; place: string | number; usageOrg: string; usageKeyId: string };
@@ -103,98 +101,72 @@ export function list({ db }: RegistryContext, query: ListingQuery): Listing {
 function* inOrder(db: Database, query: ListingQuery): Generator<[ListPosition, Row]> {
   const { scope, org, isConfined, text, state, sort, after } = query;
   const index = INDEXES[scope];
-  const filter = [index.isListed, text ? index.hasText : "1", org === undefined ? "1" : "t.org = ?2"].join(" AND ");
-  const filterValues = [text?.toLowerCase() ?? null, org ?? null];
+  const isOfOrg = org === undefined || sql`t.org = ${org}`;
+  const filter = sql`${index.isListed} AND ${!text || index.hasText(text.toLowerCase())} AND ${isOfOrg}`;
   const isRare = state !== undefined && state !== "active" && !isConfined;
-  const candidates = isRare ? idsInState(scope, state) : `SELECT ${index.id} FROM ${index.table} t WHERE ${filter}`;
-  const few = isRare || (sort && (text || org)) ? fewOf(db, candidates, filterValues) : undefined;
+  const candidates = isRare ? idsInState(scope, state) : sql`SELECT ${index.id} FROM ${index.table} WHERE ${filter}`;
+  const few = isRare || (sort && (text || org)) ? fewOf(db, candidates) : undefined;
+  const firstRows = few ? EXAMINED_ROWS + 1 : (query.limit + 1) * (state ? 2 : 1);
 
-  const gathered = `json_each(?3) c CROSS JOIN ${index.table} t ON ${index.id} = c.value`;
-  const ofMonth = `u.scope = '${scope}' AND u.month = ${monthOf(dayOf(Date.now()))}`;
-  // The plus keeps SQLite from reading the whole month to find a few rows of it.
-  const fewOfMonth = ofMonth.replace("u.scope", "+u.scope");
-  const usageOfRow = `usage_months u ON ${isConfined ? "u.org = ?2 AND u.key_id = t.id" : index.usage} AND ${fewOfMonth}`;
-  const shown = isConfined ? ownPartOf : totalOf;
-  const select = (sorted: string, isMatch: string, source: string): string =>
-    `SELECT ${index.id} AS id, ${index.name} AS name, t.org, ${index.place} AS place, ${sorted} AS sorted,
-       u.org AS usageOrg, u.key_id AS usageKeyId, ${FIGURE_NAMES.map((figure) => `${shown(figure)} AS ${figure}`)},
-       ${isMatch} AND ${few ? "1" : mayBeIn(scope, state)} AS isMatch FROM ${source} WHERE ${filter}`;
-  const read = (statement: string, ...values: Value[]): Iterable<Row> =>
-    inTwoSteps(
-      db,
-      statement,
-      [...filterValues, few ?? null, ...values],
-      few ? EXAMINED_ROWS + 1 : (query.limit + 1) * (state ? 2 : 1),
-    );
+  const listed = few ? sql`json_each(${few}) c CROSS JOIN ${index.table} ON ${index.id} = c.value` : index.table;
+  // A plus before this keeps SQLite from reading the whole month to find a few rows of it.
+  const ofMonth = sql`u.scope = ${scope} AND u.month = ${monthOf(dayOf(Date.now()))}`;
+  const itsUsage = sql`usage_months u ON ${isConfined ? sql`u.org = ${org} AND u.key_id = t.id` : index.usage} AND +${ofMonth}`;
+  const select = (sorted: Sql | 0, isMatch: Sql | true, source: Sql): Sql =>
+    sql`SELECT ${index.id} AS id, ${index.name} AS name, t.org, ${index.place} AS place, ${sorted} AS sorted,
+      u.org AS usageOrg, u.key_id AS usageKeyId, ${figuresAs(isConfined ? ownPartOf : totalOf)},
+      ${isMatch} AND ${!!few || !state || mayBeIn(scope, state)} AS isMatch FROM ${source} WHERE ${filter}`;
 
   if (sort && after?.length !== 1) {
-    const used = (figure: string, source: string): string =>
-      `${select(figure, "1", source)} AND ${figure} > 0 ${after ? `AND (${figure}, u.org, u.key_id) < (?4, ?5, ?6)` : ""}`;
-    const joined = `usage_months u CROSS JOIN ${index.table} t ON ${index.usage}`;
+    const used = (figure: Sql, source: Sql): Sql =>
+      sql`${select(figure, true, source)} AND ${figure} > 0 AND ${!after || sql`(${figure}, u.org, u.key_id) < (${after})`}`;
+    const joined = sql`usage_months u CROSS JOIN ${index.table} ON ${index.usage}`;
     // Of many, nearly all come in order from an index, and those that must be added up are merged in.
-    const parts = few
-      ? [used(totalOf(sort), `${gathered} CROSS JOIN ${usageOfRow}`)]
-      : [
-          used(`u.${COLUMNS[sort]}`, `${joined} AND ${ofMonth} AND NOT u.is_split`),
-          used(totalOf(sort), `${joined} AND ${fewOfMonth} AND u.is_split`),
-        ];
-    const rows = read(
-      `${parts.join(" UNION ALL ")} ORDER BY sorted DESC, usageOrg DESC, usageKeyId DESC`,
-      ...(after ?? []),
-    );
-    for (const row of rows) yield [[row[sort], row.usageOrg, row.usageKeyId], row];
+    const all = few
+      ? used(totalOf(sort), sql`${listed} CROSS JOIN ${itsUsage}`)
+      : sql`${used(sql`u.${COLUMNS[sort]}`, sql`${joined} AND ${ofMonth} AND NOT u.is_split`)}
+          UNION ALL ${used(totalOf(sort), sql`${joined} AND +${ofMonth} AND u.is_split`)}`;
+    for (const row of inTwoSteps(db, sql`${all} ORDER BY sorted DESC, usageOrg DESC, usageKeyId DESC`, firstRows))
+      yield [[row[sort], row.usageOrg, row.usageKeyId], row];
   }
-  const place = after?.length === 1 ? after[0] : null;
-  const others = read(
-    `${select("0", sort ? `${totalOf(sort)} <= 0` : "1", `${few ? gathered : `${index.table} t`} LEFT JOIN ${usageOfRow}`)}
-     ${place === null ? "" : `AND ${index.follows}`} ORDER BY ${index.order}`,
-    ...[place, String(place).toLowerCase()],
-  );
-  for (const row of others) yield [[row.place], row];
+  const others = sql`${select(0, !sort || sql`${totalOf(sort)} <= 0`, sql`${listed} LEFT JOIN ${itsUsage}`)}
+    AND ${after?.length !== 1 || index.follows(after[0])} ORDER BY ${index.order}`;
+  for (const row of inTwoSteps(db, others, firstRows)) yield [[row.place], row];
 }
 
-function totalOf(figure: Figure): string {
-  return `iif(u.is_split, (SELECT sum(${COLUMNS[figure]}) ${KEY_MONTH}), ${ownPartOf(figure)})`;
+function totalOf(figure: Figure): Sql {
+  return sql`iif(u.is_split, (SELECT sum(${COLUMNS[figure]}) ${KEY_MONTH}), ${ownPartOf(figure)})`;
 }
 
-function ownPartOf(figure: Figure): string {
-  return `coalesce(u.${COLUMNS[figure]}, 0)`;
+function ownPartOf(figure: Figure): Sql {
+  return sql`coalesce(u.${COLUMNS[figure]}, 0)`;
 }
 
 /** Reads beyond the `first` rows only if they are asked for. A cursor that is left half read would lock its tables. */
-function* inTwoSteps(db: Database, statement: string, values: readonly Value[], first: number): Generator<Row> {
-  const read = (range: string): Row[] => db.rows(`${statement} ${range}`, ...valuesFor(statement, values));
-  const rows = read(`LIMIT ${first}`);
+function* inTwoSteps(db: Database, query: Sql, first: number): Generator<Row> {
+  const rows = db.rows<Row>`${query} LIMIT ${first}`;
   yield* rows;
-  if (rows.length === first) yield* read(`LIMIT ${EXAMINED_ROWS + 1 - first} OFFSET ${first}`);
+  if (rows.length === first) yield* db.rows<Row>`${query} LIMIT ${EXAMINED_ROWS + 1 - first} OFFSET ${first}`;
 }
 
 /** The ids as JSON, or `undefined` if they are many. */
-function fewOf(db: Database, statement: string, values: readonly Value[]): string | undefined {
-  const ids = db.column(`${statement} LIMIT ${FEW_ROWS + 1}`, ...valuesFor(statement, values));
+function fewOf(db: Database, query: Sql): string | undefined {
+  const ids = db.column`${query} LIMIT ${FEW_ROWS + 1}`;
   return ids.length > FEW_ROWS ? undefined : JSON.stringify([...new Set(ids)]);
 }
 
 /** A key shares the states of its organization. */
-function idsInState(scope: LeadScope, state: Lead["state"]): string {
-  const own = `SELECT id FROM leads WHERE ${leadClause(scope, [state])}`;
-  if (scope === "org") return own;
-  return `${own} UNION ALL SELECT keys.id FROM leads CROSS JOIN keys ON keys.org = leads.id OR keys.id = leads.id
-    WHERE ${leadClause("org", [state])}`;
+function idsInState(scope: LeadScope, state: Lead["state"]): Sql {
+  if (scope === "org") return idsLedTo("org", state);
+  return sql`${idsLedTo("key", state)} UNION ALL
+    SELECT keys.id FROM (${idsLedTo("org", state)}) led CROSS JOIN keys ON keys.org = led.id OR keys.id = led.id`;
 }
 
-function mayBeIn(scope: LeadScope, state: State | undefined): string {
-  if (state === undefined) return "1";
+function mayBeIn(scope: LeadScope, state: State): Sql {
+  const isIn = (...states: Lead["state"][]): Sql =>
+    scope === "org"
+      ? hasLead("org", sql`t.org`, ...states)
+      : sql`(${hasLead("key", sql`t.id`, ...states)} OR ${hasLead("org", sql`t.org, t.id`, ...states)})`;
   // A limit can ease at any time, so a lead to one rules nobody out.
-  const states = state === "active" ? (["suspended", "expired", "revoked"] as const) : [state];
-  const has = (of: LeadScope, ids: string): string =>
-    `EXISTS (SELECT 1 FROM leads WHERE leads.id IN (${ids}) AND ${leadClause(of, states).replace("from_ms", "+from_ms")})`;
-  const hasLead = scope === "org" ? has("org", "t.org") : `${has("key", "t.id")} OR ${has("org", "t.org, t.id")}`;
-  return `${state === "active" ? "NOT" : ""} (${hasLead})`;
-}
-
-/** SQLite refuses values beyond the last that a statement names. */
-function valuesFor(statement: string, values: readonly Value[]): Value[] {
-  const numbers = [...statement.matchAll(/\?(\d)/g)].map(([, number]) => Number(number));
-  return values.slice(0, Math.max(0, ...numbers));
+  return state === "active" ? sql`NOT ${isIn("suspended", "expired", "revoked")}` : isIn(state);
 }

@@ -1,7 +1,7 @@
 import { ABANDONED_AFTER_MS } from "../../core/backup.ts";
 import type { LiveSettings } from "../../core/live-settings.ts";
 import { DAY_MS } from "../../core/time.ts";
-import type { Database } from "../database.ts";
+import { type Database, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { insertAdmin, type NamedAdmin } from "./admins.ts";
 import { appendAudit, type StoredAuditEntry } from "./audit-log.ts";
@@ -13,9 +13,7 @@ import { putSettings, sendSettings } from "./settings.ts";
 import { addObserved, type ObservedDay } from "./tallies.ts";
 import { putInInbox } from "./usage-inbox.ts";
 
-/** An export of nothing leaves its entry in the audit log, and the deployment is no less empty for it. */
-const CONTENTS = ["keys", "orgs", "admins", "erasures", "restoration", "audit WHERE action != 'backup.export'"];
-const ANYTHING = `SELECT 1 WHERE ${CONTENTS.map((rows) => `EXISTS (SELECT 1 FROM ${rows})`).join(" OR ")}`;
+const CONTENTS = [sql`keys`, sql`orgs`, sql`admins`, sql`erasures`, sql`restoration`];
 
 /** What one line of a backup adds to the Registry. */
 export type RestoredRow =
@@ -42,9 +40,11 @@ export const restoreCalls = {
     listed: readonly RestoredRow[],
   ): number | undefined {
     const { db } = context;
-    if (!db.has(ANYTHING)) db.exec("INSERT INTO restoration (sha256, done) VALUES (?, 0)", sha256);
-    const update = "UPDATE restoration SET busy_until_ms = iif(done < ?, ?, 0) WHERE sha256 = ? RETURNING done";
-    const done = db.value<number>(update, lines, Date.now() + ABANDONED_AFTER_MS, sha256);
+    // An export of nothing leaves its entry in the audit log, and the deployment is no less empty for it.
+    const isInUse = CONTENTS.some((table) => db.has`${table}`) || db.has`audit WHERE action != 'backup.export'`;
+    if (!isInUse) db.exec`INSERT INTO restoration (sha256, done) VALUES (${sha256}, 0)`;
+    const done = db.value<number>`UPDATE restoration SET busy_until_ms = iif(done < ${lines}, ${Date.now() + ABANDONED_AFTER_MS}, 0)
+      WHERE sha256 = ${sha256} RETURNING done`;
     if (done === from) for (const row of listed) restoreRow(context, row);
     return done;
   },
@@ -58,12 +58,12 @@ export const restoreCalls = {
     entry: StoredAuditEntry | undefined,
   ): Promise<void> {
     const { db, wakeBy } = context;
-    const advance =
-      "UPDATE restoration SET done = ?, busy_until_ms = iif(?, 0, busy_until_ms) WHERE done = ? RETURNING 1";
     db.transaction(() => {
-      if (!db.has(advance, to, Number(entry !== undefined), from)) return;
+      if (!db.value`UPDATE restoration SET done = ${to} WHERE done = ${from} RETURNING 1`) return;
       for (const row of rows) restoreRow(context, row);
-      if (entry) appendAudit(db, entry);
+      if (!entry) return;
+      db.exec`UPDATE restoration SET busy_until_ms = 0`;
+      appendAudit(db, entry);
     });
     wakeBy(Date.now() + DAY_MS);
     await sendSettings(context);
@@ -71,7 +71,7 @@ export const restoreCalls = {
 };
 
 export function isBeingRestored(db: Database): boolean {
-  return db.has("SELECT 1 FROM restoration WHERE busy_until_ms > ?", Date.now());
+  return db.has`restoration WHERE busy_until_ms > ${Date.now()}`;
 }
 
 function restoreRow(context: RegistryContext, row: RestoredRow): void {

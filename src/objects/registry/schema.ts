@@ -1,11 +1,11 @@
 import { dayOf } from "../../core/cycle.ts";
 import { recordOf } from "../../core/measures.ts";
-import type { Database } from "../database.ts";
+import { type Database, Sql, sql } from "../database.ts";
 import { indexOrg } from "./org-index.ts";
-import { COLUMNS, callersWhere, MARK_SPLIT } from "./usage-tables.ts";
+import { callersWhere, FIGURE_COLUMNS, MARK_SPLIT } from "./usage-tables.ts";
 
 /** Each table as it first was. docs/storage.md says what each is for. */
-const TABLES = `
+const TABLES = sql`
   CREATE TABLE IF NOT EXISTS keys (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, org TEXT, name TEXT NOT NULL, search TEXT NOT NULL
   );
@@ -78,15 +78,15 @@ const TABLES = `
   CREATE TABLE IF NOT EXISTS erasure_count (id INTEGER PRIMARY KEY, begun INTEGER NOT NULL);`;
 
 const COUNT = "INTEGER NOT NULL DEFAULT 0";
-const FIGURE_COLUMNS = Object.values(COLUMNS);
+const FIGURES = FIGURE_COLUMNS.map(({ text }) => text);
 
 const LATER_COLUMNS = {
   keys: { revision: COUNT, self_made_at_ms: "INTEGER" },
   orgs: { used_day: COUNT, is_idle: COUNT, is_new: COUNT },
   audit: { changes: "TEXT NOT NULL DEFAULT '{}'", customer: "TEXT", place: "INTEGER" },
   admins: { org: "TEXT NOT NULL DEFAULT ''" },
-  usage_days: recordOf(FIGURE_COLUMNS, () => COUNT),
-  usage_months: recordOf(["dropped_days", "is_split", ...FIGURE_COLUMNS], () => COUNT),
+  usage_days: recordOf(FIGURES, () => COUNT),
+  usage_months: recordOf(["dropped_days", "is_split", ...FIGURES], () => COUNT),
   erasure_keys: { is_barred: COUNT },
   restoration: { busy_until_ms: COUNT },
 };
@@ -98,36 +98,34 @@ const LATER_INDEXES = [
   "issues_by_customer ON issues (customer)",
   "admins_by_org ON admins (org)",
   "usage_months_split ON usage_months (month) WHERE is_split",
-  ...FIGURE_COLUMNS.map((column) => `usage_months_by_${column} ON usage_months (scope, month, ${column}, org, key_id)`),
+  ...FIGURES.map((column) => `usage_months_by_${column} ON usage_months (scope, month, ${column}, org, key_id)`),
 ];
-
-const NAMED_ORGS = `
-  SELECT org FROM keys UNION SELECT subject FROM audit WHERE action GLOB 'org.*' UNION SELECT org FROM observed
-  UNION SELECT org FROM usage_months UNION SELECT org FROM usage_inbox`;
-
-const DATE_ORGS = `UPDATE orgs SET used_day = coalesce((SELECT max(day) FROM (
-  SELECT day FROM usage_inbox WHERE org = orgs.org UNION ALL SELECT max(day) FROM usage_days WHERE org = orgs.org AND key_id = ''
-)), ?)`;
-
-/** Release 0.2 kept these columns in tables of their own. */
-const SIDE_TABLES = {
-  audit_changes: "UPDATE audit SET changes = side.changes FROM audit_changes side WHERE side.seq = audit.seq",
-  key_revisions: "UPDATE keys SET revision = side.revision FROM key_revisions side WHERE side.id = keys.id",
-};
 
 /** Adds whatever is missing, and fills it from what an earlier release stored. */
 export function migrate(db: Database): void {
   const [hadOrgs, wereOrgsDated] = [db.hasTable("orgs"), db.hasColumn("orgs", "used_day")];
   const [wasCurrent, wasSplit] = [db.hasColumn("keys", "revision"), db.hasColumn("usage_months", "is_split")];
-  db.exec(TABLES);
+  db.exec`${TABLES}`;
   for (const [table, columns] of Object.entries(LATER_COLUMNS)) db.addColumns(table, columns);
-  db.exec(LATER_INDEXES.map((index) => `CREATE INDEX IF NOT EXISTS ${index}`).join(";"));
+  for (const index of LATER_INDEXES) db.exec`CREATE INDEX IF NOT EXISTS ${new Sql(index)}`;
 
-  if (!wasSplit) db.exec(MARK_SPLIT);
-  if (!hadOrgs) for (const org of db.column<string | null>(NAMED_ORGS)) indexOrg(db, org);
-  if (!wereOrgsDated) db.exec(DATE_ORGS, dayOf(Date.now()));
-  if (!wasCurrent) db.exec(`INSERT OR IGNORE INTO usage_backlog SELECT id, 0 FROM (${callersWhere("1")})`);
-  if (!wasCurrent) db.exec("INSERT OR IGNORE INTO org_backlog SELECT org, 0 FROM orgs");
-  for (const [table, copy] of Object.entries(SIDE_TABLES))
-    if (db.hasTable(table)) db.exec(`${copy}; DROP TABLE ${table}`);
+  if (!wasSplit) db.exec`${MARK_SPLIT}`;
+  if (!hadOrgs) {
+    const named = db.column<
+      string | null
+    >`SELECT org FROM keys UNION SELECT subject FROM audit WHERE action GLOB 'org.*'
+      UNION SELECT org FROM observed UNION SELECT org FROM usage_months UNION SELECT org FROM usage_inbox`;
+    for (const org of named) indexOrg(db, org);
+  }
+  if (!wereOrgsDated)
+    db.exec`UPDATE orgs SET used_day = coalesce((SELECT max(day) FROM (SELECT day FROM usage_inbox WHERE org = orgs.org
+      UNION ALL SELECT max(day) FROM usage_days WHERE org = orgs.org AND key_id = '')), ${dayOf(Date.now())})`;
+  if (!wasCurrent)
+    db.exec`INSERT OR IGNORE INTO usage_backlog SELECT id, 0 FROM (${callersWhere(sql`TRUE`)});
+      INSERT OR IGNORE INTO org_backlog SELECT org, 0 FROM orgs`;
+  // Release 0.2 kept these two columns in tables of their own.
+  if (db.hasTable("audit_changes"))
+    db.exec`UPDATE audit SET changes = side.changes FROM audit_changes side WHERE side.seq = audit.seq; DROP TABLE audit_changes`;
+  if (db.hasTable("key_revisions"))
+    db.exec`UPDATE keys SET revision = side.revision FROM key_revisions side WHERE side.id = keys.id; DROP TABLE key_revisions`;
 }

@@ -7,7 +7,6 @@ import { sendToCopies } from "../settings-copies.ts";
 import { appendAudit, type StoredAuditEntry } from "./audit-log.ts";
 
 const KEPT_EDITS = 20;
-const UNSENT = "SELECT 1 FROM settings WHERE NOT is_sent";
 
 /** An edit that can be undone. */
 export interface PastEdit extends Edit {
@@ -37,8 +36,8 @@ export interface SettingsView extends LiveSettings {
 
 export const settingsCalls = {
   settings({ db }: RegistryContext): SettingsView {
-    const edits = db.column<string>("SELECT edit FROM settings_edits ORDER BY id DESC").map((edit) => JSON.parse(edit));
-    return { ...currentSettings(db), edits, isSent: !db.has(UNSENT) };
+    const edits = db.column<string>`SELECT edit FROM settings_edits ORDER BY id DESC`.map((edit) => JSON.parse(edit));
+    return { ...currentSettings(db), edits, isSent: !db.has`settings WHERE NOT is_sent` };
   },
 
   /** Changes nothing, and returns `undefined`, if they have changed since they were read. */
@@ -48,12 +47,12 @@ export const settingsCalls = {
     entry: StoredAuditEntry,
   ): Promise<SettingsView | undefined> {
     const { db } = context;
-    const { ifRevision, remember, forget = null } = update;
+    const { ifRevision, remember, forget } = update;
     if (currentSettings(db).revision !== ifRevision) return undefined;
     putSettings(db, update);
-    if (remember) db.exec("INSERT INTO settings_edits VALUES (?, ?)", remember.id, JSON.stringify(remember));
-    const kept = `SELECT id FROM settings_edits ORDER BY id DESC LIMIT ${KEPT_EDITS}`;
-    db.exec(`DELETE FROM settings_edits WHERE id = ? OR id NOT IN (${kept})`, forget);
+    if (remember) db.exec`INSERT INTO settings_edits VALUES (${remember.id}, ${JSON.stringify(remember)})`;
+    db.exec`DELETE FROM settings_edits
+      WHERE id = ${forget} OR id NOT IN (SELECT id FROM settings_edits ORDER BY id DESC LIMIT ${KEPT_EDITS})`;
     appendAudit(db, entry);
     await sendSettings(context);
     return settingsCalls.settings(context);
@@ -61,21 +60,21 @@ export const settingsCalls = {
 };
 
 export function putSettings(db: Database, { revision, changes }: LiveSettings): void {
-  db.exec("REPLACE INTO settings VALUES (1, ?, ?, FALSE)", revision, JSON.stringify(changes));
+  db.exec`REPLACE INTO settings VALUES (1, ${revision}, ${JSON.stringify(changes)}, FALSE)`;
 }
 
 /** A copy that was down must not go on with old settings, so it is tried every second. */
 export async function sendSettings({ db, env, wakeBy }: RegistryContext): Promise<void> {
-  if (!db.has(UNSENT)) return;
+  if (!db.has`settings WHERE NOT is_sent`) return;
   const settings = currentSettings(db);
   wakeBy(Date.now() + SECOND_MS);
   await sendToCopies(env, settings).then(
-    () => db.exec("UPDATE settings SET is_sent = TRUE WHERE revision = ?", settings.revision),
+    () => db.exec`UPDATE settings SET is_sent = TRUE WHERE revision = ${settings.revision}`,
     (error) => log("error", { event: "settings_not_sent", error: String(error) }),
   );
 }
 
 function currentSettings(db: Database): LiveSettings {
-  const [row] = db.rows<{ revision: number; changes: string }>("SELECT revision, changes FROM settings");
+  const [row] = db.rows<{ revision: number; changes: string }>`SELECT revision, changes FROM settings`;
   return row ? { revision: row.revision, changes: JSON.parse(row.changes) } : NO_LIVE_SETTINGS;
 }

@@ -40,54 +40,49 @@ export const tallyCalls = {
 
   /** A row per caller and limit, the most refused first. */
   observed({ db }: RegistryContext, fromDay: number, limit: number): ObservedRow[] {
-    const query = `SELECT key_id AS keyId, keys.name, coalesce(keys.org, observed.org) AS org, limit_name AS limitName,
+    return db.rows`SELECT key_id AS keyId, keys.name, coalesce(keys.org, observed.org) AS org, limit_name AS limitName,
         sum(count) AS count, max(peak) AS peak, max(peak_burst) AS peakBurst, max(last_at_ms) AS lastAtMs
-      FROM observed LEFT JOIN keys ON keys.id = key_id WHERE day >= ?
-      GROUP BY key_id, limit_name ORDER BY sum(count) DESC, key_id LIMIT ?`;
-    return db.rows(query, fromDay, limit);
+      FROM observed LEFT JOIN keys ON keys.id = key_id WHERE day >= ${fromDay}
+      GROUP BY key_id, limit_name ORDER BY sum(count) DESC, key_id LIMIT ${limit}`;
   },
 
   /** An organization's new names take the place of its own oldest. */
   countUnpriced({ db, wakeBy }: RegistryContext, org: string, counts: readonly UnpricedCount[]): void {
     if (closureOf(db, org)) return;
     const day = dayOf(Date.now());
-    const add = `INSERT INTO unpriced VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-      ON CONFLICT DO UPDATE SET refusals = refusals + ?4, last_at_ms = max(last_at_ms, ?5), day = ?6`;
     for (const { model, provider, refusals, lastAtMs } of counts)
-      db.exec(add, org, model, provider, refusals, lastAtMs, day);
-    const oldest = "SELECT model, provider FROM unpriced WHERE org = ?1 ORDER BY last_at_ms DESC LIMIT -1 OFFSET ?2";
-    db.exec(`DELETE FROM unpriced WHERE org = ?1 AND (model, provider) IN (${oldest})`, org, MOST_UNPRICED);
+      db.exec`INSERT INTO unpriced VALUES (${[org, model, provider, refusals, lastAtMs, day]}) ON CONFLICT DO UPDATE
+        SET refusals = refusals + ${refusals}, last_at_ms = max(last_at_ms, ${lastAtMs}), day = ${day}`;
+    db.exec`DELETE FROM unpriced WHERE org = ${org} AND (model, provider) IN (
+      SELECT model, provider FROM unpriced WHERE org = ${org} ORDER BY last_at_ms DESC LIMIT -1 OFFSET ${MOST_UNPRICED})`;
     wakeBy((day + REFUSAL_DAYS) * DAY_MS);
   },
 
   /** What most organizations asked for comes first, and then each one's most frequent before anyone's second. */
   unpricedModels({ db }: RegistryContext, limit: number): UnpricedRow[] {
-    const query = `SELECT model, provider, sum(refusals) AS refusals, count(*) AS orgs, max(last_at_ms) AS lastAtMs
+    return db.rows`SELECT model, provider, sum(refusals) AS refusals, count(*) AS orgs, max(last_at_ms) AS lastAtMs
       FROM (SELECT *, row_number() OVER (PARTITION BY org ORDER BY refusals DESC) AS place FROM unpriced)
-      GROUP BY model, provider ORDER BY orgs DESC, min(place), lastAtMs DESC, model LIMIT ?`;
-    return db.rows(query, limit);
+      GROUP BY model, provider ORDER BY orgs DESC, min(place), lastAtMs DESC, model LIMIT ${limit}`;
   },
 
   notePassedOver({ db }: RegistryContext, { origin, cause, isForEveryone }: PassedOverNews): void {
-    db.exec("DELETE FROM passed_over WHERE last_at_ms <= ?", Date.now() - PASSED_OVER_MS);
-    const note = `INSERT INTO passed_over VALUES (?1, ?2, ?3, ?3, ?4)
-      ON CONFLICT DO UPDATE SET cause = ?2, last_at_ms = ?3, for_everyone_at_ms = max(for_everyone_at_ms, ?4)`;
-    db.exec(note, origin, cause, Date.now(), isForEveryone ? Date.now() : 0);
+    const [nowMs, forEveryoneAtMs] = [Date.now(), isForEveryone ? Date.now() : 0];
+    db.exec`DELETE FROM passed_over WHERE last_at_ms <= ${nowMs - PASSED_OVER_MS}`;
+    db.exec`INSERT INTO passed_over VALUES (${[origin, cause, nowMs, nowMs, forEveryoneAtMs]}) ON CONFLICT DO UPDATE
+      SET cause = ${cause}, last_at_ms = ${nowMs}, for_everyone_at_ms = max(for_everyone_at_ms, ${forEveryoneAtMs})`;
   },
 
   passedOver({ db }: RegistryContext): PassedOver<boolean>[] {
-    const query = `SELECT origin, cause, since_ms AS sinceMs, last_at_ms AS lastAtMs, for_everyone_at_ms > ?1 AS isForEveryone
-      FROM passed_over WHERE last_at_ms > ?1 ORDER BY origin`;
-    const rows = db.rows<PassedOver<number>>(query, Date.now() - PASSED_OVER_MS);
+    const fromMs = Date.now() - PASSED_OVER_MS;
+    const rows = db.rows<PassedOver<number>>`SELECT origin, cause, since_ms AS sinceMs, last_at_ms AS lastAtMs,
+      for_everyone_at_ms > ${fromMs} AS isForEveryone FROM passed_over WHERE last_at_ms > ${fromMs} ORDER BY origin`;
     return rows.map((row) => ({ ...row, isForEveryone: row.isForEveryone === 1 }));
   },
 };
 
-export function addObserved(
-  db: Database,
-  { day, id, limit, org, count, peak, peakBurst, lastAtMs }: ObservedDay,
-): void {
-  const add = `INSERT INTO observed VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-    ON CONFLICT DO UPDATE SET count = count + ?5, peak = max(peak, ?6), peak_burst = max(peak_burst, ?7), last_at_ms = max(last_at_ms, ?8)`;
-  db.exec(add, day, id, limit, org, count, peak, peakBurst, lastAtMs);
+export function addObserved(db: Database, observed: ObservedDay): void {
+  const { day, id, limit, org, count, peak, peakBurst, lastAtMs } = observed;
+  db.exec`INSERT INTO observed VALUES (${[day, id, limit, org, count, peak, peakBurst, lastAtMs]})
+    ON CONFLICT DO UPDATE SET count = count + ${count}, peak = max(peak, ${peak}),
+      peak_burst = max(peak_burst, ${peakBurst}), last_at_ms = max(last_at_ms, ${lastAtMs})`;
 }

@@ -21,11 +21,6 @@ const TOTALS_BETWEEN_COUNTS = 100;
 /** One alarm deletes so many rows, and others get their turn before the next. */
 const ROWS_AN_ALARM = 1000;
 
-const PUT_TOTAL = `INSERT INTO usage_inbox VALUES (?1, ?2, ?3, ?4, ?5)
-  ON CONFLICT DO UPDATE SET sent_at_ms = ?4, usage = ?5 WHERE ?4 >= sent_at_ms`;
-
-const PUT_HANDLE = "INSERT INTO handles VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET day = ?3 WHERE ?3 >= day + ?4";
-
 /** Totals that keys send. Each costs one row here, and only a key's latest costs the rows of the roll-ups. */
 export const inboxCalls = {
   /** Returns the erasures of those of the organizations whose usage it did not take. */
@@ -35,7 +30,8 @@ export const inboxCalls = {
     const taken = shares.filter(({ org }) => org !== ERASED_ORG && !closures.some((closure) => closure.org === org));
     for (const { org, day } of taken.toReversed()) indexOrg(db, org, day);
     if (taken.length > 0 && !isOwnHandle(keyId))
-      db.exec(PUT_HANDLE, handleOf(keyId), keyId, dayOf(Date.now()), HANDLE_RENEW_DAYS);
+      db.exec`INSERT INTO handles VALUES (${[handleOf(keyId), keyId, dayOf(Date.now())]})
+        ON CONFLICT DO UPDATE SET day = excluded.day WHERE excluded.day >= day + ${HANDLE_RENEW_DAYS}`;
     // An erasure did not know of this caller, which had told only its tier.
     if (taken.length === 0 && closures.length > 0) replaceLeads(db, "key", keyId, []);
     putInInbox(context, keyId, taken, sentAtMs);
@@ -46,7 +42,7 @@ export const inboxCalls = {
 
   /** Leads from the digest in a receipt's or a refusal's id to the caller that an `auth` function named. */
   callerOf({ db }: RegistryContext, handle: string): string | undefined {
-    return db.value("SELECT id FROM handles WHERE handle = ?", handle);
+    return db.value`SELECT id FROM handles WHERE handle = ${handle}`;
   },
 };
 
@@ -57,11 +53,13 @@ export function putInInbox(
   sentAtMs: number,
 ): void {
   const { db } = context;
-  for (const { org, day, usage } of shares) db.exec(PUT_TOTAL, org, keyId, day, sentAtMs, JSON.stringify(usage));
+  for (const { org, day, usage } of shares)
+    db.exec`INSERT INTO usage_inbox VALUES (${[org, keyId, day, sentAtMs, JSON.stringify(usage)]})
+      ON CONFLICT DO UPDATE SET sent_at_ms = ${sentAtMs}, usage = excluded.usage WHERE sent_at_ms <= ${sentAtMs}`;
   context.uncountedTotals += shares.length;
   if (context.uncountedTotals < TOTALS_BETWEEN_COUNTS) return;
   context.uncountedTotals = 0;
-  const waiting = db.count("usage_inbox");
+  const waiting = db.count`usage_inbox`;
   if (waiting < INBOX_ROWS) return;
   addUpUsage(db);
   // A restore sends faster than alarms follow one another. A total adds two rows, and three go for it.
@@ -71,9 +69,9 @@ export function putInInbox(
 /** Brings the totals up to date with the inbox. */
 export function addUpUsage(db: Database): void {
   type Row = { org: string; keyId: string; day: number; sentAtMs: number; usage: string };
-  const takeAll = "DELETE FROM usage_inbox RETURNING org, key_id AS keyId, day, sent_at_ms AS sentAtMs, usage";
   db.transaction(() => {
-    const shares = db.rows<Row>(takeAll).map((row) => ({ ...row, usage: JSON.parse(row.usage) }));
+    const rows = db.rows<Row>`DELETE FROM usage_inbox RETURNING org, key_id AS keyId, day, sent_at_ms AS sentAtMs, usage`;
+    const shares = rows.map((row) => ({ ...row, usage: JSON.parse(row.usage) }));
     replaceTotals(db, shares);
   });
 }

@@ -1,10 +1,11 @@
 import { cycleAt, dayOf } from "../../core/cycle.ts";
-import { FIGURE_NAMES, type Figure, type Figures } from "../../core/figures.ts";
+import type { Figure, Figures } from "../../core/figures.ts";
 import { DAY_MS } from "../../core/time.ts";
+import { type Sql, sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { horizonDayOf } from "./usage-horizon.ts";
 import { addUpUsage } from "./usage-inbox.ts";
-import { COLUMNS, firstKeptDay } from "./usage-tables.ts";
+import { COLUMNS, FIGURE_COLUMNS, figuresAs, firstKeptDay } from "./usage-tables.ts";
 
 export interface RankingQuery {
   readonly scope: "key" | "org";
@@ -25,8 +26,6 @@ type RankedRow = Figures & { org: string; keyId: string; name: string | null; pr
 /** A period that needs single days from before the horizon has no ranking. */
 type Ranking = RankedRow[] | { readonly horizonDay: number };
 
-const FIGURE_COLUMNS = Object.values(COLUMNS);
-
 /** One calendar month is read from an index, a page at a time. Any other period adds up its months and odd days. */
 export function rankedUsage({ db }: RegistryContext, query: RankingQuery): Ranking {
   addUpUsage(db);
@@ -35,26 +34,20 @@ export function rankedUsage({ db }: RegistryContext, query: RankingQuery): Ranki
   const horizonDay = horizonDayOf(db);
   if (days.some((day) => day < horizonDay)) return { horizonDay };
   // The plus has SQLite find one organization's rows by its name, and not among all of the period.
-  const whose = org === undefined ? `scope = '${scope}'` : `+scope = '${scope}' AND org = ?2`;
-  const rowsIn = (table: string, period: string, wanted: readonly number[]): string =>
-    `SELECT org, key_id, ${FIGURE_COLUMNS} FROM ${table} WHERE ${whose} AND ${period} IN (${wanted})`;
-  const source =
-    months.length === 1 && days.length === 0
-      ? rowsIn("usage_months", "month", months)
-      : `SELECT org, key_id, ${FIGURE_COLUMNS.map((column) => `sum(${column}) AS ${column}`)}
-         FROM (${rowsIn("usage_months", "month", months)} UNION ALL ${rowsIn("usage_days", "day", days)})
-         GROUP BY org, key_id`;
+  const whose = org === undefined ? sql`scope = ${scope}` : sql`+scope = ${scope} AND org = ${org}`;
+  const rowsIn = (table: Sql, isInPeriod: Sql): Sql =>
+    sql`SELECT org, key_id, ${FIGURE_COLUMNS} FROM ${table} WHERE ${whose} AND ${isInPeriod}`;
+  const ofMonths = rowsIn(sql`usage_months`, sql`month IN (${months})`);
+  const added = sql`SELECT org, key_id, ${FIGURE_COLUMNS.map((column) => sql`sum(${column}) AS ${column}`)}
+    FROM (${ofMonths} UNION ALL ${rowsIn(sql`usage_days`, sql`day IN (${days})`)}) GROUP BY org, key_id`;
 
-  const order = sort === "name" ? ["org", "key_id"] : [COLUMNS[sort], "org", "key_id"];
-  const [direction, follows] = sort === "name" ? ["ASC", ">"] : ["DESC", "<"];
-  return db.rows<RankedRow>(
-    `SELECT org, key_id AS keyId, (SELECT name FROM keys WHERE id = key_id) AS name,
-         (SELECT org FROM keys WHERE id = key_id) AS presentOrg,
-         ${FIGURE_NAMES.map((figure) => `${COLUMNS[figure]} AS ${figure}`)}
-       FROM (${source}) ${after ? `WHERE (${order}) ${follows} (${order.map((_, index) => `?${index + 3}`)})` : ""}
-       ORDER BY ${order.map((column) => `${column} ${direction}`)} LIMIT ?1`,
-    ...(after ? [limit, org ?? null, ...after.slice(-order.length)] : org === undefined ? [limit] : [limit, org]),
-  );
+  const order = sort === "name" ? [sql`org`, sql`key_id`] : [COLUMNS[sort], sql`org`, sql`key_id`];
+  const [direction, follows] = sort === "name" ? [sql`ASC`, sql`>`] : [sql`DESC`, sql`<`];
+  return db.rows<RankedRow>`SELECT org, key_id AS keyId, ${figuresAs((figure) => COLUMNS[figure])},
+      (SELECT name FROM keys WHERE id = key_id) AS name, (SELECT org FROM keys WHERE id = key_id) AS presentOrg
+    FROM (${months.length === 1 && days.length === 0 ? ofMonths : added})
+    WHERE ${!after || sql`(${order}) ${follows} (${after.slice(-order.length)})`}
+    ORDER BY ${order.map((column) => sql`${column} ${direction}`)} LIMIT ${limit}`;
 }
 
 /** The months that a period covers, and its other days. A month is covered even without the days that are yet to come. */

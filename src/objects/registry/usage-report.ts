@@ -1,4 +1,5 @@
 import type { DatedUsage } from "../../core/day-usage.ts";
+import { sql } from "../database.ts";
 import type { RegistryContext } from "../registry.ts";
 import { inTime } from "../sender.ts";
 import { hasBacklog, workOffBacklog } from "./backlog.ts";
@@ -54,9 +55,9 @@ export const usageCalls = {
     toDay: number,
     mostKeys: number,
   ): Sources | undefined {
-    const query = `SELECT DISTINCT key_id AS id, key_id IN (SELECT id FROM erased_keys) AS isErased FROM usage_months
-      WHERE org = ? AND key_id != '' AND month BETWEEN ? AND ? LIMIT ?`;
-    const keys = db.rows<{ id: string; isErased: number }>(query, org, monthOf(fromDay), toDay, mostKeys + 1);
+    const keys = db.rows<{ id: string; isErased: number }>`
+      SELECT DISTINCT key_id AS id, key_id IN (SELECT id FROM erased_keys) AS isErased FROM usage_months
+      WHERE org = ${org} AND key_id != '' AND month BETWEEN ${monthOf(fromDay)} AND ${toDay} LIMIT ${mostKeys + 1}`;
     if (keys.length > mostKeys) return undefined;
     return {
       keyIds: keys.flatMap(({ id, isErased }) => (isErased ? [] : id)),
@@ -67,11 +68,10 @@ export const usageCalls = {
   /** The keys that may have usage to send, in order: those of the index, and those that have sent any. */
   usageSenders({ db }: RegistryContext, org: string | undefined, afterId: string, limit: number): Senders {
     addUpUsage(db);
-    const [ofOrg, orgs] = org === undefined ? ["", []] : ["AND org = ?3", [org]];
-    const query = `SELECT id, count(*) OVER () AS total FROM (
-      SELECT id FROM keys WHERE id > ?1 ${ofOrg} UNION SELECT key_id FROM usage_months WHERE key_id > ?1 ${ofOrg}
-    ) ORDER BY id LIMIT ?2`;
-    const rows = db.rows<{ id: string; total: number }>(query, afterId, limit, ...orgs);
+    const isOfOrg = org === undefined || sql`org = ${org}`;
+    const rows = db.rows<{ id: string; total: number }>`SELECT id, count(*) OVER () AS total FROM (
+      SELECT id FROM keys WHERE id > ${afterId} AND ${isOfOrg}
+      UNION SELECT key_id FROM usage_months WHERE key_id > ${afterId} AND ${isOfOrg}) ORDER BY id LIMIT ${limit}`;
     return { ids: rows.map(({ id }) => id), left: (rows[0]?.total ?? 0) - rows.length, horizonDay: horizonDayOf(db) };
   },
 

@@ -1,22 +1,29 @@
 import { cycleAt, dayOf } from "../../core/cycle.ts";
 import type { DayUsage, ModelTotals } from "../../core/day-usage.ts";
-import { byFigure, FIGURES } from "../../core/figures.ts";
+import { byFigure, FIGURE_NAMES, FIGURES, type Figure } from "../../core/figures.ts";
 import { USAGE_DAYS } from "../../core/retention.ts";
 import { snakeCase } from "../../core/text.ts";
 import { DAY_MS } from "../../core/time.ts";
+import { Sql, sql } from "../database.ts";
 
 /** In place of a key, the sum of an organization's keys. In place of both, the sum of the deployment. */
 export const ALL = "";
 
-export const COLUMNS = byFigure((figure) => snakeCase(FIGURES[figure].field));
+export const COLUMNS = byFigure((figure) => new Sql(snakeCase(FIGURES[figure].field)));
+export const FIGURE_COLUMNS = Object.values(COLUMNS);
+
+/** Selects each figure under its own name. */
+export function figuresAs(valueFor: (figure: Figure) => Sql): Sql[] {
+  return FIGURE_NAMES.map((figure) => sql`${valueFor(figure)} AS ${new Sql(figure)}`);
+}
 
 /** Marks the months of a key that was used for several organizations, which a list of keys must add up. */
-export const MARK_SPLIT = `UPDATE usage_months AS u SET is_split = 1 WHERE key_id != '' AND NOT is_split AND EXISTS (
+export const MARK_SPLIT = sql`UPDATE usage_months AS u SET is_split = 1 WHERE key_id != '' AND NOT is_split AND EXISTS (
   SELECT 1 FROM usage_months WHERE key_id = u.key_id AND month = u.month AND org != u.org)`;
 
-/** SQL for the ids of the keys, and of the callers that have only usage. */
-export function callersWhere(condition: string): string {
-  return `SELECT id FROM keys WHERE ${condition} UNION SELECT key_id FROM usage_inbox WHERE ${condition}
+/** The ids of the keys, and of the callers that have only usage. */
+export function callersWhere(condition: Sql): Sql {
+  return sql`SELECT id FROM keys WHERE ${condition} UNION SELECT key_id FROM usage_inbox WHERE ${condition}
     UNION SELECT key_id FROM usage_months WHERE key_id > '' AND ${condition}`;
 }
 

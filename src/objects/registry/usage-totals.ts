@@ -5,10 +5,10 @@ import { USAGE_DAYS } from "../../core/retention.ts";
 import { DAY_MS } from "../../core/time.ts";
 import { sharesOf } from "../../core/usage-shares.ts";
 import { figuresOf, sumOfDays } from "../../core/usage-sums.ts";
-import type { Database } from "../database.ts";
+import { anyOf, type Database, type Sql, sql } from "../database.ts";
 import { NEVER } from "../stored-object.ts";
 import { horizonDayOf, keepsRowsOf, noteDropped, orgsDropped } from "./usage-horizon.ts";
-import { ALL, COLUMNS, firstKeptDay, MARK_SPLIT, monthOf, packDay, unpackDay } from "./usage-tables.ts";
+import { ALL, COLUMNS, FIGURE_COLUMNS, firstKeptDay, MARK_SPLIT, monthOf, packDay, unpackDay } from "./usage-tables.ts";
 
 /** Usage by day and by month, for each key, each organization and the deployment. */
 
@@ -52,7 +52,7 @@ export function replaceTotals(db: Database, shares: readonly SentShare[]): void 
     writeMonth(db, own);
     if (isRowless && !keepsRowsOf(db, keyId)) noteDropped(db, org, keyId, day);
     else writeDay(db, { ...own, sentAtMs });
-    db.exec(`${MARK_SPLIT} AND key_id = ? AND month = ?`, keyId, monthOf(day));
+    db.exec`${MARK_SPLIT} AND key_id = ${keyId} AND month = ${monthOf(day)}`;
   }
   for (const sum of sums.values()) {
     if (sum.org !== ALL) writeMonth(db, sum);
@@ -62,8 +62,9 @@ export function replaceTotals(db: Database, shares: readonly SentShare[]): void 
 
 /** Of a key, or with `ALL` of a sum, oldest first. */
 export function storedDays(db: Database, org: string, keyId: string, from: number, to: number): DatedUsage[] {
-  const query = "SELECT day, usage FROM usage_days WHERE org = ? AND key_id = ? AND day BETWEEN ? AND ? ORDER BY day";
-  return db.rows<DayRow>(query, org, keyId, from, to).map(({ day, usage }) => [day, unpackDay(usage)]);
+  const rows = db.rows<DayRow>`SELECT day, usage FROM usage_days
+    WHERE org = ${org} AND key_id = ${keyId} AND day BETWEEN ${from} AND ${to} ORDER BY day`;
+  return rows.map(({ day, usage }) => [day, unpackDay(usage)]);
 }
 
 /** Gives a key's dropped days their rows again, for its erasure to take out of the sums or to keep in its stead. */
@@ -79,29 +80,27 @@ export function reinstateDays(db: Database, keyId: string, days: readonly DatedU
 
 /** Deletes what these keys used for an organization, or else all its usage, and takes that out of the deployment's. */
 export function eraseTotals(db: Database, org: string, keyIds?: readonly string[]): void {
-  const rows = `WHERE org = ? ${keyIds ? "AND key_id IN (SELECT value FROM json_each(?))" : ""}`;
-  const values = keyIds ? [org, JSON.stringify(keyIds)] : [org];
+  const isErased = sql`org = ${org} AND ${!keyIds || sql`key_id IN ${anyOf(keyIds)}`}`;
   const sums: Sums = new Map();
-  const query = `SELECT day, usage FROM usage_days ${rows} AND key_id != '' AND day >= ${firstKeptDay()}`;
-  for (const { day, usage } of db.exec<DayRow>(query, ...values)) {
+  const rows = db.exec<DayRow>`SELECT day, usage FROM usage_days WHERE ${isErased} AND key_id != '' AND day >= ${firstKeptDay()}`;
+  for (const { day, usage } of rows) {
     const sum = sumIn(db, sums, ALL, day);
     sum.after = sumOfDays(sum.after, unpackDay(usage), -1);
   }
   db.transaction(() => {
     for (const sum of sums.values()) writeDay(db, sum);
-    for (const table of ["usage_days", "usage_months"]) db.exec(`DELETE FROM ${table} ${rows}`, ...values);
+    for (const table of [sql`usage_days`, sql`usage_months`]) db.exec`DELETE FROM ${table} WHERE ${isErased}`;
   });
 }
 
 /** Deletes up to `mostRows` of the months that are too old and of their days, and returns when to do so again. */
 export function expireTotals(db: Database, mostRows: number): number {
-  const deleteSome = (table: string, period: string): number => {
-    const old = `SELECT org, key_id, ${period} FROM ${table} WHERE scope IN ('key', 'org', 'all') AND ${period} < ? LIMIT ?`;
-    const deletion = `DELETE FROM ${table} WHERE (org, key_id, ${period}) IN (${old}) RETURNING 1`;
-    return db.rows(deletion, firstKeptDay(), mostRows).length;
-  };
-  if (Math.max(deleteSome("usage_days", "day"), deleteSome("usage_months", "month")) === mostRows) return Date.now();
-  const oldestDay = db.value<number>("SELECT min(day) FROM usage_days WHERE scope = 'all'");
+  const deleteSome = (table: Sql, period: Sql): number =>
+    db.rows`DELETE FROM ${table} WHERE (org, key_id, ${period}) IN (SELECT org, key_id, ${period} FROM ${table}
+      WHERE scope IN ('key', 'org', 'all') AND ${period} < ${firstKeptDay()} LIMIT ${mostRows}) RETURNING 1`.length;
+  const deleted = [deleteSome(sql`usage_days`, sql`day`), deleteSome(sql`usage_months`, sql`month`)];
+  if (deleted.includes(mostRows)) return Date.now();
+  const oldestDay = db.value<number>`SELECT min(day) FROM usage_days WHERE scope = 'all'`;
   return oldestDay === undefined ? NEVER : (cycleAt(oldestDay * DAY_MS, 1).endDay + USAGE_DAYS) * DAY_MS;
 }
 
@@ -112,8 +111,8 @@ function sumIn(db: Database, sums: Sums, org: string, day: number): Change {
 }
 
 function readDay(db: Database, org: string, keyId: string, day: number): Change {
-  const query = "SELECT sent_at_ms AS sentAtMs, usage FROM usage_days WHERE org = ? AND key_id = ? AND day = ?";
-  const [row] = db.rows<{ sentAtMs: number; usage: string }>(query, org, keyId, day);
+  const [row] = db.rows<{ sentAtMs: number; usage: string }>`SELECT sent_at_ms AS sentAtMs, usage FROM usage_days
+    WHERE org = ${org} AND key_id = ${keyId} AND day = ${day}`;
   const before = row ? unpackDay(row.usage) : UNUSED_DAY;
   return { org, keyId, day, isStored: row !== undefined, before, after: before, sentAtMs: row?.sentAtMs ?? 0 };
 }
@@ -122,12 +121,10 @@ function writeDay(db: Database, change: Change): void {
   const { org, keyId, day, sentAtMs, before, after } = change;
   const [usage, figures] = [packDay(after), figuresOf(after)];
   if (usage === packDay(before)) return;
-  const columns = ["sent_at_ms", "usage", ...FIGURE_NAMES.map((figure) => COLUMNS[figure])];
-  db.exec(
-    `INSERT INTO usage_days (org, key_id, day, scope, ${columns}) VALUES (?, ?, ?, ?, ${columns.map(() => "?")})
-     ON CONFLICT DO UPDATE SET ${columns.map((column) => `${column} = excluded.${column}`)}`,
-    ...[org, keyId, day, scopeOf(change), sentAtMs, usage, ...FIGURE_NAMES.map((figure) => figures[figure])],
-  );
+  const columns = sql`sent_at_ms, usage, ${FIGURE_COLUMNS}`;
+  const values = [sentAtMs, usage, FIGURE_NAMES.map((figure) => figures[figure])];
+  db.exec`INSERT INTO usage_days (org, key_id, day, scope, ${columns}) VALUES (${[org, keyId, day, scopeOf(change), values]})
+    ON CONFLICT DO UPDATE SET (${columns}) = (${values})`;
 }
 
 function writeMonth(db: Database, change: Change): void {
@@ -137,11 +134,9 @@ function writeMonth(db: Database, change: Change): void {
   const moved = FIGURE_NAMES.filter(movedBy);
   if (moved.length === 0) return;
   const columns = moved.map((figure) => COLUMNS[figure]);
-  db.exec(
-    `INSERT INTO usage_months (org, key_id, month, scope, ${columns}) VALUES (?, ?, ?, ?, ${columns.map(() => "?")})
-     ON CONFLICT DO UPDATE SET ${columns.map((column) => `${column} = ${column} + excluded.${column}`)}`,
-    ...[change.org, change.keyId, monthOf(change.day), scopeOf(change), ...moved.map(movedBy)],
-  );
+  db.exec`INSERT INTO usage_months (org, key_id, month, scope, ${columns})
+    VALUES (${[change.org, change.keyId, monthOf(change.day), scopeOf(change), moved.map(movedBy)]})
+    ON CONFLICT DO UPDATE SET ${columns.map((column) => sql`${column} = ${column} + excluded.${column}`)}`;
 }
 
 function scopeOf({ org, keyId }: Change): "key" | "org" | "all" {
