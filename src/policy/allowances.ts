@@ -74,7 +74,7 @@ export function limitsOn({ routes }: CompiledPolicy, terms: Terms, target: Targe
     if (limit.name === BUDGET) return true;
     if (limit.amount === null && !limit.overage) return false;
     if ((isMetered(limit) && !call.isMetered) || (isRouted(limit) && !units)) return false;
-    return !Object.hasOwn(routes.quotas, limit.name) || routes.quotas[limit.name]?.match(target) !== undefined;
+    return !routes.quotas.has(limit.name) || routes.quotas.get(limit.name)?.match(target) !== undefined;
   });
   // What a balance pays for is not owed as well. Nobody buys credit for an end user or an address.
   const isPaid = ({ measure }: Limit): boolean =>

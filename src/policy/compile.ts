@@ -4,10 +4,9 @@ import { inconsistencies } from "./consistency.ts";
 import { compileFamilies, type Family } from "./families.ts";
 import { check, describeFault, type Fault } from "./faults.ts";
 import { type AddressRange, parseRanges } from "./fields.ts";
-import { compileLimits } from "./limits.ts";
+import { compileRules } from "./limits.ts";
 import { compileRoutes, type Routes } from "./routes.ts";
 import { credentialHeadersOf, type Policy, policySchema, type Settings } from "./schema.ts";
-import { compileTiers } from "./tiers.ts";
 
 /** A valid policy, in the form that requests are checked against. */
 export interface CompiledPolicy {
@@ -44,14 +43,13 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
 
   const faults: Fault[] = [];
   const routes = compileRoutes(settings, faults);
-  const limits = compileLimits(settings, routes);
   const compiled: CompiledPolicy = {
     written: policy as Policy,
     revision: 0,
     settings,
     routes,
     families: compileFamilies(settings),
-    rules: { limits, tiers: compileTiers(settings, limits) },
+    rules: compileRules(settings, routes),
     pricer: settings.prices && new Pricer(settings.prices),
     credentialHeaders: credentialHeadersOf(settings).map((name) => name.toLowerCase()),
     credentialParameters: [settings.credentialQuery ?? []].flat(),

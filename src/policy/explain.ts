@@ -64,7 +64,7 @@ export interface Explanation {
     | { readonly origin: string; readonly tried: readonly TriedOrigin[] };
 }
 
-interface TriedOrigin {
+export interface TriedOrigin {
   readonly name: string;
   readonly models: readonly string[] | undefined;
   /** What it is sent, if it rewrites paths. */
@@ -140,8 +140,4 @@ function originsTried(policy: CompiledPolicy, target: Target, model?: string): r
       ? route.allOrigins.filter((origin) => origin.models || route.origins.includes(origin))
       : route.origins;
   return sellersOf(policy, route.isByModel ? modelRouteOf(routes, target, undefined, [model]) : route, [model]);
-}
-
-export function triedText({ name, models, path }: TriedOrigin): string {
-  return [name, models && `for ${models.join(", ")}`, path && `at ${path}`].filter(Boolean).join(" ");
 }

@@ -20,6 +20,6 @@ function holdsToo({ settings, routes }: CompiledPolicy, shared: Limit, own: Limi
   const countsTheSame = shared.measure === own.measure || (isMetered(shared) && isMetered(own));
   const lasts = isPrepaid(own) ? isPrepaid(shared) : isDaily(shared);
   const ownSamples = settings.quotas[own.name]?.routes?.flatMap(samplesOf);
-  const hasItsRoutes = !shared.isPartial || ownSamples?.every((sample) => routes.quotas[shared.name]?.match(sample));
+  const hasItsRoutes = !shared.isPartial || ownSamples?.every((one) => routes.quotas.get(shared.name)?.match(one));
   return isSet && isEnforced && countsTheSame && lasts && Boolean(hasItsRoutes);
 }

@@ -4,8 +4,8 @@ import type { Path, PlacedValue } from "../core/live-settings.ts";
 import { MEASURE_NAMES, recordOf } from "../core/measures.ts";
 import type { CompiledPolicy } from "./compile.ts";
 import { modelName, shortName } from "./fields.ts";
-import type { Settings } from "./schema.ts";
-import { tier } from "./tiers.ts";
+import { measuresOf } from "./limits.ts";
+import { type Settings, tier } from "./schema.ts";
 
 /** The values of a policy that can change without a deploy, in the policy's own shape. */
 
@@ -50,7 +50,7 @@ export function liveValuesOf({ settings, families }: CompiledPolicy): LiveValues
   const { hourly, budget, streams, webhooks, prices } = settings;
   const quotas = Object.entries(settings.quotas).map(([name, quota]) => [
     name,
-    Object.fromEntries(Object.entries(quota).filter(([field]) => MEASURE_NAMES.some((measure) => measure === field))),
+    recordOf(measuresOf(quota), (measure) => quota[measure]),
   ]);
   return {
     families: Object.fromEntries([...families].map(([name, { burst, perMinute }]) => [name, { burst, perMinute }])),

@@ -1,5 +1,5 @@
 import { apiImpliedBy } from "../metering/apis/list.ts";
-import { RouteTable } from "./route-table.ts";
+import type { RouteTable } from "./route-table.ts";
 import type { OriginSettings } from "./schema.ts";
 import { samplesOf } from "./target.ts";
 
@@ -15,7 +15,10 @@ export interface Origin extends OriginSettings {
 export type Rewrite = readonly [from: string, to: string];
 
 export function compileOrigin(origin: OriginSettings, metered: RouteTable<unknown>): Origin {
-  return { ...origin, name: origin.name ?? defaultName(origin), servesModels: servesModels(origin, metered) };
+  const servesModels = origin.routes.some(
+    (route) => metered.overlaps(route) || samplesOf(route).some(({ path }) => apiImpliedBy(path)),
+  );
+  return { ...origin, name: origin.name ?? defaultName(origin), servesModels };
 }
 
 /** The longest of an entry's rewrites that fits a path. */
@@ -38,18 +41,4 @@ export function hostOf({ url, binding = "" }: OriginSettings): string {
 function defaultName(origin: OriginSettings): string {
   const secrets = Object.values(origin.headers).map(({ secret }) => secret);
   return secrets.length > 0 ? `${hostOf(origin)} (${secrets.sort().join(", ")})` : hostOf(origin);
-}
-
-function servesModels(origin: OriginSettings, metered: RouteTable<unknown>): boolean {
-  const routes = new RouteTable(
-    origin.routes.map((route) => ({ route, field: "", value: true })),
-    [],
-  );
-  return (
-    origin.routes.flatMap(samplesOf).some((sample) => metered.match(sample) || apiImpliedBy(sample.path)) ||
-    // A route with a pattern does not match its own text.
-    metered.entries.some(
-      ({ route }) => origin.routes.includes(route) || samplesOf(route).some((sample) => routes.match(sample)),
-    )
-  );
 }

@@ -1,7 +1,7 @@
 import { isSameValue } from "../core/same-value.ts";
 import type { Fault } from "./faults.ts";
 import { parseRoute, type RoutePattern } from "./route-pattern.ts";
-import type { Reading, Target } from "./target.ts";
+import { type Reading, samplesOf, type Target } from "./target.ts";
 
 export interface RouteEntry<Value> {
   readonly route: string;
@@ -66,6 +66,14 @@ export class RouteTable<Value> {
     return this.#rows.find((row) => takesMethod(row, method) && row.exactCase.test(spelledPath));
   }
 
+  /** Whether one request can have both `route` and one of these. A route with a pattern does not match its own text. */
+  overlaps(route: string): boolean {
+    const alone = routeSet([route]);
+    const isWithin = (inner: string, table: RouteTable<unknown>): boolean =>
+      samplesOf(inner).some((sample) => table.match(sample));
+    return isWithin(route, this) || this.entries.some((entry) => entry.route === route || isWithin(entry.route, alone));
+  }
+
   #find(readings: readonly Reading[]): Row<Value> | undefined {
     return this.#rows.find((row) => readings.some((reading) => matches(row, reading)));
   }
@@ -80,6 +88,12 @@ export class RouteTable<Value> {
     }
     this.#rows.push(row);
   }
+}
+
+/** For routes that say no more than whether they match. */
+export function routeSet(routes: readonly string[]): RouteTable<true> {
+  const entries = [...new Set(routes)].map((route) => ({ route, field: "", value: true as const }));
+  return new RouteTable(entries, []);
 }
 
 function matches(pattern: RoutePattern, { method, path }: Reading): boolean {

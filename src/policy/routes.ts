@@ -1,7 +1,7 @@
 import type { Fault } from "./faults.ts";
 import { compileOrigin } from "./origin.ts";
 import { OriginTable } from "./origin-table.ts";
-import { type RouteEntry, RouteTable } from "./route-table.ts";
+import { type RouteEntry, RouteTable, routeSet } from "./route-table.ts";
 import { type CostFunction, healthPathOf, type Settings } from "./schema.ts";
 
 export interface FamilyRoute {
@@ -26,7 +26,7 @@ export interface Routes {
   /** The name of a kind of unit. */
   readonly units: RouteTable<string>;
   /** By name, for the quotas that list routes. */
-  readonly quotas: Readonly<Record<string, RouteTable<true>>>;
+  readonly quotas: ReadonlyMap<string, RouteTable<true>>;
   readonly idempotent: RouteTable<true>;
   readonly origins: OriginTable;
 }
@@ -76,7 +76,7 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
         entriesOf(`units.${name}.routes`, routes, () => name),
       ),
     ),
-    quotas: Object.fromEntries(
+    quotas: new Map(
       Object.entries(settings.quotas).flatMap(([name, { routes }]) =>
         routes ? [[name, list(`quotas.${name}.routes`, routes)]] : [],
       ),
@@ -100,10 +100,7 @@ export function tablesIn(value: unknown): RouteTable<unknown>[] {
 
 /** Every route that the policy names, for whatever purpose. */
 export function allRoutes(routes: Routes): RouteTable<true> {
-  const entries = tablesIn(routes).flatMap(({ entries }) =>
-    entries.map((entry) => ({ ...entry, value: true as const })),
-  );
-  return new RouteTable(entries, []);
+  return routeSet(tablesIn(routes).flatMap(({ entries }) => entries.map(({ route }) => route)));
 }
 
 function entriesOf<Options extends { readonly route: string }, Value>(

@@ -25,7 +25,7 @@ import {
   wholeNumber,
 } from "./fields.ts";
 import { prices } from "./price-schema.ts";
-import { tier } from "./tiers.ts";
+import { optionalAt } from "./setting-table.ts";
 
 /** Who made a request, as the operator's own look-up sees it. */
 export interface Identity {
@@ -185,6 +185,15 @@ const quota = z.strictObject({
   routes: z.optional(routes.check(z.minLength(1, { error: "must list a route; leave it out for every route" }))),
   alertPercents,
   mode: z.optional(mode),
+});
+
+export const tier = z.strictObject({
+  ...optionalAt("tier"),
+  // These keep the shape that they have in the policy itself.
+  hourly: z.optional(z.strictObject({ limit: hourlyLimit })),
+  budget: z.optional(z.strictObject({ tokens: z.nullable(tokenCount) })),
+  streams: z.optional(z.strictObject({ perOrg: slotCount })),
+  webhooks: z.optional(z.partial(z.strictObject({ perOrg: slotCount, eventTypes: wholeNumber(1, 10_000) }))),
 });
 
 const idempotency = z.strictObject({

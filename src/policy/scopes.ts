@@ -20,10 +20,3 @@ export function scopesFor(policy: CompiledPolicy, target: Target): string[] | un
   if (!policy.settings.scopes || scopesAllow(policy, [], target)) return undefined;
   return [...policy.routes.scopes.keys()].filter((name) => scopesAllow(policy, [name], target));
 }
-
-/** Of what `scopesFor` gives. */
-export function scopesText(scopes: readonly string[]): string {
-  return scopes.length > 0
-    ? `a key with scopes needs ${scopes.join(" or ")}`
-    : "no scope allows it, so a key with scopes gets 403";
-}

@@ -143,7 +143,6 @@ const LEVELLED = {
       name: HOURLY,
       policyField: "hourly.limit",
       useHeading: "This hour",
-      tierHeading: "Requests per hour",
       unit: "an hour",
     },
     schemas: {
@@ -164,7 +163,6 @@ const LEVELLED = {
       name: BUDGET,
       policyField: "budget.tokens",
       useHeading: "Tokens",
-      tierHeading: "Tokens per cycle",
       unit: "tokens",
       noneBox: { name: "noBudget", label: "No budget" },
     },

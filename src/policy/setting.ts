@@ -83,9 +83,8 @@ interface ListWords {
 interface LimitWords {
   readonly name: string;
   readonly policyField: string;
-  /** Over what is used of it, and over its amount for each tier. */
+  /** Over what is used of it. */
   readonly useHeading: string;
-  readonly tierHeading: string;
   /** After a bare number. */
   readonly unit: string;
   /** The box that says "no limit", if it can have none. */

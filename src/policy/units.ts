@@ -1,12 +1,8 @@
 import { MEASURES } from "../core/measures.ts";
 import type { Units } from "../core/units.ts";
-import type { Fault } from "./faults.ts";
 import type { Routes } from "./routes.ts";
 import type { CostFunction, Settings } from "./schema.ts";
 import { perMethod, type Target } from "./target.ts";
-
-/** Each is a line of every key's day. */
-const MOST_KINDS = 100;
 
 /** It takes the routes that no other kind names. */
 export const DEFAULT_KIND = "default";
@@ -45,18 +41,4 @@ export function unitsText({ amount, isStated }: { amount: unknown; isStated: boo
 
 function sizeOf({ amount }: UnitKind): number {
   return typeof amount === "number" ? amount : Number.POSITIVE_INFINITY;
-}
-
-export function* unitFaults({ units = {} }: Settings): Generator<Fault> {
-  if (Object.keys(units).length > MOST_KINDS)
-    yield { field: "units", message: `must have at most ${MOST_KINDS} kinds` };
-  for (const [name, { each, most, routes, receipts }] of Object.entries(units)) {
-    const field = `units.${name}`;
-    if ((each === undefined) === (most === undefined))
-      yield { field, message: "must have either `each`, or `most` for a reply that states its own cost" };
-    if (name !== DEFAULT_KIND && routes.length === 0)
-      yield { field: `${field}.routes`, message: `must list a route; only "${DEFAULT_KIND}" takes what is left` };
-    if (most !== undefined && receipts === false)
-      yield { field: `${field}.receipts`, message: "cannot be off, as a stated cost always has a receipt; remove it" };
-  }
 }

@@ -173,8 +173,8 @@ describe("explain", () => {
 describe("docs", () => {
   it("states the shipped policy's numbers, and every refusal that its customers can act on", async () => {
     const { stdout } = await headgate(["docs"]);
-    expect(stdout).toContain("| `search` | 30 | 120 | `POST /v1/search` |");
-    expect(stdout).toContain("| `reads` per minute | 300 | 3,000 |");
+    expect(stdout).toContain("| Family search | a burst of 30, then 120 a minute | key | `POST /v1/search` |");
+    expect(stdout).toContain("| a burst of 100, then 300 a minute | a burst of 500, then 3,000 a minute |");
     expect(stdout).toContain("X-Acme-Budget-Limit: 5000000");
     const unlisted = Object.values(problems)
       .filter((problem) => typeof problem === "object")
@@ -185,7 +185,7 @@ describe("docs", () => {
 
   it("says nothing of a control that is off", async () => {
     const { stdout } = await inProject(configOf({ families: { default: { burst: 7, perMinute: 9 } } }), "docs");
-    expect(stdout).toContain("| `default` | 7 | 9 | all |");
+    expect(stdout).toContain("| Family default | a burst of 7, then 9 a minute | key | all |");
     expect(stdout).not.toMatch(/X-RateLimit|hour|budget|stream|webhook|idempoten|health|tier/i);
   });
 
@@ -207,8 +207,9 @@ describe("docs", () => {
   it("marks an observed limit, and lists its error only where a tier enforces it", async () => {
     const files = configOf({ mode: "observe", streams: {}, tiers: { trial: { mode: "enforce" }, old: {} } });
     const [all, old] = await Promise.all([inProject(files, "docs"), inProject(files, "docs --tier old")]);
-    expect(all.stdout).toContain("| Open event streams (not enforced yet) | 5 |");
-    expect(all.stdout).toContain("| Enforced | not yet | yes | not yet |");
+    const observed = "5 open streams (not enforced yet)";
+    expect(all.stdout).toContain(`| Stream cap | ${observed} | organization |`);
+    expect(all.stdout).toContain(`| Stream cap | ${observed} | 5 open streams | ${observed} |`);
     expect(all.stdout).toContain("too_many_streams");
     expect(old.stdout).not.toMatch(/too_many_streams|trial/);
   });
@@ -248,8 +249,10 @@ describe("a policy with quotas", () => {
 
   it("has a page with its quotas, tiers, headers and errors", async () => {
     const { stdout } = await inProject(files, "docs");
-    expect(stdout).toContain("| `spend` | $12.50 a month | organization | model calls |");
-    expect(stdout).toContain("| `credit` quota | no limit | $0.00 |");
+    expect(stdout).toContain(
+      "| Quota spend | $12.50 a month | organization | `POST /v1/chat/completions`, `POST /v1/ask` |",
+    );
+    expect(stdout).toContain("| Quota credit | no limit | $0.00 prepaid |");
     expect(stdout).toContain("| Models | any | `small` |");
     expect(stdout).toContain('"daily";q=10000;w=86400');
     const codes = "quota_exceeded credit_exhausted model_not_allowed model_not_priced unmeterable_request invalid_cost";

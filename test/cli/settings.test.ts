@@ -268,6 +268,6 @@ it("says before a deploy which changes it would stop, and shows them after it", 
     /Left out.*\n {2}families.reads.burst: 5 \(a deploy has changed this value/,
   );
   expect(await printed("settings diff", projectOf(next))).toMatch(/families.reads:\nperMinute: 6,\n\n\/\/ Left out/);
-  expect(await printed("docs --live", projectOf(next))).toMatch(/reads.* 80 .* 6 .*route_closed/s);
+  expect(await printed("docs --live", projectOf(next))).toMatch(/reads.* 80, then 6 .*route_closed/s);
   expect(await warningsFor(FILE)).toEqual([["families.exports.burst", expect.stringContaining("bring that back")]]);
 });

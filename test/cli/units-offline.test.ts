@@ -28,7 +28,7 @@ it("tells customers the prices of routes, the overage of a tier, and what is fre
   const page = await run("docs");
   expect(page).toContain("| `search` | 5 units | `POST /v1/search` |");
   expect(page).toContain("| `default` | 0 units | everything else |");
-  expect(page).toContain("| `credits` quota | 2,000 | 100,000 units a month, then $0.001 each |");
+  expect(page).toContain("| Quota credits | 2,000 units a month | 100,000 units a month, then $0.001 each |");
   expect(page).toContain("A reply of 500 or above costs none.");
   expect(page).toContain("`X-Acme-Units-Charged`");
 });

@@ -69,8 +69,8 @@ describe("the policy page", () => {
 
   test("shows the live numbers, and warns of a doubtful one", async () => {
     const { text } = await (await signedInConsole({ ...POLICY, hourly: { limit: 50 } })).open("/_headgate/policy");
-    expect(text).toContain("reads 100 300 GET /*");
-    expect(text).toContain("pro search burst 50");
+    expect(text).toMatch(/reads a burst of 100, then 300 a minute for each key .*? GET \/\*/);
+    expect(text).toContain("Burst for search: 50");
     expect(text).toContain("hourly.limit is below");
   });
 });

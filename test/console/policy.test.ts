@@ -68,7 +68,9 @@ describe("the limits", () => {
     expect((await read()).changes).toEqual([]);
 
     const saved = await review.submit();
-    expect(saved.text).toMatch(/Saved.*Different from the file.*Hourly limit 2,000 100,000.*reads Changed 1,500/);
+    expect(saved.text).toMatch(
+      /Saved.*Different from the file.*Hourly limit 2,000 100,000.*reads Changed a burst of 1,500/,
+    );
     expect(await read()).toMatchObject({ quotas: { spend: { usd: 1250.5 } }, budget: { tokens: null } });
     expect((await (await createKey()).fetch("/v1/items")).headers.get("ratelimit")).toContain("r=1499");
 

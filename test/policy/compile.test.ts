@@ -70,6 +70,17 @@ describe("a wrong policy names the field and the fix", () => {
   ])("%j", (policy, message) => expect(() => compilePolicy(policy)).toThrow(message));
 });
 
+it("lets a quota of tokens name a metered route that has a pattern", () => {
+  const routes = ["POST /:version{v1|v1beta}/models/:call"];
+  const { rules } = compilePolicy({ ...quota({ tokens: 1, routes }), budget: { routes } });
+  expect(rules.limits.at(-1)).toMatchObject({ name: "q", amount: 1 });
+});
+
+it("takes a quota that has the name of an object's own member", () => {
+  const { rules } = compilePolicy({ budget: {}, quotas: { constructor: quota({ tokens: 1 }).quotas.q } });
+  expect(rules.limits.at(-1)).toMatchObject({ name: "constructor", amount: 1 });
+});
+
 it("leaves every control off unless its section is there", () => {
   const { families, rules, settings } = compilePolicy({});
   const sections = [...rules.limits, settings.streams, settings.webhooks, settings.idempotency];

@@ -5,7 +5,7 @@ import { isSameValue } from "../../core/same-value.ts";
 import { counted, thousands } from "../../core/text.ts";
 import { isTierPath } from "../../policy/live-values.ts";
 import { RATE_LABELS } from "../../policy/price-schema.ts";
-import { RouteTable } from "../../policy/route-table.ts";
+import { routeSet } from "../../policy/route-table.ts";
 import { type LimitKind, listText, markupText, statedAllowance } from "../../policy/setting.ts";
 import { policyFieldOf, SETTINGS } from "../../policy/setting-table.ts";
 import { samplesOf } from "../../policy/target.ts";
@@ -75,8 +75,7 @@ export function outcomeText({ changed, isEverywhere }: EditedSettings, done = "S
 
 /** Missing unless a wider route covers the one that was opened. */
 export function stillClosedText({ closed }: EditedSettings, opened: string): string | undefined {
-  const entries = closed.map((route) => ({ route, field: "", value: true }));
-  const [wider] = samplesOf(opened).flatMap((sample) => new RouteTable(entries, []).match(sample) ?? []);
+  const [wider] = samplesOf(opened).flatMap((sample) => routeSet(closed).match(sample) ?? []);
   return wider && `Calls to it are still refused, because ${wider.route} is closed.`;
 }
 

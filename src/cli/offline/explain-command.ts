@@ -1,10 +1,7 @@
-import { isAdminPath } from "../../admin/mount.ts";
-import { explanationFacts } from "../../admin/wording/explanation-text.ts";
+import { explanationFacts, outsidePolicyText } from "../../admin/wording/explanation-text.ts";
 import { parseRequest } from "../../core/typed-request.ts";
 import { explain } from "../../policy/explain.ts";
 import { parseTarget } from "../../policy/target.ts";
-import { ADMIN_PATH } from "../../wire/admin-path.ts";
-import { invalidPath } from "../../wire/problems.ts";
 import { CliError } from "../cli-error.ts";
 import { command, type Invocation } from "../command.ts";
 import { flag } from "../input/flags.ts";
@@ -30,12 +27,8 @@ async function explainRequest(options: Invocation<typeof FLAGS>, method: string,
   }
   const { policy } = await loadPolicy(options);
   const target = parseTarget(method, request.path);
-  if (target.isUnsafe) {
-    throw new CliError(`This request gets ${invalidPath.status} ${invalidPath.code}. ${invalidPath.detail}`);
-  }
-  if (isAdminPath(target)) {
-    throw new CliError(`${ADMIN_PATH} is the console and the admin API, to which the policy does not apply.`);
-  }
+  const outside = outsidePolicyText(target);
+  if (outside) throw new CliError(outside);
   report(explain(policy, target, options.tier, options.model), options, (explanation) =>
     facts(explanationFacts(explanation, target.path, policy.settings)),
   );

@@ -1,5 +1,5 @@
 import type { CompiledPolicy } from "../../policy/compile.ts";
-import { RouteTable } from "../../policy/route-table.ts";
+import { routeSet } from "../../policy/route-table.ts";
 import { tablesIn } from "../../policy/routes.ts";
 import { healthPathOf } from "../../policy/schema.ts";
 import { parseTarget, type Target } from "../../policy/target.ts";
@@ -20,12 +20,9 @@ export function unmatchedRoutes(policy: CompiledPolicy, operations: readonly Doc
   });
 
   // One field can stand for several routes, as `webhooks.path` does, and an API need not have them all.
-  const settled = new Set(entries.filter(({ isMet }) => isMet).map(({ field }) => field));
-  return entries.flatMap(({ field, route }) => {
-    if (settled.has(field) || !isWritten(field, written)) return [];
-    settled.add(field);
-    return [{ field, route }];
-  });
+  return [...Map.groupBy(entries, ({ field }) => field)].flatMap(([field, own]) =>
+    own[0] && isWritten(field, written) && !own.some(({ isMet }) => isMet) ? { field, route: own[0].route } : [],
+  );
 }
 
 /** Documents leave out preflights, and the health check is Headgate's own. */
@@ -39,8 +36,7 @@ function targetsOf(operations: readonly DocumentedOperation[], healthPath: strin
 /** Each route is tried alone, because one that a more specific route outranks is still no typo. */
 function isMet(route: string, targets: readonly Target[], isPrivilege: boolean): boolean {
   // A parameter's pattern cannot be faulted where the document gives no value to try it on.
-  const widened = route.replace(/\/:\w+\{/g, `$&[^/]*${ANY_VALUE}[^/]*|`);
-  const alone = new RouteTable([{ route: widened, field: "", value: true }], []);
+  const alone = routeSet([route.replace(/\/:\w+\{/g, `$&[^/]*${ANY_VALUE}[^/]*|`)]);
   return targets.some((target) => (isPrivilege ? alone.matchAsSpelled(target) : alone.match(target)));
 }
 

@@ -10,8 +10,8 @@ import type { EditedSettings, SettingsResource } from "../../admin/settings/reso
 import { changeSettings, closeRoute, getSettings, undoSettings } from "../../admin/settings/settings.ts";
 import { bareName } from "../../core/text.ts";
 import { LIVE_SHAPE, type LivePatch } from "../../policy/live-values.ts";
+import { tier } from "../../policy/schema.ts";
 import { listText } from "../../policy/setting.ts";
-import { tier } from "../../policy/tiers.ts";
 import { CliError, EXIT_CODES } from "../cli-error.ts";
 import { command, type Format, group, type Invocation } from "../command.ts";
 import { flag, toggle } from "../input/flags.ts";
@@ -63,8 +63,8 @@ export const settingsCommand = group("settings", "change plans, prices and route
     return change(given, (live) => pricePatch(live, model, fields, given.until));
   }),
 
-  command("close <route...>", "have a route, such as POST /v1/exports, answer 503", EDIT_FLAGS).runs(close),
-  command("open <route...>", "open a route that is closed", EDIT_FLAGS).runs(open),
+  command("close <route...>", "have a route, such as POST /v1/exports, answer 503", EDIT_FLAGS).runs(closing(true)),
+  command("open <route...>", "open a route that is closed", EDIT_FLAGS).runs(closing(false)),
 
   command("reset [settings...]", "go back to the file, for such as prices.markup or all of tiers.gold", {
     all: toggle("--all", "end every live change"),
@@ -125,21 +125,16 @@ async function change(
   }
 }
 
-async function close({ json, ...edit }: Edit, words: string[]): Promise<void> {
-  reportEdit(await callAdmin(closeRoute, { input: { ...edit, route: words.join(" "), closed: true } }), {
-    json,
-    ...edit,
-  });
-}
-
-async function open({ json, ...edit }: Edit, words: string[]): Promise<void> {
-  const route = words.join(" ");
-  const edited = await callAdmin(closeRoute, { input: { ...edit, route, closed: false } });
-  if (edited.changed.length === 0) {
-    throw new CliError(`${route} is not one of the closed routes: ${listText(edited.closed)}.`, "notFound");
-  }
-  reportEdit(edited, { json, ...edit });
-  remark(stillClosedText(edited, route) || undefined);
+function closing(closed: boolean): (edit: Edit, words: string[]) => Promise<void> {
+  return async (edit, words) => {
+    const route = words.join(" ");
+    const edited = await callAdmin(closeRoute, { input: { route, closed, until: edit.until, dryRun: edit.dryRun } });
+    if (!closed && edited.changed.length === 0) {
+      throw new CliError(`${route} is not one of the closed routes: ${listText(edited.closed)}.`, "notFound");
+    }
+    reportEdit(edited, edit);
+    remark(!closed && stillClosedText(edited, route));
+  };
 }
 
 async function undo(edit: Edit & { id?: number }): Promise<void> {

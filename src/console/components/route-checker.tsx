@@ -1,6 +1,5 @@
 import type { Child, FC } from "hono/jsx";
-import { isAdminPath } from "../../admin/mount.ts";
-import { explanationFacts } from "../../admin/wording/explanation-text.ts";
+import { explanationFacts, outsidePolicyText } from "../../admin/wording/explanation-text.ts";
 import { parseRequest } from "../../core/typed-request.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { explain } from "../../policy/explain.ts";
@@ -34,10 +33,8 @@ function answerTo(query: Form, policy: CompiledPolicy): Child {
   const method = request?.method ?? query.text("method")?.toUpperCase() ?? "GET";
   const target = request && parseTarget(method, request.path);
   if (!target) return <Notice tone="bad">Give one path or one address, such as /v1/items.</Notice>;
-  if (target.isUnsafe)
-    return <Notice tone="bad">This path has a dot segment or a NUL, so it gets 400 before any limit.</Notice>;
-  if (isAdminPath(target))
-    return <Notice tone="warn">This is the console or the admin API, to which the policy does not apply.</Notice>;
+  const outside = outsidePolicyText(target);
+  if (outside) return <Notice tone="warn">{outside}</Notice>;
   const explanation = explain(policy, target, query.text("tier"), query.text("model"));
   const facts = explanationFacts(explanation, target.path, policy.settings);
   return <Facts class="answer" of={[["Request", <code>{`${method} ${target.path}`}</code>], ...facts]} />;

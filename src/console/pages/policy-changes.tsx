@@ -93,7 +93,6 @@ export const ClosedRoutes: FC<{ of: SettingsResource; form: Form }> = ({ of: liv
     const until = over.every((layer) => layer.until) && over[0]?.until;
     return until ? <Time at={until} /> : "it is opened";
   };
-  const known = [...new Set(allRoutes(file.routes).entries.map(({ route }) => route))];
   return (
     <Card title="Closed routes">
       {live.closed.length === 0 && <p class="muted">Every route is open. One that is closed answers 503.</p>}
@@ -117,7 +116,7 @@ export const ClosedRoutes: FC<{ of: SettingsResource; form: Form }> = ({ of: liv
             <Submit label="Close it now" isDangerous />
           </div>
           <datalist id="routes">
-            {known.map((route) => (
+            {allRoutes(file.routes).entries.map(({ route }) => (
               <option value={route} />
             ))}
           </datalist>

@@ -17,23 +17,22 @@ import { code, markdownTable } from "./markdown.ts";
 
 const EXAMPLE_REQUEST_ID = "req_1a4f3c2b9d05e7c1a9b3f60_key_0123456789abcdef01234567";
 
-/** Each problem here has a `detail` that says in general when it is met. */
-type Listed = Problem | false | undefined;
+/** `when` says in general when it is met, where its `detail` is about one request. */
+type Listed = (Problem & { readonly when?: string }) | false | undefined;
 
 export function errorSection(audience: Audience): Text[] {
-  const listed = [capErrors, requestErrors, modelErrors, outageErrors].flatMap((errorsOf) => errorsOf(audience));
-  const entries = [
-    ...limitsReached(audience),
-    ...listed.flatMap((problem) => (problem ? [[problem, problem.detail] as const] : [])),
-  ];
-  const rows = entries.map(([problem, when]) => [
-    String(problem.status),
-    code(problem.code),
-    when,
-    problem.suggestedAction,
-  ]);
+  const listed = [...limitErrors(audience), ...requestErrors(audience), ...modelErrors(audience)];
+  const rows = listed
+    .flatMap((problem) => problem || [])
+    .toSorted((a, b) => a.status - b.status)
+    .map(({ status, code: name, detail, when = detail, suggestedAction }) => [
+      `${status}`,
+      code(name),
+      when,
+      suggestedAction,
+    ]);
   const { settings } = audience.policy;
-  const standard = problemJson(entries[0]?.[0] ?? problems.invalidPath, settings, EXAMPLE_REQUEST_ID);
+  const standard = problemJson(listed.find(Boolean) || problems.invalidPath, settings, EXAMPLE_REQUEST_ID);
   const example = customerJson(standard, settings.onRefusal, (error) => {
     throw new CliError(`The policy's onRefusal failed: ${error}`);
   });
@@ -47,20 +46,30 @@ export function errorSection(audience: Audience): Text[] {
   ];
 }
 
-/** The gateway's own refusals, which can serve as the example, each with when it is met. */
-function* limitsReached(audience: Audience): Generator<[problem: Problem, when: string]> {
-  const [family] = audience.policy.families.values();
-  if (family && refusesReaders(audience, "family")) {
+/** The gateway's own refusals, of which the first is the example. */
+function* limitErrors(audience: Audience): Generator<Listed> {
+  const { families, settings } = audience.policy;
+  const [family] = families.values();
+  if (family && refusesReaders(audience, "families")) {
     const { perMinute } = bucketLimit(family, audience.terms);
     const problem = bucketEmpty(family.name, perMinute, retryAfterSeconds(MINUTE_MS / perMinute));
-    yield [problem, "A family's allowance is used up."];
+    yield { ...problem, when: "A family's allowance is used up." };
   }
   // Quotas that share a code share a row.
   for (const [when, [limit]] of Map.groupBy(refusingLimits(audience), whenReached)) {
     if (!limit) continue;
-    const spent = exampleStanding(limit, limit.amount ?? 0, 0);
-    const waitMs = isPrepaid(limit) ? NO_WAIT_HELPS : MINUTE_MS;
-    yield [limitReached(spent, { waitMs, isBehindCalls: false }, undefined), when];
+    const verdict = { waitMs: isPrepaid(limit) ? NO_WAIT_HELPS : MINUTE_MS, isBehindCalls: false };
+    yield { ...limitReached(exampleStanding(limit, limit.amount ?? 0, 0), verdict, undefined), when };
+  }
+  if (refusesReaders(audience, "streams"))
+    yield problemFor("too_many_streams", "All your organization's streams are open.");
+  if (refusesReaders(audience, "webhooks")) {
+    yield problemFor("webhook_limit_reached", "Your organization has all the endpoints that it may.");
+    yield problemFor("too_many_event_types", "An endpoint names too many event types.");
+  }
+  if ((settings.address.mode ?? settings.mode) === "enforce") {
+    const problem = problems.addressThrottled("requests", settings.address.periodSeconds);
+    yield { ...problem, when: "Your address has sent a flood of requests, or of unknown keys." };
   }
 }
 
@@ -71,27 +80,15 @@ function whenReached(limit: Limit): string {
   return `${reached}, or has no room for this request. \`quota\` names it.`;
 }
 
-function capErrors(audience: Audience): Listed[] {
-  const { address, mode } = audience.policy.settings;
-  const [capsStreams, capsWebhooks] = [refusesReaders(audience, "streams"), refusesReaders(audience, "webhooks")];
-  return [
-    capsStreams && problemFor("too_many_streams", "All your organization's streams are open."),
-    capsWebhooks && problemFor("webhook_limit_reached", "Your organization has all the endpoints that it may."),
-    capsWebhooks && problemFor("too_many_event_types", "An endpoint names too many event types."),
-    (address.mode ?? mode) === "enforce" && {
-      ...problems.addressThrottled("requests", address.periodSeconds),
-      detail: "Your address has sent a flood of requests, or of unknown keys.",
-    },
-  ];
-}
-
 function requestErrors(audience: Audience): Listed[] {
   const { settings, routes } = audience.policy;
-  const { auth, idempotency, budget, webhooks } = settings;
+  const { auth, idempotency, budget, hourly, health, webhooks, units } = settings;
   const readsBodies = idempotency || budget || webhooks;
+  const hasQuotas = Object.keys(settings.quotas).length > 0;
+  const readsUsage = units || ((hourly || hasQuotas) && Boolean(health));
   const costs = [
     ...routes.families.entries.map(({ value }) => value.cost),
-    ...Object.values(settings.units ?? {}).map(({ each, most }) => each ?? most),
+    ...Object.values(units ?? {}).map(({ each, most }) => each ?? most),
   ];
   const countsUsers = refusingLimits(audience).some(({ scope }) => scope === "user");
   const badKey = problems.invalidApiKey("oversized");
@@ -110,6 +107,17 @@ function requestErrors(audience: Audience): Listed[] {
     idempotency && problems.idempotencyResultUnavailable,
     readsBodies && problems.requestTooLarge(settings.maxRequestBytes),
     readsBodies && problems.unreadableBody("The body is incomplete, or cannot be read."),
+    // Any route can be closed without a deploy.
+    problems.routeClosed,
+    problems.originUnreachable,
+    readsBodies && problems.badOriginReply("that could not be read"),
+    (readsBodies || hasQuotas) && problems.originTimeout(settings.originTimeoutSeconds),
+    (auth !== "passthrough" || settings.scopes) && problems.authUnavailable,
+    budget
+      ? problems.budgetCheckFailed
+      : readsUsage && problemFor("budget_check_failed", "Your usage could not be read."),
+    idempotency && problems.idempotencyCheckFailed,
+    readsBodies && problems.busy,
   ];
 }
 
@@ -133,25 +141,5 @@ function modelErrors(audience: Audience): Listed[] {
     ...[429, 401].map((status) => origins.some(isThirdParty) && accountProblem({ status, text: "" })),
     checksIds && problemFor("unknown_reference", "The request refers to an id that no reply gave your organization."),
     checksIds && problems.referenceCheckFailed,
-  ];
-}
-
-function outageErrors({ policy: { settings } }: Audience): Listed[] {
-  const { auth, idempotency, budget, hourly, health, webhooks, units } = settings;
-  const readsBodies = idempotency || budget || webhooks;
-  const hasQuotas = Object.keys(settings.quotas).length > 0;
-  const readsUsage = units || ((hourly || hasQuotas) && Boolean(health));
-  return [
-    // Any route can be closed without a deploy.
-    problems.routeClosed,
-    problems.originUnreachable,
-    readsBodies && problems.badOriginReply("that could not be read"),
-    (readsBodies || hasQuotas) && problems.originTimeout(settings.originTimeoutSeconds),
-    (auth !== "passthrough" || settings.scopes) && problems.authUnavailable,
-    budget
-      ? problems.budgetCheckFailed
-      : readsUsage && problemFor("budget_check_failed", "Your usage could not be read."),
-    idempotency && problems.idempotencyCheckFailed,
-    readsBodies && problems.busy,
   ];
 }

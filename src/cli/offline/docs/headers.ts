@@ -19,7 +19,7 @@ import {
   writeHourlyHeaders,
 } from "../../../wire/limit-headers.ts";
 import { linesOf, type Text } from "../../output/text.ts";
-import { type Audience, exampleStanding, hasAmount, refusingLimits } from "./audience.ts";
+import { type Audience, exampleStanding, limitsWithAmounts, refusingLimits } from "./audience.ts";
 import { code, markdownTable } from "./markdown.ts";
 
 const QUOTA_UNITS = new Intl.ListFormat("en-GB", { type: "disjunction" })
@@ -89,7 +89,7 @@ function meanings(audience: Audience): Record<string, string | false | undefined
     [HOURLY_HEADERS.remaining]: hourly && "How many of them are left.",
     [HOURLY_HEADERS.reset]: hourly && "When the next one comes free, in Unix seconds.",
     [names.used]: budget && "The model tokens that you have used in this cycle.",
-    [names.limit]: budget && hasAmount(audience, BUDGET) && "Your budget for the cycle, if you have one.",
+    [names.limit]: named(limitsWithAmounts(audience), BUDGET) && "Your budget for the cycle, if you have one.",
     [names.outputCap]:
       routes.metered.entries.some(({ route, value }) => mayBeCapped(value, route)) &&
       "The output cap that a call was given, because it named none or what is left cannot pay for its own.",

@@ -1,51 +1,23 @@
 import { routeHoldText } from "../../../admin/wording/output-hold.ts";
-import type { Mode, SlotKind } from "../../../core/controls.ts";
-import { BUDGET, HOURLY, isMetered, isQuota, isRouted, isSold, named } from "../../../core/limit.ts";
-import { allowanceText, amountText, SCOPE_NOUNS } from "../../../core/limit-text.ts";
-import { MEASURES } from "../../../core/measures.ts";
-import type { Terms } from "../../../core/terms.ts";
-import { counted, thousands } from "../../../core/text.ts";
-import type { WindowName } from "../../../core/windows.ts";
-import {
-  allowedModels,
-  bucketLimit,
-  eventTypesPerWebhook,
-  familyMode,
-  slotMode,
-  slotsPerOrg,
-} from "../../../policy/allowances.ts";
-import type { CompiledPolicy } from "../../../policy/compile.ts";
-import { DEFAULT_FAMILY } from "../../../policy/families.ts";
+import { type LimitRow, unitRows } from "../../../admin/wording/policy-rows.ts";
+import { BUDGET, isMetered, isRouted, isSold } from "../../../core/limit.ts";
+import { counted } from "../../../core/text.ts";
+import { allowedModels } from "../../../policy/allowances.ts";
 import { credentialHeadersOf, healthPathOf } from "../../../policy/schema.ts";
 import { listText } from "../../../policy/setting.ts";
-import { settingOfLimit } from "../../../policy/setting-table.ts";
-import { DEFAULT_KIND, unitKindNamed, unitsText } from "../../../policy/units.ts";
 import { budgetHeaderNames, IDEMPOTENCY_HEADERS, userHeaderName } from "../../../wire/limit-headers.ts";
 import type { Text } from "../../output/text.ts";
-import { type Audience, hasAmount, modesOf } from "./audience.ts";
-import { code, markdownTable, routeList } from "./markdown.ts";
-
-const RESETS: Readonly<Record<WindowName, string>> = {
-  minute: "Each use leaves the count after 60 seconds.",
-  hour: "Each use leaves the count after 60 minutes.",
-  "clock-hour": "It restarts on each UTC hour.",
-  day: "It restarts at 00:00 UTC.",
-  week: "It restarts on Monday at 00:00 UTC.",
-  month: "It restarts at 00:00 UTC on your reset day.",
-  never: "It is a balance, which credit adds to.",
-};
+import { type Audience, limitsWithAmounts, type Reader } from "./audience.ts";
+import { code, coveredList, markdownTable, routeList } from "./markdown.ts";
 
 /** The sections that state a policy's numbers. Each is empty when its control is off. */
 export const LIMIT_SECTIONS = [
   keySection,
   scopeSection,
-  familySection,
-  hourlySection,
-  budgetSection,
+  limitSection,
+  limitNotes,
   unitSection,
-  quotaSection,
   modelCallSection,
-  capSection,
   tierSection,
   idempotencySection,
 ];
@@ -76,142 +48,82 @@ function scopeSection({ policy: { settings } }: Audience): Text[] {
   ];
 }
 
-function familySection({ policy, terms }: Audience): Text[] {
-  if (policy.families.size === 0) return [];
-  const rows = [...policy.families.values()].map((family) => {
-    const { burst, perMinute } = bucketLimit(family, terms);
-    const routes = (policy.settings.families?.[family.name]?.routes ?? []).map((item) => {
-      const cost = typeof item === "string" ? 1 : (item.cost ?? 1);
-      if (typeof cost === "function") return `${routeList([item])} (may count as several)`;
-      return `${routeList([item])}${cost > 1 ? ` (counts as ${thousands(cost)})` : ""}`;
-    });
-    if (family.name === DEFAULT_FAMILY) routes.push(policy.families.size > 1 ? "everything else" : "all");
-    return [marked(code(family.name), familyMode(family, terms)), burst, perMinute, routes.join(", ")];
-  });
+function limitSection({ terms, readers }: Audience): Text[] {
+  const rows = terms.rows
+    .filter((_, index) => readers.some(({ rows }) => !rows[index]?.isOff))
+    .map((row) => [row.label, allowedText(row), row.forEach, coveredList(row), row.counting]);
+  if (rows.length === 0) return [];
   return [
-    "## Requests per minute",
-    "Each family of routes has its own allowance. You can send its burst at once, and it refills steadily at its rate per minute. A refused request takes nothing from it.",
-    markdownTable(["Family", "Burst", "Per minute", "Routes"], rows),
-    rows.length > 1 && "Where several routes match a request, the most specific one counts. `HEAD` counts as `GET`.",
+    "## Limits",
+    "A request must fit every limit that applies to it. If one refuses it, it counts against none.",
+    markdownTable(["Limit", "Allows", "For each", "Routes", "How it counts"], rows),
   ];
 }
 
-function hourlySection(audience: Audience): Text[] {
-  const { hourly } = audience.policy.settings;
-  if (!hourly) return [];
-  const amount = named(audience.terms.limits, HOURLY)?.amount ?? hourly.limit;
-  const window =
-    hourly.window === "sliding"
-      ? "A request leaves the count 60 minutes after it was made."
-      : "The count restarts on each UTC hour.";
-  const early = hourly.countRefused ? " A retry that comes too early counts too, so wait for the reset." : "";
+function limitNotes(audience: Audience): Text[] {
+  const { settings, families } = audience.policy;
+  const limits = limitsWithAmounts(audience);
+  const health = healthPathOf(settings);
+  const inBody = " A model call can name it in its body instead, as `safety_identifier`, `user` or `metadata.user_id`.";
   return [
-    "## Requests per hour",
-    `You can make ${counted(amount, "request")} an hour, over all routes. ${window}${early}`,
-    observedNote(audience, HOURLY),
+    families.size > 1 &&
+      "A request belongs to one family: where several routes match it, the most specific one counts. `HEAD` counts as `GET`.",
+    limits.some(({ name }) => name === BUDGET)
+      ? "The token budget counts prompt and completion together. Once it is spent, every request is refused until it restarts."
+      : settings.budget && "Your use of model tokens is recorded by the month, prompt and completion together.",
+    audience.terms.limits.some(({ window }) => window === "month") &&
+      `Your reset day is day ${audience.terms.resetDay} of the month, unless you were given another.`,
+    limits.some((limit) => isSold(limit) && !isRouted(limit)) &&
+      "A reply of 500 or above does not count against your requests for a day or longer.",
+    limits.some(({ overage }) => overage) &&
+      "Where an amount is followed by a price, calls go on past that amount, and you pay the price for each further request or unit.",
+    limits.some(({ scope }) => scope === "user") &&
+      `Name the end user of a request in the ${code(userHeaderName(settings.brand))} header.${settings.budget ? inBody : ""}`,
+    health &&
+      `${code(`GET ${health}`)} returns your own limits and usage as JSON. It counts as a request, but against no quota of a day or longer.`,
   ];
 }
 
-function budgetSection(audience: Audience): Text[] {
-  const { policy, terms } = audience;
-  const { budget } = policy.settings;
-  if (!budget) return [];
-  const limitTokens = named(terms.limits, BUDGET)?.amount ?? null;
-  const allowance =
-    limitTokens === null
-      ? "Your use of model tokens is recorded"
-      : `You can use ${counted(limitTokens, "model token")}`;
-  return [
-    "## Token budget",
-    `${allowance} per monthly cycle, prompt and completion together. A cycle starts at 00:00 UTC on your reset day, which is day ${terms.resetDay} of the month unless you were given another.`,
-    hasAmount(audience, BUDGET) && "Once the budget is spent, every request is refused until the next cycle.",
-    observedNote(audience, BUDGET),
-  ];
-}
-
-function unitSection({ policy: { settings } }: Audience): Text[] {
-  const { units } = settings;
-  if (!units) return [];
-  const kinds = [...new Set([...Object.keys(units), DEFAULT_KIND])].map((name) => unitKindNamed(units, name));
-  const rows = kinds.map((kind) => {
-    const routes = [routeList(units[kind.name]?.routes ?? []), kind.name === DEFAULT_KIND && "everything else"];
-    return [code(kind.name), unitsText(kind), routes.filter(Boolean).join(", ")];
-  });
+function unitSection({ policy }: Audience): Text[] {
+  const rows = unitRows(policy).map((kind) => [code(kind.name), kind.costs, coveredList(kind)]);
+  if (rows.length === 0) return [];
   return [
     "## Units",
     "Calls cost units, and your usage lists them by these names. A reply of 500 or above costs none.",
     markdownTable(["Name", "A call costs", "Routes"], rows),
-    kinds.some(({ isStated }) => isStated) &&
+    Object.values(policy.settings.units ?? {}).some(({ most }) => most) &&
       "A call that costs what it uses runs only if you have room for the most that it can cost.",
   ];
 }
 
-function quotaSection(audience: Audience): Text[] {
+function modelCallSection(audience: Audience): Text[] {
   const { policy, terms } = audience;
-  const { quotas: stated, brand } = policy.settings;
-  const quotas = terms.limits.filter((limit) => isQuota(limit) && hasAmount(audience, limit.name));
-  if (quotas.length === 0) return [];
-  const health = healthPathOf(policy.settings);
-  const rows = quotas.map((quota) => {
-    const routes = stated[quota.name]?.routes;
-    return [
-      marked(code(quota.name), quota.mode),
-      allowanceText(quota),
-      SCOPE_NOUNS[quota.scope],
-      routes ? routeList(routes) : isMetered(quota) ? "model calls" : isRouted(quota) ? "all that cost units" : "all",
-      quota.window ? RESETS[quota.window] : "A call counts until its reply ends.",
-    ];
-  });
-  return [
-    "## Quotas",
-    "A request must fit every quota that applies to it. If one refuses it, it counts against none.",
-    markdownTable(["Quota", "Allows", "For each", "Routes", "How it counts"], rows),
-    quotas.some((quota) => isSold(quota) && !isRouted(quota)) &&
-      "A reply of 500 or above does not count against your requests for a day or longer.",
-    health && `${code(`GET ${health}`)} says where you stand, and counts against no quota of a day or longer.`,
-    audience.readers.some(({ limits }) => limits.some(({ overage }) => overage)) &&
-      "Where an amount is followed by a price, calls go on past that amount, and you pay the price for each further request or unit.",
-    quotas.some(({ scope }) => scope === "org") && "All of an organization's keys share its quotas.",
-    quotas.some(({ scope }) => scope === "user") &&
-      `Name the end user of a request in the ${code(userHeaderName(brand))} header.${policy.settings.budget ? ` A model call can name it in its body instead, as ${code("safety_identifier")}, ${code("user")} or ${code("metadata.user_id")}.` : ""}`,
-  ];
-}
-
-function modelCallSection({ policy, terms, readers }: Audience): Text[] {
   const { budget, brand } = policy.settings;
   if (!budget) return [];
   const models = allowedModels(policy, terms);
-  const isHeld = readers.some(({ limits }) => limits.some((limit) => isMetered(limit) && limit.amount !== null));
   const waiting =
     budget.waitSeconds > 0 ? ` It waits up to ${counted(budget.waitSeconds, "second")} for those to end.` : "";
-  const byHold = Map.groupBy(policy.routes.metered.entries, ({ route, value }) => routeHoldText(value, route));
-  const rows = [...byHold].map(([text, routes]) => [routeList(routes), text]);
+  const routes = policy.routes.metered.entries;
+  const byHold = Map.groupBy(routes, ({ route, value }) => routeHoldText(value, route));
+  const rows = [...byHold].map(([text, routes]) => [coveredList({ routes }), text]);
   return [
     "## Model calls",
     models && `You may ask for these models, where ${code("*")} is any text: ${listText(models.map(code))}.`,
-    ...(isHeld
+    ...(limitsWithAmounts(audience).some(isMetered)
       ? [
           `A call first holds an estimate of its prompt and its output, and runs only if that fits beside what you have used and what your other calls hold.${waiting} It is then charged what it really used. A call whose input is not all in its body, such as one with links or file ids, holds up to ${counted(budget.openTokens, "token")} more.`,
           markdownTable(["Routes", "Held for its output"], rows),
           `When a call is given a cap, or its own is lowered, ${code(budgetHeaderNames(brand).outputCap)} says which. A stream that outruns its hold when nothing is left ends with an error event.`,
         ]
-      : [`These routes use tokens: ${routeList(budget.routes)}.`]),
+      : [`These routes use tokens: ${coveredList({ routes })}.`]),
   ];
 }
 
-function capSection({ policy, terms }: Audience): Text[] {
-  const rows = capsOf(policy, terms).map(([label, kind, ...rest]) => [
-    marked(label, slotMode(policy, kind, terms)),
-    ...rest,
-  ]);
-  if (rows.length === 0) return [];
-  return ["## Caps", "All of an organization's keys share these.", markdownTable(["Cap", "Most", "Applies to"], rows)];
-}
-
-function tierSection({ policy, readers }: Audience): Text[] {
-  const columns = readers.map((reader) => figuresOf(policy, reader));
-  const rows = [...(columns[0]?.keys() ?? [])]
-    .map((label) => [label, ...columns.map((figures) => figures.get(label) ?? "")])
+function tierSection({ policy, terms, readers }: Audience): Text[] {
+  const modelsOf = (reader: Reader): string => listText(allowedModels(policy, reader)?.map(code) ?? null);
+  const columns = readers.map((reader) => [...reader.rows.map(allowedText), modelsOf(reader)]);
+  const rows = [...terms.rows.map(({ label }) => label), "Models"]
+    .map((label, index) => [label, ...columns.map((column) => column[index] ?? "")])
     .filter(([, ...figures]) => new Set(figures).size > 1);
   if (rows.length === 0) return [];
   return [
@@ -230,46 +142,6 @@ function idempotencySection({ policy }: Audience): Text[] {
   ];
 }
 
-function capsOf(policy: CompiledPolicy, terms: Terms): [label: string, kind: SlotKind, most: number, routes: string][] {
-  const { streams, webhooks } = policy.settings;
-  const streamRoutes = [routeList(streams?.routes ?? []), "any `GET` answered with `text/event-stream`"];
-  const eventTypes = eventTypesPerWebhook(policy, terms);
-  const caps: ReturnType<typeof capsOf> = [
-    ["Open event streams", "streams", slotsPerOrg(policy, "streams", terms), streamRoutes.filter(Boolean).join(", ")],
-    ["Webhook endpoints", "webhooks", slotsPerOrg(policy, "webhooks", terms), code(`POST ${webhooks?.path}`)],
-    ["Event types of one endpoint", "webhooks", eventTypes, "its `events`; `*` names them all"],
-  ];
-  return caps.filter(([, kind]) => policy.settings[kind]);
-}
-
-function figuresOf(policy: CompiledPolicy, terms: Terms): Map<string, string | number> {
-  const figures = new Map<string, string | number>();
-  for (const family of policy.families.values()) {
-    const { burst, perMinute } = bucketLimit(family, terms);
-    figures.set(`${code(family.name)} burst`, burst).set(`${code(family.name)} per minute`, perMinute);
-  }
-  for (const limit of terms.limits) {
-    const { name, measure, amount, overage } = limit;
-    const figure = amount !== null && MEASURES[measure].notation.decimals > 0 ? amountText(measure, amount) : amount;
-    figures.set(
-      settingOfLimit(name)?.limit.tierHeading ?? `${code(name)} quota`,
-      overage ? allowanceText(limit) : (figure ?? "no limit"),
-    );
-  }
-  figures.set("Models", listText(allowedModels(policy, terms)?.map(code) ?? null));
-  for (const [label, , most] of capsOf(policy, terms)) figures.set(label, most);
-  const modes = new Set([
-    ...(["family", "streams", "webhooks"] as const).flatMap((control) => modesOf(policy, terms, control)),
-    ...terms.limits.filter(({ amount, overage }) => amount !== null || overage).map(({ mode }) => mode),
-  ]);
-  return figures.set("Enforced", modes.size > 1 ? "as above" : modes.has("observe") ? "not yet" : "yes");
-}
-
-function marked(label: string, mode: Mode): string {
-  return mode === "observe" ? `${label} (not enforced yet)` : label;
-}
-
-function observedNote({ terms }: Audience, name: string): Text {
-  const limit = named(terms.limits, name);
-  return limit?.mode === "observe" && limit.amount !== null && "This limit is counted, but not enforced yet.";
+function allowedText({ allows, mode, isOff }: LimitRow): string {
+  return mode === "observe" && !isOff ? `${allows} (not enforced yet)` : allows;
 }
