@@ -1,3 +1,4 @@
+import { sha256Hex } from "../wire/digest.ts";
 import { userHeaderName } from "../wire/limit-headers.ts";
 
 export interface Route {
@@ -29,12 +30,5 @@ export function identifyCaller(url: URL, headers: Headers): string {
   for (const [name, value] of headers) {
     if (CREDENTIAL_HEADER.test(name)) credentials.add(value.replace(/^bearer\s+/i, ""));
   }
-  return `${url.origin} ${fingerprint([...credentials].join("\n"))}`;
-}
-
-/** FNV-1a. Web Crypto's digests are asynchronous and would reorder calls; a collision only makes two callers queue as one. */
-function fingerprint(text: string): bigint {
-  let hash = 0xcbf29ce484222325n;
-  for (const byte of new TextEncoder().encode(text)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
-  return hash;
+  return `${url.origin} ${sha256Hex([...credentials].join("\n"))}`;
 }
