@@ -1,3 +1,4 @@
+import { isAdminPath } from "../admin/mount.ts";
 import type { Outgoing } from "../pipeline/origin.ts";
 import { type Origin, type Rewrite, rewriteFor, rewritten } from "../policy/origin.ts";
 import { isThirdParty } from "../policy/schema.ts";
@@ -24,28 +25,23 @@ export interface Destination {
   readonly getsProof: boolean;
 }
 
-export function destinationOf(outgoing: Outgoing): Destination | Problem {
-  const { incoming, origin } = outgoing;
-  if (!incoming.policy.settings.origins) {
-    const place = locate(outgoing, incoming.env.ORIGIN_URL || incoming.env.ORIGIN, false);
-    return place
-      ? { ...place, secretHeaders: [], secrets: [], thirdParty: undefined, isProvider: false, getsProof: true }
-      : misconfigured(
-          'Headgate has no origin. Add to wrangler.toml: [vars] ORIGIN_URL = "https://origin.example.com", or a service binding named ORIGIN.',
-        );
-  }
-  return origin ? listedDestination(outgoing, origin) : routeNotFound;
-}
+const NO_ORIGIN =
+  'Headgate has no origin. Add to wrangler.toml: [vars] ORIGIN_URL = "https://origin.example.com", or a service binding named ORIGIN.';
 
-function listedDestination(outgoing: Outgoing, origin: Origin): Destination | Problem {
-  const env = outgoing.incoming.env as Readonly<Record<string, unknown>>;
-  const thirdParty = isThirdParty(origin) ? origin : undefined;
-  const place = locate(outgoing, (origin.binding && env[origin.binding]) || origin.url, thirdParty !== undefined);
-  if (!place) return misconfigured(`${origin.binding} must be a service binding, or a variable with a URL.`);
+/** Without an entry of `origins`, it is the operator's one origin. */
+export function destinationOf({ incoming, origin, caller }: Outgoing): Destination | Problem {
+  const { policy, request, target } = incoming;
+  if (isAdminPath(target) || (policy.settings.origins && !origin)) return routeNotFound;
+  const env = incoming.env as Readonly<Record<string, unknown>>;
+  const address = origin ? (origin.binding && env[origin.binding]) || origin.url : env.ORIGIN_URL || env.ORIGIN;
+  const service = typeof address === "object" && address !== null ? (address as Fetcher) : undefined;
+  const base = service ? request.url.replace(/^(\w+:\/\/[^/]*).*/s, "$1") : baseUrlOf(address);
+  if (base === undefined)
+    return misconfigured(origin ? `${origin.binding} must be a service binding, or a variable with a URL.` : NO_ORIGIN);
 
   const secretHeaders: [string, string][] = [];
   const secretValues: string[] = [];
-  for (const [name, { secret, prefix = "" }] of outgoing.caller ? Object.entries(origin.headers) : []) {
+  for (const [name, { secret, prefix = "" }] of origin && caller ? Object.entries(origin.headers) : []) {
     const value = env[secret];
     if (typeof value !== "string" || !/^\s*[\x20-\x7e]+\s*$/.test(value)) {
       return misconfigured(
@@ -55,30 +51,22 @@ function listedDestination(outgoing: Outgoing, origin: Origin): Destination | Pr
     secretHeaders.push([name, prefix + value.trim()]);
     secretValues.push(value.trim());
   }
-  const getsProof = origin.proof ?? !thirdParty;
+  const thirdParty = origin && isThirdParty(origin) ? origin : undefined;
+  const getsProof = origin?.proof ?? !thirdParty;
   // An origin that gets the proof is the operator's own, so its refusals are about the customer.
   const secrets = getsProof ? [] : secretValues;
-  const { policy, target } = outgoing.incoming;
-  const isProvider = secrets.length > 0 && (origin.servesModels || policy.routes.metered.match(target) !== undefined);
-  return { ...place, secretHeaders, secrets, thirdParty, isProvider, getsProof };
+  const isProvider = secrets.length > 0 && (origin?.servesModels || policy.routes.metered.match(target) !== undefined);
+  const getsCredential = !thirdParty && (policy.settings.forwardCredential || policy.settings.auth !== "managed");
+
+  const rewrite = origin?.rewrite && rewriteFor(origin, target.path);
+  const query = getsCredential ? target.query : withoutCredentials(target.query, policy);
+  // Joined as text: resolved as a URL, the path `//host` would name a host.
+  const url = base + rewritten(target.path, rewrite) + query;
+  const baseUrl = service && !rewrite ? undefined : base;
+  return { url, baseUrl, rewrite, service, secretHeaders, secrets, thirdParty, isProvider, getsCredential, getsProof };
 }
 
-function locate(
-  { incoming: { policy, request, target }, origin }: Outgoing,
-  address: unknown,
-  isThirdParty: boolean,
-): Pick<Destination, "url" | "baseUrl" | "rewrite" | "service" | "getsCredential"> | undefined {
-  const getsCredential = !isThirdParty && (policy.settings.forwardCredential || policy.settings.auth !== "managed");
-  const query = getsCredential ? target.query : withoutCredentials(target.query, policy);
-  const rewrite = origin?.rewrite && rewriteFor(origin, target.path);
-  const path = rewritten(target.path, rewrite);
-  if (typeof address === "object" && address !== null) {
-    const site = request.url.replace(/^(\w+:\/\/[^/]*).*/s, "$1");
-    return { url: site + path + query, baseUrl: rewrite && site, rewrite, service: address as Fetcher, getsCredential };
-  }
-  const base = typeof address === "string" ? URL.parse(address) : null;
-  if (!base || !/^https?:$/.test(base.protocol)) return undefined;
-  // Joined as text: resolved as a URL, the path `//host` would name a host.
-  const baseUrl = base.origin + base.pathname.replace(/\/$/, "");
-  return { url: baseUrl + path + query, baseUrl, rewrite, service: undefined, getsCredential };
+function baseUrlOf(address: unknown): string | undefined {
+  const url = typeof address === "string" ? URL.parse(address) : null;
+  return url && /^https?:$/.test(url.protocol) ? url.origin + url.pathname.replace(/\/$/, "") : undefined;
 }

@@ -1,4 +1,5 @@
 import type { Rewrite } from "../policy/origin.ts";
+import type { Destination } from "./destination.ts";
 
 /** Headers whose value is an address, which an origin builds from the host and the path that it was called by. */
 const ADDRESS_HEADERS = ["location", "content-location", "link"];
@@ -6,14 +7,18 @@ const ADDRESS_HEADERS = ["location", "content-location", "link"];
 /** The host of an absolute address, and the rest. Behind a proxy that ends TLS, an origin often gets its scheme wrong. */
 const HOST_AND_REST = /^(?:https?:)?\/\/([^/?#]*)(.*)$/is;
 
-/** Rewrites a reply's addresses under the origin's `baseUrl` as the client must call them. Any other stays as it is. */
-export function pointAtGateway(headers: Headers, baseUrl: string, requestUrl: string, paths: Rewrite = ["", ""]): void {
-  const rewrite = (address: string): string => atGateway(address, new URL(baseUrl), new URL(requestUrl), paths);
-  for (const name of ADDRESS_HEADERS) {
+/** The headers with which a reply's addresses under the origin's `baseUrl` are as the client must call them. */
+export function addressesAtGateway(
+  headers: Headers,
+  { baseUrl, rewrite = ["", ""] }: Destination,
+  requestUrl: string,
+): [name: string, value: string][] {
+  if (!baseUrl) return [];
+  const move = (address: string): string => atGateway(address, new URL(baseUrl), new URL(requestUrl), rewrite);
+  return ADDRESS_HEADERS.flatMap((name) => {
     const value = headers.get(name);
-    if (value !== null)
-      headers.set(name, name === "link" ? value.replace(/(?<=<)[^>]*(?=>)/g, rewrite) : rewrite(value));
-  }
+    return value === null ? [] : [[name, name === "link" ? value.replace(/(?<=<)[^>]*(?=>)/g, move) : move(value)]];
+  });
 }
 
 function atGateway(address: string, base: URL, gateway: URL, [from, to]: Rewrite): string {

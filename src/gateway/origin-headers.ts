@@ -6,7 +6,7 @@ import { scopesOf } from "../policy/scopes.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { readCredential } from "../wire/credentials.ts";
 import type { Destination } from "./destination.ts";
-import { keepForProvider } from "./third-party-headers.ts";
+import { goesToProvider } from "./third-party-headers.ts";
 
 /** With these, and any `X-Headgate-*`, the origin could see another caller, path or host than was checked. */
 const FORGEABLE = new Set(["x-original-url", "x-rewrite-url", "x-forwarded-host", "host", "connection"]);
@@ -15,15 +15,16 @@ const SESSION_PAIR = new RegExp(`(?:^|;)\\s*(?:${SESSION_COOKIE}|${PORTAL_COOKIE
 
 /** The client's headers, less what the origin must not trust or see, plus who is calling. */
 export function originHeaders({ incoming, caller, body, signal }: Outgoing, destination: Destination): Headers {
-  const { request, env, policy } = incoming;
+  const { request, policy } = incoming;
   const { thirdParty } = destination;
   const headers = new Headers(request.headers);
   for (const name of request.headers.keys()) {
-    if (isForgeable(name) && !policy.credentialHeaders.includes(name)) headers.delete(name);
+    const isHidden = policy.credentialHeaders.includes(name)
+      ? !destination.getsCredential && (thirdParty || !isOriginsOwn(incoming, name))
+      : isForgeable(name) || (thirdParty && !goesToProvider(name, thirdParty));
+    if (isHidden) headers.delete(name);
+    else if (name === "cookie") removeSessionCookie(headers);
   }
-  if (!destination.getsCredential) removeCredential(incoming, headers, thirdParty !== undefined);
-  removeSessionCookie(headers);
-  if (thirdParty) keepForProvider(headers, thirdParty);
 
   if (body.held) headers.delete("content-length");
   if (body.isDecoded) headers.delete("content-encoding");
@@ -37,14 +38,14 @@ export function originHeaders({ incoming, caller, body, signal }: Outgoing, dest
     if (caller?.terms.tier) headers.set("X-Headgate-Tier", headerText(caller.terms.tier));
   }
   if (destination.getsProof) tellOwnOrigin(incoming, caller, headers);
-  if (env.ORIGIN_PROOF && destination.getsProof) headers.set("X-Headgate-Proof", env.ORIGIN_PROOF);
   for (const [name, value] of destination.secretHeaders) headers.set(name, value);
   return headers;
 }
 
-function tellOwnOrigin({ policy, address }: Incoming, caller: Caller | undefined, headers: Headers): void {
+function tellOwnOrigin({ policy, env, address }: Incoming, caller: Caller | undefined, headers: Headers): void {
   const scopes = caller && scopesOf(policy, caller.terms);
   const metadata = caller && inForce(policy, caller.terms, "metadata");
+  if (env.ORIGIN_PROOF) headers.set("X-Headgate-Proof", env.ORIGIN_PROOF);
   if (address) headers.set("X-Headgate-Address", address);
   // Never empty, since a proxy may drop such a header, and its absence means a key that may call everything.
   if (scopes) headers.set("X-Headgate-Scopes", scopes.join(",") || "none");
@@ -61,18 +62,11 @@ function isForgeable(name: string): boolean {
   return FORGEABLE.has(hyphenated) || hyphenated.startsWith("x-headgate-");
 }
 
-function removeCredential({ policy, target }: Incoming, headers: Headers, isThirdParty: boolean): void {
-  const { credentialHeaders, credentialParameters } = policy;
-  const others = {
-    credentialHeaders: credentialHeaders.filter((name) => name !== "authorization"),
-    credentialParameters,
-  };
-  // Beside a managed key, another `Authorization` scheme is the origin's own business.
-  const isOriginsOwn =
-    !isThirdParty &&
-    !/(?:^|,)\s*bearer\s/i.test(headers.get("authorization") ?? "") &&
-    readCredential(headers, target.query, others, false).kind !== "none";
-  for (const name of isOriginsOwn ? others.credentialHeaders : credentialHeaders) headers.delete(name);
+/** Beside a managed key, another `Authorization` scheme is the origin's own business. */
+function isOriginsOwn({ policy, request: { headers }, target }: Incoming, name: string): boolean {
+  if (name !== "authorization" || /(?:^|,)\s*bearer\s/i.test(headers.get(name) ?? "")) return false;
+  const credentialHeaders = policy.credentialHeaders.filter((other) => other !== name);
+  return readCredential(headers, target.query, { ...policy, credentialHeaders }, false).kind !== "none";
 }
 
 /** Browsers keep the cookie of the console or the customers' page to its own path. This covers clients that do not. */

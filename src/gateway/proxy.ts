@@ -1,4 +1,3 @@
-import { isAdminPath } from "../admin/mount.ts";
 import { checkedAsSent } from "../bodies/compression.ts";
 import { discard } from "../bodies/source.ts";
 import type { Outgoing, Reply } from "../pipeline/origin.ts";
@@ -6,11 +5,11 @@ import { preflightTarget } from "../pipeline/preflight.ts";
 import { isProblem } from "../wire/problem.ts";
 import { badOriginReply, originUnreachable, routeNotFound } from "../wire/problems.ts";
 import { type Destination, destinationOf } from "./destination.ts";
-import { withFailure } from "./failures.ts";
-import { pointAtGateway } from "./locations.ts";
+import { errorReply } from "./failures.ts";
+import { addressesAtGateway } from "./locations.ts";
 import { originHeaders } from "./origin-headers.ts";
-import { screenErrors } from "./third-party-errors.ts";
-import { keepFromProvider } from "./third-party-headers.ts";
+import { screenEvents } from "./third-party-errors.ts";
+import { comesFromProvider } from "./third-party-headers.ts";
 
 /** On Cloudflare's network, `fetch` answers with these instead of throwing. */
 const NEVER_CONNECTED_STATUSES = [521, 522, 523, 525, 526, 530];
@@ -18,11 +17,9 @@ const NEVER_CONNECTED_STATUSES = [521, 522, 523, 525, 526, 530];
 /** Sends a request on to its origin, and streams the answer back. */
 export async function proxy(outgoing: Outgoing): Promise<Reply> {
   const { incoming, signal } = outgoing;
-  const destination = isAdminPath(incoming.target) ? routeNotFound : destinationOf(outgoing);
-  if (isProblem(destination)) {
-    const isMisconfigured = destination !== routeNotFound;
-    return { outcome: "unreached", problem: destination, failure: isMisconfigured ? "closed" : undefined };
-  }
+  const destination = destinationOf(outgoing);
+  if (destination === routeNotFound) return { outcome: "unreached", problem: routeNotFound };
+  if (isProblem(destination)) return { outcome: "unreached", problem: destination, failure: "closed" };
   const unsendable = outgoing.body.isFixed && (await outgoing.body.whyUnsendable());
   if (unsendable) return { outcome: "unreached", problem: unsendable };
 
@@ -35,7 +32,7 @@ export async function proxy(outgoing: Outgoing): Promise<Reply> {
     return { outcome: "lost", problem: originUnreachable, failure: "down" };
   }
 
-  const { status } = answer;
+  const { status, headers } = answer;
   if (NEVER_CONNECTED_STATUSES.includes(status)) {
     discard(answer.body);
     return { outcome: "unreached", problem: originUnreachable, failure: "down" };
@@ -44,22 +41,24 @@ export async function proxy(outgoing: Outgoing): Promise<Reply> {
     discard(answer.body);
     return { outcome: "lost", problem: badOriginReply(`with the status ${status}`) };
   }
-  const checked = signal ? new Response(answer.body, answer) : await checkedAsSent(answer);
+  const checked = signal ? answer : await checkedAsSent(answer);
   if (!checked) return { outcome: "lost", problem: badOriginReply("that broke off or could not be decoded") };
-  const response = destination.secrets.length > 0 ? await screenErrors(incoming, destination, checked) : checked;
-  // A provider that refuses the account does not run the call.
-  if (isProblem(response))
-    return {
-      outcome: "unreached",
-      problem: response,
-      withheld: checked,
-      failure: response.status === 429 ? "down" : "closed",
-    };
-  if (destination.thirdParty) keepFromProvider(response.headers, destination.thirdParty);
-  if (destination.baseUrl)
-    pointAtGateway(response.headers, destination.baseUrl, incoming.request.url, destination.rewrite);
+  const reply: Reply =
+    status >= 400
+      ? await errorReply(outgoing, destination, checked)
+      : { outcome: "answered", response: screenEvents({ incoming, destination, headers }, checked) };
+  if (reply.outcome !== "answered") return reply;
   if (outgoing.stated) outgoing.stated.isFinal = true;
-  return outgoing.isOneOfSeveral ? withFailure(outgoing, destination, response) : { outcome: "answered", response };
+
+  const { thirdParty } = destination;
+  const hidden = thirdParty ? [...headers.keys()].filter((name) => !comesFromProvider(name, thirdParty)) : [];
+  const moved = addressesAtGateway(headers, destination, incoming.request.url);
+  if (hidden.length + moved.length === 0) return reply;
+  // The headers of a fetched response are immutable.
+  const response = reply.response === answer ? new Response(answer.body, answer) : reply.response;
+  for (const [name, value] of moved) response.headers.set(name, value);
+  for (const name of hidden) response.headers.delete(name);
+  return { ...reply, response };
 }
 
 async function send(outgoing: Outgoing, destination: Destination): Promise<Response> {

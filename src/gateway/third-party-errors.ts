@@ -9,53 +9,29 @@ import type { Destination } from "./destination.ts";
 import { rewritingErrorLines } from "./error-lines.ts";
 import { withoutAccountIds, withoutSecrets } from "./redaction.ts";
 
-/** How much of an error is read before it is passed on. Only one that quotes its request is longer. */
-export const READ_ERROR_BYTES = 32 * 2 ** 10;
 const LOGGED_ERROR_CHARS = 1000;
 const FAILED_RESPONSE = /^data:\s*\{\s*"type":\s*"response\.failed"/;
 
-/** A third party's answer to a request that carried the operator's secrets, with all its headers. */
-interface Exchange {
+/** An origin's answer to a request, with all its headers. */
+export interface Exchange {
   readonly incoming: Incoming;
   readonly destination: Destination;
   readonly headers: Headers;
 }
 
-/** The reply with nothing of the operator's account in its errors, or the refusal that takes its place. */
-export async function screenErrors(
-  incoming: Incoming,
-  destination: Destination,
-  answer: Response,
-): Promise<Response | Problem> {
-  // The errors of a third party that sells no models are its API's own words, and only these can quote a key.
-  const isError = destination.isProvider ? answer.status >= 400 : answer.status === 401 || answer.status === 403;
-  if (!isError && !(destination.isProvider && isEventStream(answer))) return answer;
-  const exchange = { incoming, destination, headers: new Headers(answer.headers) };
-  const response = uncompressed(answer);
-  const { status, headers, body } = response;
-  if (!body) return refusalFor(exchange, { status, headers, text: "" }) ?? response;
-  if (!isError && isEncoded(headers)) return response;
-
-  const source = new Source(body, incoming.policy.settings.originTimeoutSeconds * SECOND_MS);
-  if (!isError) {
-    const chunks = rewritingErrorLines(source, (line) => screenEvent(exchange, line));
-    const rewritten = source.toStream(async () => (await chunks.next()).value);
-    return withBody(response, rewritten);
-  }
-  const { text, isWhole } = await readStart(source);
-  const refusal = refusalFor(exchange, { status, headers, text });
-  if (refusal) {
-    source.stop(refusal);
-    return refusal;
-  }
-  const start = Buffer.from(redacted(exchange, text), "latin1");
-  if (isWhole) return withBody(response, start);
-  source.unread(start);
-  return withBody(response, source.toStream());
+/** A provider's event stream with nothing of the operator's account in its errors. Any other reply stays as it is. */
+export function screenEvents(exchange: Exchange, answer: Response): Response {
+  if (!exchange.destination.isProvider || !isEventStream(answer)) return answer;
+  const plain = uncompressed(answer);
+  if (!plain.body || isEncoded(plain.headers)) return plain;
+  const source = new Source(plain.body, exchange.incoming.policy.settings.originTimeoutSeconds * SECOND_MS);
+  const chunks = rewritingErrorLines(source, (line) => screenEvent(exchange, line));
+  const rewritten = source.toStream(async () => (await chunks.next()).value);
+  return withBody(plain, rewritten);
 }
 
 /** The operator is told what the customer is not. */
-function refusalFor({ incoming, destination, headers }: Exchange, error: ProviderError): Problem | undefined {
+export function refusalFor({ incoming, destination, headers }: Exchange, error: ProviderError): Problem | undefined {
   const problem = destination.isProvider ? accountProblem(error) : undefined;
   if (!problem) return undefined;
   const said = withoutSecrets(fromLatin1(error.text), destination.secrets);
@@ -70,7 +46,7 @@ function refusalFor({ incoming, destination, headers }: Exchange, error: Provide
   return problem;
 }
 
-function redacted({ destination, headers }: Exchange, text: string): string {
+export function redacted({ destination, headers }: Exchange, text: string): string {
   const safe = withoutSecrets(text, destination.secrets);
   return destination.isProvider ? withoutAccountIds(safe, headers) : safe;
 }
@@ -98,14 +74,3 @@ function screenEvent(exchange: Exchange, line: string): string {
 /** Errors are handled as their bytes, one character to each. These turn such bytes into the text that they spell, and back. */
 const fromLatin1 = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
 const toLatin1 = (text: string): string => Buffer.from(text).toString("latin1");
-
-/** In Latin-1, so that it can be put back byte for byte. A body that breaks here breaks again for its next reader. */
-export async function readStart(source: Source): Promise<{ text: string; isWhole: boolean }> {
-  let text = "";
-  while (text.length < READ_ERROR_BYTES) {
-    const chunk = await source.read().catch(() => null);
-    if (!chunk) return { text, isWhole: chunk !== null };
-    text += Buffer.from(chunk).toString("latin1");
-  }
-  return { text, isWhole: false };
-}

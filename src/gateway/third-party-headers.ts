@@ -21,21 +21,16 @@ const FROM_PROVIDER = new Set([
   ...fromAllApis((api) => api.returnedHeaders),
 ]);
 
-export function keepForProvider(headers: Headers, origin: OriginSettings): void {
-  keepOnly(
-    headers,
-    origin,
-    (name) => TO_PROVIDER.has(name) || PATTERNS_TO_PROVIDER.some((pattern) => pattern.test(name)),
+export function goesToProvider(name: string, origin: OriginSettings): boolean {
+  return (
+    TO_PROVIDER.has(name) || PATTERNS_TO_PROVIDER.some((pattern) => pattern.test(name)) || goesBothWays(name, origin)
   );
 }
 
-export function keepFromProvider(headers: Headers, origin: OriginSettings): void {
-  keepOnly(headers, origin, (name) => FROM_PROVIDER.has(name));
+export function comesFromProvider(name: string, origin: OriginSettings): boolean {
+  return FROM_PROVIDER.has(name) || goesBothWays(name, origin);
 }
 
-function keepOnly(headers: Headers, { forwardHeaders }: OriginSettings, isNeeded: (name: string) => boolean): void {
-  for (const name of [...headers.keys()]) {
-    const isAdded = forwardHeaders.some((added) => added.toLowerCase() === name);
-    if (!isNeeded(name) && !OF_BROWSERS.test(name) && !isAdded) headers.delete(name);
-  }
+function goesBothWays(name: string, { forwardHeaders }: OriginSettings): boolean {
+  return OF_BROWSERS.test(name) || forwardHeaders.some((added) => added.toLowerCase() === name);
 }
