@@ -5,17 +5,20 @@ export const LONGEST_GRACE_MS = 28 * SECOND_MS;
 
 /** Notices a client's leaving, and gives its request up `graceMs` later. */
 export class ClientWatch {
-  readonly #leaving = new AbortController();
+  readonly #left = Promise.withResolvers<void>();
+  readonly #abandoned = Promise.withResolvers<void>();
   readonly #abandoning = new AbortController();
   readonly #graceMs: number;
+  #hasLeft = false;
 
   constructor(clientSignal: AbortSignal, graceMs: number) {
     this.#graceMs = graceMs;
-    whenAborted(clientSignal, () => this.leave());
+    if (clientSignal.aborted) this.leave();
+    else clientSignal.addEventListener("abort", () => this.leave());
   }
 
   get hasLeft(): boolean {
-    return this.#leaving.signal.aborted;
+    return this.#hasLeft;
   }
 
   /** Fires when the origin should be dropped. */
@@ -25,26 +28,24 @@ export class ClientWatch {
 
   /** The runtime tells of a disconnect by a signal, by cancelling the body, or both, so either may call this. */
   leave(): void {
-    if (this.hasLeft) return;
-    this.#leaving.abort();
+    if (this.#hasLeft) return;
+    this.#hasLeft = true;
+    this.#left.resolve();
     if (this.#graceMs === 0) this.abandon();
     else setTimeout(() => this.abandon(), this.#graceMs);
   }
 
   abandon(): void {
+    this.#abandoned.resolve();
     this.#abandoning.abort();
   }
 
   onLeft(listener: () => void): void {
-    whenAborted(this.#leaving.signal, listener);
+    void this.#left.promise.then(listener);
   }
 
+  /** Cheaper than a listener on the signal, which is a call into the runtime. */
   onAbandoned(listener: () => void): void {
-    whenAborted(this.abandoned, listener);
+    void this.#abandoned.promise.then(listener);
   }
-}
-
-function whenAborted(signal: AbortSignal, listener: () => void): void {
-  if (signal.aborted) listener();
-  else signal.addEventListener("abort", listener);
 }

@@ -1,6 +1,6 @@
 import { SECOND_MS } from "../core/time.ts";
 import { pause } from "../wire/deadline.ts";
-import { type Source, Stalled, StallTimer } from "./source.ts";
+import type { Source } from "./source.ts";
 
 /** The runtime reads on by itself for twice as much. */
 export const SELF_DRAINING_BYTES = 32 * 2 ** 10;
@@ -20,19 +20,14 @@ const SILENCE_MS = 2 * SECOND_MS;
  * ended, and a client that is still sending would see a broken pipe in place of that answer.
  */
 export async function drain(source: Source): Promise<void> {
-  const stop = (): void => source.stop(new Stalled("The refused upload went on too long."));
-  const deadline = setTimeout(stop, DRAIN_MS);
-  const silence = new StallTimer(SILENCE_MS, stop);
+  source.allow(SILENCE_MS, DRAIN_MS);
   for (let drainedBytes = 0; drainedBytes <= DRAIN_BYTES; ) {
-    silence.beginWait();
     const chunk = await source.read().catch(() => undefined);
     if (!chunk) break;
     drainedBytes += chunk.length;
     if (drainedBytes % BYTES_PER_PAUSE < chunk.length) await pause(PAUSE_MS);
   }
-  clearTimeout(deadline);
-  silence.stop();
-  stop();
+  source.stop(new Error("The upload was refused."));
 }
 
 /** The runtime's own bodies are byte streams. One that a script made has no pipe to break, and may never come. */

@@ -1,5 +1,7 @@
 import QuickLRU from "quick-lru";
 import { type BucketState, msUntilHolds, refill, UNITS_PER_REQUEST } from "../core/bucket.ts";
+import type { Problem } from "../wire/problem.ts";
+import { overworked } from "../wire/problems.ts";
 
 const MIB = 2 ** 20;
 
@@ -19,15 +21,16 @@ export const MOST_VALUES = 1_000_000;
 const efforts = new QuickLRU<string, BucketState>({ maxSize: OWNERS });
 
 /** Counts work that was done on a body, whatever becomes of its request: one that is refused has taken as long. */
-export function noteEffort(owner: string, bytes: number): void {
-  if (bytes <= FREE_BYTES) return;
+export function noteEffort(owner: string | undefined, bytes: number): void {
+  if (owner === undefined || bytes <= FREE_BYTES) return;
   const bucket = refill(efforts.get(owner), EFFORT_LIMIT, Date.now());
   const units = Math.ceil(((bytes - FREE_BYTES) / MIB) * UNITS_PER_REQUEST);
   efforts.set(owner, { ...bucket, levelUnits: bucket.levelUnits - units });
 }
 
-/** How long until an owner that has had more than its share may have another body read: 0 if it may now. */
-export function msUntilRested(owner: string): number {
-  const bucket = efforts.get(owner);
-  return bucket ? msUntilHolds(bucket, 0, Date.now()) : 0;
+/** The refusal of an owner that has had more than its share, until it may have another body read. */
+export function whyOverworked(owner: string | undefined): Problem | undefined {
+  const bucket = owner === undefined ? undefined : efforts.get(owner);
+  const waitMs = bucket ? msUntilHolds(bucket, 0, Date.now()) : 0;
+  return waitMs > 0 ? overworked(waitMs) : undefined;
 }

@@ -8,10 +8,10 @@ export const RECEIVER_STALL_MS = MINUTE_MS;
 /** A body in memory, which gives its memory back as soon as it has been sent on, unless it is kept. */
 export class HeldBody {
   readonly #share: MemoryShare;
-  /** What is left to send. */
+  /** What is left to send. Emptying it breaks off a sending. */
   #parts: Uint8Array[];
   #kept: Uint8Array[] | undefined;
-  #rewinds = 0;
+  #isLost = false;
 
   constructor(bytes: Uint8Array, share: MemoryShare) {
     this.#parts = [bytes];
@@ -26,6 +26,20 @@ export class HeldBody {
 
   get length(): number {
     return this.#parts.reduce((sum, part) => sum + part.length, 0);
+  }
+
+  /** It gave way before all of it was sent. */
+  get isLost(): boolean {
+    return this.#isLost;
+  }
+
+  /** From now until the last of it has been sent on, it gives way to lighter owners. */
+  allowEviction(): void {
+    this.#share.isEvictable = true;
+    void this.#share.evicted.then(() => {
+      this.#isLost = this.length > 0;
+      this.release();
+    });
   }
 
   /** Puts `parts` in the body's place. Fails if they are larger by more than there is memory for. */
@@ -43,12 +57,13 @@ export class HeldBody {
     this.#kept = [...this.#parts];
   }
 
-  /** Ends any sending, and puts back the bytes that were kept. Fails if they had to give way. */
+  /** Puts back the bytes that were kept. Fails if they had to give way. */
   rewind(): boolean {
     if (!this.#kept) return false;
+    // An origin that answered early may still be reading.
+    this.#parts.length = 0;
     this.#parts = this.#kept;
     this.#kept = undefined;
-    this.#rewinds++;
     this.#share.isSpare = false;
     return true;
   }
@@ -67,41 +82,29 @@ export class HeldBody {
   }
 
   #endSending(): void {
-    this.#parts = [];
+    this.#parts.length = 0;
     if (this.#kept) this.#share.isSpare = true;
     else this.#share.release();
   }
 
   #sliced(receiver: "client" | "origin"): ReadableStream<Uint8Array> {
-    let stall: StallTimer | undefined;
-    // An origin that answered early may still be reading while the next is sent the body.
-    const sending = this.#rewinds;
-    const isCurrent = (): boolean => sending === this.#rewinds;
+    const parts = this.#parts;
+    // An origin's silence has a timeout of its own.
+    const stall = receiver === "client" ? new StallTimer(() => this.release()) : undefined;
+    if (stall) this.allowEviction();
+    stall?.beginWait(RECEIVER_STALL_MS);
     const end = (): void => {
       stall?.stop();
-      if (isCurrent()) this.#endSending();
-    };
-    const start = (controller: ReadableStreamDefaultController<Uint8Array>): void => {
-      // An origin's silence has a timeout of its own.
-      if (receiver === "origin") return;
-      const drop = (): void => {
-        end();
-        controller.error(new Stalled("The client did not take its reply."));
-      };
-      this.#share.isEvictable = true;
-      void this.#share.evicted.then(drop);
-      stall = new StallTimer(RECEIVER_STALL_MS, drop);
-      stall.beginWait();
+      if (parts === this.#parts) this.#endSending();
     };
     const pull = (controller: ReadableStreamDefaultController<Uint8Array>): void => {
-      const slice = isCurrent() && takeSlice(this.#parts);
-      if (!slice) throw new Error("The body was given up before it was sent.");
+      const slice = takeSlice(parts);
+      if (parts.length === 0) end();
+      else stall?.beginWait(RECEIVER_STALL_MS);
+      if (!slice) throw new Stalled("The body was given up before it was taken.");
       controller.enqueue(slice);
-      stall?.beginWait();
-      if (this.#parts.length > 0) return;
-      end();
-      controller.close();
+      if (parts.length === 0) controller.close();
     };
-    return new ReadableStream<Uint8Array>({ start, pull, cancel: end }, { highWaterMark: 0 });
+    return new ReadableStream<Uint8Array>({ pull, cancel: end }, { highWaterMark: 0 });
   }
 }

@@ -10,6 +10,9 @@ const ISOLATE_BYTES = 34 * MIB;
 export const SMALL_BODY_BYTES = 256 * 2 ** 10;
 const RESERVE_BYTES = 6 * MIB;
 
+/** A plain body up to this size is not counted: it weighs less than its request, and is scanned in under a millisecond. */
+export const TRIFLING_BYTES = 8 * 2 ** 10;
+
 const shares = new Set<MemoryShare>();
 
 /**
@@ -22,18 +25,16 @@ export class MemoryShare {
   /** True for a body that has been sent, and is kept only in case it must be sent again. It gives way to anyone. */
   isSpare = false;
   readonly #owner: string;
+  readonly #runtime: Runtime;
   readonly #evicted = Promise.withResolvers<void>();
-  readonly #released = Promise.withResolvers<void>();
+  #released: PromiseWithResolvers<void> | undefined;
   #bytes = 0;
   #isOver = false;
   #renewedAtMs = 0;
-  #renewals: ReturnType<typeof setInterval> | undefined;
 
-  /** The request lives until it has given its share back, so that a disconnect cannot leak it. */
   constructor(owner: string, runtime: Runtime) {
     this.#owner = owner;
-    // Another request may be the one to release it, and a timer can be cleared only by its own.
-    runtime.waitUntil(this.#released.promise.then(() => clearInterval(this.#renewals)));
+    this.#runtime = runtime;
   }
 
   /** Resolves if the share is taken away for a lighter owner. Its body must then be dropped. */
@@ -45,14 +46,39 @@ export class MemoryShare {
     return this.#bytes;
   }
 
-  /** Takes more memory, unless there is none and no heavier owner to take it from. */
+  /** Takes more memory, unless there is none and no heavier owner to take it from. Less is always granted. */
   grow(moreBytes: number): boolean {
-    if (this.#isOver) return false;
-    const owned = new Map([[this.#owner, moreBytes]]);
-    let totalBytes = moreBytes;
+    const bytes = this.#bytes + moreBytes;
+    const needsRoom = moreBytes > 0 && bytes > TRIFLING_BYTES;
+    if (this.#isOver || (needsRoom && !this.#makeRoom(bytes))) return false;
+    this.#bytes = bytes;
+    if (needsRoom) this.keepRequestAlive();
+    this.#renew();
+    return true;
+  }
+
+  /** The request lives until it has given its share back, so that a disconnect cannot leak it. */
+  keepRequestAlive(): void {
+    if (this.#released) return;
+    this.#released = Promise.withResolvers();
+    const renewals = setInterval(() => this.#renew(), RENEW_EVERY_MS);
+    // Another request may be the one to release it, and a timer can be cleared only by its own.
+    this.#runtime.waitUntil(this.#released.promise.then(() => clearInterval(renewals)));
+  }
+
+  release(): void {
+    this.#isOver = true;
+    shares.delete(this);
+    this.#released?.resolve();
+  }
+
+  #makeRoom(ownBytes: number): boolean {
+    const owned = new Map([[this.#owner, ownBytes]]);
+    let totalBytes = ownBytes;
+    const nowMs = Date.now();
     for (const share of shares) {
       // A request that the runtime killed gives nothing back, but its timers have died with it.
-      if (Date.now() - share.#renewedAtMs > LEASE_MS && shares.delete(share)) continue;
+      if (share === this || (nowMs - share.#renewedAtMs > LEASE_MS && shares.delete(share))) continue;
       owned.set(share.#owner, (owned.get(share.#owner) ?? 0) + share.#bytes);
       totalBytes += share.#bytes;
     }
@@ -68,25 +94,12 @@ export class MemoryShare {
       heaviest.#evicted.resolve();
       heaviest.release();
     }
-    this.#bytes += moreBytes;
-    this.#renew();
-    this.#renewals ??= setInterval(() => this.#renew(), RENEW_EVERY_MS);
     return true;
-  }
-
-  shrink(lessBytes: number): void {
-    this.#bytes -= lessBytes;
-    if (this.#bytes === 0) shares.delete(this);
-  }
-
-  release(): void {
-    this.#isOver = true;
-    shares.delete(this);
-    this.#released.resolve();
   }
 
   #renew(): void {
     this.#renewedAtMs = Date.now();
-    if (this.#bytes > 0 && !this.#isOver) shares.add(this);
+    if (this.#bytes > TRIFLING_BYTES && !this.#isOver) shares.add(this);
+    else shares.delete(this);
   }
 }

@@ -44,6 +44,7 @@ export class SocketRelay {
     this.#sockets = [origin, client];
     this.#share = share;
     this.#host = host;
+    share.keepRequestAlive();
     void share.evicted.then(() => {
       this.cut(busy);
       return this.#dropBacklog();
@@ -86,8 +87,7 @@ export class SocketRelay {
     if (bytes > MOST_BACKLOG_BYTES) return receiverTooSlow(MOST_BACKLOG_BYTES);
     // In whole slices, so that a socket which keeps up never touches the allowance.
     const change = bytes - (bytes % SLICE_BYTES) - this.#share.bytes;
-    if (change > 0 && !this.#share.grow(change)) return busy;
-    if (change < 0) this.#share.shrink(-change);
+    if (change !== 0 && !this.#share.grow(change)) return busy;
     if (this.#share.bytes > 0) this.#recount ??= setTimeout(() => this.#countAgain(), SECOND_MS);
     return undefined;
   }

@@ -33,7 +33,7 @@ export interface Tap {
  * `source` is stopped. A body that JavaScript does not relay gives no sign of a disconnect at all.
  */
 export function relay(source: Source, client: ClientWatch, tap: Tap): ReadableStream<Uint8Array> {
-  const clientStall = new StallTimer(RECEIVER_STALL_MS, () => client.leave());
+  const clientStall = new StallTimer(() => client.leave());
   let isWanted = false;
   let wakePump: (() => void) | undefined;
   let isStopped = false;
@@ -43,7 +43,7 @@ export function relay(source: Source, client: ClientWatch, tap: Tap): ReadableSt
 
   async function pump(send: (bytes: Uint8Array) => void): Promise<void> {
     while (true) {
-      clientStall.beginWait();
+      clientStall.beginWait(RECEIVER_STALL_MS);
       while (!isWanted && !client.hasLeft && !isStopped) {
         await new Promise<void>((resolve) => {
           wakePump = resolve;

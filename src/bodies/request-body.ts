@@ -3,20 +3,17 @@ import type { Context } from "hono";
 import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "../objects/bindings.ts";
 import type { Problem } from "../wire/problem.ts";
-import { busy, overworked, requestTooLarge, unreadableBody } from "../wire/problems.ts";
+import { busy, requestTooLarge, unreadableBody } from "../wire/problems.ts";
 import { collect } from "./collect.ts";
 import { drain, isFromConnection, SELF_DRAINING_BYTES } from "./drain.ts";
-import { BYTES_PER_VALUE, msUntilRested, noteEffort } from "./effort.ts";
+import { BYTES_PER_VALUE, noteEffort, whyOverworked } from "./effort.ts";
 import { HeldBody } from "./held-body.ts";
-import { MemoryShare, SMALL_BODY_BYTES } from "./memory.ts";
+import { MemoryShare, SMALL_BODY_BYTES, TRIFLING_BYTES } from "./memory.ts";
 import { isEncoded } from "./reply-body.ts";
-import { discard, Source, Stalled, withLength } from "./source.ts";
+import { discard, Source, withLength } from "./source.ts";
 
 const UPLOAD_SILENCE_MS = 30 * SECOND_MS;
 const UPLOAD_DEADLINE_MS = 2 * MINUTE_MS;
-
-/** Whatever is in a plain body of this size, it is scanned in under a millisecond. */
-const TRIFLING_BYTES = 8 * 2 ** 10;
 
 type Decoder = (bytes: Uint8Array, options: { maxOutputLength: number }) => Uint8Array;
 
@@ -35,6 +32,9 @@ export class RequestBody {
    * clone and cannot be changed.
    */
   readonly isFixed: boolean;
+  readonly isPresent: boolean;
+  /** It says that it is too large to read for nothing. */
+  readonly isLarge: boolean;
   readonly #context: Context;
   readonly #request: Request;
   readonly #declaredBytes: number | undefined;
@@ -55,15 +55,8 @@ export class RequestBody {
     const length = body ? headers.get("content-length") : "0";
     this.isFixed = body !== null && (method === "GET" || method === "HEAD");
     this.#declaredBytes = length === null ? undefined : Number(length);
-  }
-
-  /** It says that it is too large to read for nothing. */
-  get isLarge(): boolean {
-    return (this.#declaredBytes ?? 0) > SMALL_BODY_BYTES;
-  }
-
-  get isPresent(): boolean {
-    return this.#declaredBytes !== 0;
+    this.isPresent = this.#declaredBytes !== 0;
+    this.isLarge = Number(length) > SMALL_BODY_BYTES;
   }
 
   /** It is large, or does not say how large it is once decoded. */
@@ -93,7 +86,7 @@ export class RequestBody {
 
   /** Part of it is gone, so it cannot be sent on. */
   get isLost(): boolean {
-    return this.#isLost;
+    return this.#held?.isLost ?? this.#isLost;
   }
 
   /** Hands it over to the origin, once, however much of it was read. A fixed one stays in its request: `undefined`. */
@@ -118,7 +111,7 @@ export class RequestBody {
 
   /** Why a fixed body cannot go to another server. The runtime would drop it in silence. */
   async whyUnsendable(): Promise<Problem | undefined> {
-    if (this.#declaredBytes === 0) return undefined;
+    if (!this.isPresent) return undefined;
     if (this.#request.bodyUsed) return unreadableBody("This route cannot take a GET with a body. Use POST.");
     if (this.#declaredBytes !== undefined) return undefined;
     const source = new Source(this.#request.clone().body as ReadableStream<Uint8Array>, UPLOAD_SILENCE_MS);
@@ -136,7 +129,7 @@ export class RequestBody {
     const maxBytes = this.isFixed ? Math.min(allowedBytes, SMALL_BODY_BYTES) : allowedBytes;
     if ((this.#declaredBytes ?? 0) > maxBytes) return requestTooLarge(maxBytes);
     if (this.mayBeLarge || (this.#declaredBytes ?? 0) > TRIFLING_BYTES) this.#payer = owner;
-    const early = this.#whyNotNow();
+    const early = whyOverworked(this.#payer);
     if (early) return early;
     const stream = await this.#stream();
     if (!stream) return undefined;
@@ -144,20 +137,22 @@ export class RequestBody {
     this.#isFromConnection = this.#needsDraining && isFromConnection(stream);
     this.#share = new MemoryShare(owner, runtime);
     const source = new Source(stream, UPLOAD_SILENCE_MS);
-    const timer = setTimeout(() => source.stop(new Stalled("The upload took too long.")), UPLOAD_DEADLINE_MS);
+    source.allow(UPLOAD_SILENCE_MS, UPLOAD_DEADLINE_MS);
     const collected = await collect(source, this.#share, maxBytes, this.#declaredBytes);
-    clearTimeout(timer);
     if (collected instanceof HeldBody) {
-      this.#hold(collected, this.#share);
+      this.#held = collected;
+      collected.allowEviction();
       // Bodies that arrived together were all let in before any had been counted.
-      const late = this.#whyNotNow();
-      this.#charge(collected.length);
+      const late = whyOverworked(this.#payer);
+      noteEffort(this.#payer, collected.length);
       return late;
     }
     const { failure } = collected;
+    // What is passed on unread may take as long as it needs.
+    source.allow(UPLOAD_SILENCE_MS);
     this.#rest = source;
     this.#isLost = failure === "broken" || failure === "evicted";
-    if (failure === "too-large") this.#charge(maxBytes);
+    if (failure === "too-large") noteEffort(this.#payer, maxBytes);
     if (failure === "broken") return unreadableBody("The request's body broke off, or was sent too slowly.");
     return failure === "too-large" ? requestTooLarge(maxBytes) : busy;
   }
@@ -176,12 +171,12 @@ export class RequestBody {
     if (!decoder) return unreadableBody(`A body may be compressed with one of ${[...DECODERS.keys()].join(", ")}.`);
     try {
       const plain = decoder(this.bytes, { maxOutputLength: maxBytes });
-      this.#charge(plain.length);
+      noteEffort(this.#payer, plain.length);
       this.#isDecoded = this.#held.replace([plain]);
       return this.#isDecoded ? undefined : busy;
     } catch (error) {
       // It may have broken at its very end.
-      this.#charge(maxBytes);
+      noteEffort(this.#payer, maxBytes);
       return error instanceof RangeError
         ? requestTooLarge(maxBytes)
         : unreadableBody(`The body is not valid ${encoding}.`);
@@ -189,7 +184,7 @@ export class RequestBody {
   }
 
   noteScanned(values: number): void {
-    this.#charge(values * BYTES_PER_VALUE);
+    noteEffort(this.#payer, values * BYTES_PER_VALUE);
   }
 
   /** Gives back the memory of whatever was not sent on. */
@@ -207,25 +202,6 @@ export class RequestBody {
     const { body, bodyUsed } = this.#request;
     const isWaiting = body && !bodyUsed && !body.locked && this.#needsDraining && isFromConnection(body);
     return isWaiting ? drain(new Source(body, UPLOAD_SILENCE_MS)) : undefined;
-  }
-
-  /** Until the last of it has been sent on, it gives way to lighter owners. */
-  #hold(held: HeldBody, share: MemoryShare): void {
-    this.#held = held;
-    share.isEvictable = true;
-    void share.evicted.then(() => {
-      this.#isLost = held.length > 0;
-      held.release();
-    });
-  }
-
-  #whyNotNow(): Problem | undefined {
-    const waitMs = this.#payer === undefined ? 0 : msUntilRested(this.#payer);
-    return waitMs > 0 ? overworked(waitMs) : undefined;
-  }
-
-  #charge(bytes: number): void {
-    if (this.#payer !== undefined) noteEffort(this.#payer, bytes);
   }
 
   /** Earlier middleware or the auth function may have read the body, and then Hono has kept it. */

@@ -10,36 +10,35 @@ export class Stalled extends Error {
   override readonly name = "Stalled";
 }
 
-/** Calls `onStall` once a wait has lasted `limitMs`. One timer serves many waits, since a stream has one per chunk. */
+/** Calls `onStall` once a wait has lasted too long. One timer serves many waits, since a stream has one per chunk. */
 export class StallTimer {
-  readonly #limitMs: number;
   readonly #onStall: () => void;
-  #waitingSinceMs: number | undefined;
+  #wait: { readonly dueAtMs: number; readonly limitMs: number } | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(limitMs: number, onStall: () => void) {
-    this.#limitMs = limitMs;
+  constructor(onStall: () => void) {
     this.#onStall = onStall;
   }
 
-  beginWait(): void {
-    this.#waitingSinceMs = Date.now();
-    this.#timer ??= setTimeout(() => this.#check(), this.#limitMs);
+  /** To be due sooner than the last wait was, `stop` first. */
+  beginWait(limitMs: number): void {
+    this.#wait = { dueAtMs: Date.now() + limitMs, limitMs };
+    this.#timer ??= setTimeout(() => this.#check(), limitMs);
   }
 
   endWait(): void {
-    this.#waitingSinceMs = undefined;
+    this.#wait = undefined;
   }
 
   stop(): void {
-    clearTimeout(this.#timer);
+    if (this.#timer !== undefined) clearTimeout(this.#timer);
     this.#timer = undefined;
   }
 
   #check(): void {
     this.#timer = undefined;
-    if (this.#waitingSinceMs === undefined) return;
-    const leftMs = Math.min(this.#waitingSinceMs + this.#limitMs - Date.now(), this.#limitMs);
+    if (!this.#wait) return;
+    const leftMs = Math.min(this.#wait.dueAtMs - Date.now(), this.#wait.limitMs);
     if (leftMs > 0) this.#timer = setTimeout(() => this.#check(), leftMs);
     else this.#onStall();
   }
@@ -72,8 +71,10 @@ function chunkReader(body: ReadableStream<Uint8Array>): ChunkReader {
 /** A body that is being read. Unlike a bare reader, it can be interrupted, times out, and takes bytes back. */
 export class Source {
   readonly #reader: ChunkReader;
-  readonly #stall: StallTimer;
+  readonly #stall = new StallTimer(() => this.stop(new Stalled("Nothing arrived in time.")));
   readonly #unread: Uint8Array[] = [];
+  #silenceMs: number;
+  #deadlineAtMs = Number.POSITIVE_INFINITY;
   /** A read of the body whose chunk nobody has had yet. */
   #arriving: Promise<ReadableStreamReadResult<Uint8Array>> | undefined;
   #stopped: { readonly reason: unknown } | undefined;
@@ -82,7 +83,7 @@ export class Source {
 
   constructor(body: ReadableStream<Uint8Array>, silenceMs: number) {
     this.#reader = chunkReader(body);
-    this.#stall = new StallTimer(silenceMs, () => this.stop(new Stalled("Nothing arrived in time.")));
+    this.#silenceMs = silenceMs;
   }
 
   /** The next chunk, or `undefined` at the end. Rejects if the body breaks or is stopped. */
@@ -91,7 +92,7 @@ export class Source {
     if (this.#stopped) return Promise.reject(this.#stopped.reason);
     return new Promise((resolve, reject) => {
       this.#failRead = reject;
-      this.#stall.beginWait();
+      this.#stall.beginWait(Math.min(this.#silenceMs, this.#deadlineAtMs - Date.now()));
       this.peek().then(
         ({ value }) => {
           if (this.#failRead !== reject) return;
@@ -109,6 +110,13 @@ export class Source {
   peek(): Promise<ReadableStreamReadResult<Uint8Array>> {
     this.#arriving ??= this.#reader.read();
     return this.#arriving;
+  }
+
+  /** From now on it may be silent for `silenceMs` at a time, and must end within `totalMs`. */
+  allow(silenceMs: number, totalMs: number = Number.POSITIVE_INFINITY): void {
+    this.#silenceMs = silenceMs;
+    this.#deadlineAtMs = Date.now() + totalMs;
+    this.#stall.stop();
   }
 
   /** Fails the read under way. The body stays open, and the next read loses nothing. */

@@ -188,6 +188,14 @@ describe("when memory is short", () => {
       expect(fits("acme")).toBe(true);
     });
 
+    it("of up to 8 KiB is granted when all else is taken, and counts whole once it grows", () => {
+      const full = Array.from({ length: 160 }, (_, n) => new MemoryShare(`org-${n}`, runtime));
+      expect(full.every((share) => share.grow(MIB / 4))).toBe(true);
+      const small = new MemoryShare("org-0", runtime);
+      expect([small.grow(8192), small.grow(1)]).toEqual([true, false]);
+      for (const share of [...full, small]) share.release();
+    });
+
     it("lasts as long as its request lives", async () => {
       const share = new MemoryShare("acme", runtime);
       share.grow(20 * MIB);

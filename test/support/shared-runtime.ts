@@ -11,7 +11,7 @@ const END_OF_TIME = new Date("9999-01-01");
 function freeBodyMemory() {
   vi.useFakeTimers({ now: END_OF_TIME });
   const share = new MemoryShare("nobody", { waitUntil() {} });
-  share.grow(0);
+  share.grow(2 ** 20);
   share.release();
   vi.useRealTimers();
 }
