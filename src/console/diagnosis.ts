@@ -10,13 +10,12 @@ import {
   limitNoun,
   overageText,
   planText,
-  shareNote,
+  ruleText,
 } from "../admin/wording/summaries.ts";
 import { emptyListOf } from "../admin/wording/warnings.ts";
 import type { Mode } from "../core/controls.ts";
 import { dateOf, dayOf } from "../core/cycle.ts";
 import { isMetered, isPrepaid, isQuota, isRouted, tallyNameOf } from "../core/limit.ts";
-import { SCOPE_NOUNS } from "../core/limit-text.ts";
 import { meteringOf } from "../core/measures.ts";
 import { WARNING_PERCENT } from "../core/states.ts";
 import { isShared } from "../core/terms.ts";
@@ -100,20 +99,24 @@ function* limitFindings(evidence: Evidence): Generator<Finding> {
   for (const limit of countedLimits(evidence.key.limits)) {
     const finding = findingOn(limit, evidence);
     if (!finding) continue;
-    const { remedies, ...subject } = remediesFor(tallyNameOf(limit), evidence.key);
-    yield { ...finding, ...subject, remedies: limit.mode === "enforce" ? [...remedies, ...finding.remedies] : [] };
+    const advice = adviceOn(tallyNameOf(limit), evidence.key);
+    yield {
+      ...advice,
+      ...finding,
+      remedies: limit.mode === "enforce" ? [...advice.remedies, ...finding.remedies] : [],
+    };
   }
 }
 
 /** Its `remedies` are those beside the usual ones for that limit. */
 function findingOn(limit: CountedLimit, { key, policy }: Evidence): Finding | undefined {
   const { held, remaining, resetsAt } = limit.standing;
-  const { used, amount } = comparedUse(limit);
+  const { used, amount, note } = comparedUse(limit);
   if (amount === null || remaining === null) return undefined;
   const { mode, measure, scope, window } = limit;
   const text = (value: number): string => figureText(limit, value);
   const noun = `${scope === "org" ? "organization's " : ""}${limitNoun(limit)}`;
-  const use = `It stands at ${text(used)} of ${planText(limit, amount)}${shareNote(limit)}.`;
+  const use = `It stands at ${text(used)} of ${planText(limit, amount)}${note}.`;
   const facts = `${use} ${resetText(limit)}.`;
   const refusal = `gets ${isPrepaid(limit) ? 402 : 429}`;
   // No model is named, so a measure that goes by prices has no usual hold.
@@ -164,14 +167,25 @@ function* overageFindings({ key }: Evidence): Generator<Finding> {
     yield found("info", `The ${limitNoun(limit)} is in overage`, `It has ${overageText(limit)}. That refuses nothing.`);
 }
 
-/** What usually helps against a limit, the best first. `name` is that of a `Tally`. */
-function remediesFor(name: string, key: KeyDetail): Pick<Finding, "remedies" | "limit" | "isShared"> {
-  if (/^(?:streams|webhooks)/.test(name)) return { remedies: ["org"] };
-  if (name === "models") return { remedies: ["edit"] };
+/** What a refusal by a limit means, and what usually helps, the best first. `name` is that of a `Tally`. */
+function adviceOn(name: string, key: KeyDetail): Pick<Finding, "detail" | "remedies" | "limit" | "isShared"> {
+  if (/^(?:streams|webhooks)/.test(name))
+    return { detail: "That cap is set for the whole organization.", remedies: ["org"] };
+  if (name === "models") {
+    const detail = `It asked for a model that it may not use, or that has no price. It may use: ${listText(key.models)}.`;
+    return { detail, remedies: ["edit"] };
+  }
   const limit = key.limits.find((candidate) => tallyNameOf(candidate) === name);
-  const isOfOrg = limit !== undefined && isShared(limit);
-  const first = limit?.standing && isPrepaid(limit) ? "credit" : "raise";
-  return { remedies: [first, isOfOrg ? "org" : "edit"], limit: name, isShared: isOfOrg };
+  if (!limit) {
+    const tooFast = "The client sends faster than that bucket refills, at least in bursts.";
+    const detail = name.startsWith("family:") ? tooFast : "The policy has no such limit now.";
+    return { detail, remedies: ["raise", "edit"], limit: name };
+  }
+  const rule = ruleText({ ...limit, amount: limit.standing?.limit ?? limit.amount });
+  const ifMetered = isMetered(limit) ? " A call must fit with its prompt and a short answer." : "";
+  const detail = `It is now ${rule}.${isRouted(limit) ? " A request must fit with the most that it can cost." : ifMetered}`;
+  const first = limit.standing && isPrepaid(limit) ? "credit" : "raise";
+  return { detail, remedies: [first, isShared(limit) ? "org" : "edit"], limit: name, isShared: isShared(limit) };
 }
 
 function* bucketFindings({ key, policy }: Evidence): Generator<Finding> {
@@ -209,13 +223,13 @@ function* recentFindings({ key, days = [] }: Evidence): Generator<Finding> {
   const refused = ranked(recent.map((day) => day.refusedBy));
   if (refused) {
     const title = `${counted(refused.total, "request")} refused ${when("refusals")}, ${refused.cause}`;
-    const detail = refused.shares + meaningOf(refused.chief, key);
-    yield { ...found("warn", title, detail), ...remediesFor(refused.chief, key) };
+    const advice = adviceOn(refused.chief, key);
+    yield { ...advice, tone: "warn", title, detail: refused.shares + advice.detail };
   }
   const observed = ranked(recent.map((day) => day.observedBy));
   if (observed) {
     const title = `${counted(observed.total, "request")} would have been refused ${when("observed")}, ${observed.cause}`;
-    const detail = `Observe mode let them through. ${observed.shares}${meaningOf(observed.chief, key)}`;
+    const detail = `Observe mode let them through. ${observed.shares}${adviceOn(observed.chief, key).detail}`;
     yield found("info", title, detail, ["edit"]);
   }
 }
@@ -237,18 +251,6 @@ export function ranked(
     cause: `${counts.length > 1 ? "most often " : ""}by the ${nameOf(chief)}`,
     shares: counts.length > 1 ? `${shares}. ` : "",
   };
-}
-
-function meaningOf(name: string, key: KeyDetail): string {
-  if (name.startsWith("family:")) return "The client sends faster than that bucket refills, at least in bursts.";
-  if (name === "models")
-    return `It asked for a model that it may not use, or that has no price. It may use: ${listText(key.models)}.`;
-  if (/^(?:streams|webhooks)/.test(name)) return "That cap is set for the whole organization.";
-  const limit = key.limits.find((candidate) => tallyNameOf(candidate) === name);
-  if (!limit) return "The policy has no such limit now.";
-  const rule = `It is now ${planText(limit, limit.standing?.limit ?? limit.amount)} for each ${SCOPE_NOUNS[limit.scope]}.`;
-  if (isRouted(limit)) return `${rule} A request must fit with the most that it can cost.`;
-  return isMetered(limit) ? `${rule} A call must fit with its prompt and a short answer.` : rule;
 }
 
 function* gapFindings({ key, org, days }: Evidence): Generator<Finding> {

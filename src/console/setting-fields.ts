@@ -1,58 +1,55 @@
 import { fieldsOf } from "../admin/changes.ts";
 import { invalidInput } from "../admin/problems.ts";
 import { BUCKET_LABELS, rateText } from "../admin/settings/phrases.ts";
-import { figureText, limitField, limitLabel, limitNoun } from "../admin/wording/summaries.ts";
-import { type Amounts, overlay } from "../core/amounts.ts";
+import { figureText, limitField, limitLabel, limitNoun, planText } from "../admin/wording/summaries.ts";
+import { overlay } from "../core/amounts.ts";
 import { BUCKET_NUMBERS } from "../core/bucket.ts";
-import { isQuota, type Limit, tallyNameOf } from "../core/limit.ts";
+import { type Limit, tallyNameOf } from "../core/limit.ts";
 import { SCOPE_NOUNS, spanText, statedLimit } from "../core/limit-text.ts";
 import { MEASURES } from "../core/measures.ts";
-import { allowanceOf, canHaveOverage, isOverage, type Overage, type QuotaAmount } from "../core/overage.ts";
+import { allowanceOf, canHaveOverage, isOverage, type QuotaAmount } from "../core/overage.ts";
 import { isShared, type Terms } from "../core/terms.ts";
 import { thousands } from "../core/text.ts";
 import { parsePrice } from "../core/typed-count.ts";
 import { bucketLimit, inForce, slotsPerOrg } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Entrance } from "../policy/setting.ts";
-import { type SettingRow, settingsAt, typedAt } from "../policy/setting-table.ts";
+import { type SettingRow, settingsAt } from "../policy/setting-table.ts";
 import type { Problem } from "../wire/problem.ts";
 import type { Role } from "../wire/roles.ts";
 import type { Form, Values } from "./form.ts";
 
 /** The fields of the forms for keys and organizations, from the table of settings, and how to fill and read them. */
 
-export interface Editable {
+interface FormInput {
   /** Its place in a patch, such as `families.reads.burst`. */
   readonly name: string;
-  /** The box that says "no limit". */
-  readonly box?: { readonly name: string; readonly label: string; readonly of?: string };
-  readonly setting?: SettingRow;
-  /** More inputs of the same value. */
-  readonly parts?: readonly Part[];
   text(value: unknown): string;
+}
+
+interface LabelledInput extends FormInput {
+  readonly label: string;
+  readonly hint?: string;
+  /** What holds if it is left empty. */
+  readonly placeholder?: string;
+  /** The least that may change it. */
+  readonly role?: Role;
+}
+
+export interface Editable extends FormInput {
+  readonly setting?: SettingRow;
+  /** The box that says "no limit", and more inputs of the same value. */
+  readonly box?: LabelledInput & { readonly of?: string };
+  readonly parts?: readonly LabelledInput[];
   /** `undefined` if it is empty. */
   read(form: Form): unknown;
 }
 
-interface Part {
-  readonly name: string;
-  readonly label: string;
-  readonly hint: string;
-  readonly placeholder?: string;
-  /** The least that may change it. */
-  readonly role?: Role;
-  text(value: QuotaAmount): string;
-}
-
-export interface SettingField extends Editable {
+export interface SettingField extends Editable, LabelledInput {
   readonly setting: SettingRow;
-  readonly label: string;
-  readonly hint?: string;
   readonly inputmode?: "numeric" | "decimal";
-  /** What holds if it is left empty. */
-  readonly placeholder?: string;
-  /** For a number that can be raised: its limit, named as in a `Tally`, and its amount, which `null` is none. */
-  readonly limit?: { readonly name: string; readonly amount: number | null; readonly overage?: Overage };
+  /** For a number that can be raised: its limit, named as in a `Tally`, with its stated amount and that in words. */
+  readonly limit?: Pick<Limit, "name" | "amount" | "overage"> & { readonly allowance: string };
 }
 
 /** Those that this policy has a use for. `terms` are what holds where a field is left empty. */
@@ -62,25 +59,20 @@ export function settingFields(policy: CompiledPolicy, entrance: Entrance, terms:
     const { name, label } = setting;
     switch (setting.kind) {
       case "limit":
-        return terms.limits
-          .filter((limit) => limit.name === setting.limit.name)
-          .map((limit) => amountField(setting, limit));
       case "quotas":
         return terms.limits
-          .filter((limit) => isQuota(limit) && (entrance === "orgPatch" || !isShared(limit)))
+          .filter((limit) => limitField(limit).split(".")[0] === name && (entrance === "orgPatch" || !isShared(limit)))
           .map((limit) => amountField(setting, limit));
       case "families":
-        return [...policy.families.values()].flatMap((family) =>
-          BUCKET_NUMBERS.map((number) => {
-            const amount = bucketLimit(family, terms)[number];
-            const field = countField(setting, `${name}.${family.name}.${number}`, amount);
-            return {
-              ...field,
-              label: `${BUCKET_LABELS[number]} for ${family.name}`,
-              limit: { name: `family:${family.name}`, amount },
-            };
-          }),
-        );
+        return [...policy.families.values()].flatMap((family) => {
+          const bucket = bucketLimit(family, terms);
+          const allowance = `a burst of ${thousands(bucket.burst)}, then ${thousands(bucket.perMinute)} a minute`;
+          return BUCKET_NUMBERS.map((number) => ({
+            ...countField(setting, `${name}.${family.name}.${number}`, bucket[number]),
+            label: `${BUCKET_LABELS[number]} for ${family.name}`,
+            limit: { name: `family:${family.name}`, amount: bucket[number], allowance },
+          }));
+        });
       case "count": {
         const { field, hint } = setting;
         if (field !== "resetDay") return [{ ...countField(setting, name, slotsPerOrg(policy, field, terms)), hint }];
@@ -123,8 +115,8 @@ function amountField(setting: SettingRow, limit: Limit): SettingField {
     hint: `${words.label}${spanText(limit.window)}, for each ${SCOPE_NOUNS[limit.scope]}.`,
     inputmode: notation.decimals > 0 ? "decimal" : "numeric",
     placeholder: amountText(amount) || "No limit",
-    box,
-    limit: { name: tallyNameOf(limit), amount, overage: limit.overage },
+    box: box && { ...box, text: (value: QuotaAmount) => (allowanceOf(value).amount === null ? "on" : "") },
+    limit: { name: tallyNameOf(limit), amount, overage: limit.overage, allowance: planText(statedLimit(limit)) },
     text: (value: QuotaAmount) => amountText(allowanceOf(value).amount),
     read: (form) => form.number(name, notation.parse) ?? (box && form.text(box.name) ? null : undefined),
   };
@@ -133,14 +125,14 @@ function amountField(setting: SettingRow, limit: Limit): SettingField {
 
 /** Each input that is left empty stands for what it shows in grey. */
 function withOverage(field: SettingField, { name, measure, overage }: Limit): SettingField {
-  const included: Part = {
+  const included: LabelledInput = {
     name: `${field.name}.included`,
     label: `Included in ${name}`,
     hint: `Past so many, ${MEASURES[measure].words.unit} are owed, up to the quota.`,
     placeholder: overage && thousands(overage.included),
     text: (value) => (isOverage(value) ? thousands(value.included) : ""),
   };
-  const price: Part = {
+  const price: LabelledInput = {
     name: `${field.name}.usdEach`,
     label: `Price of each in ${name}`,
     hint: "In dollars, or “none” for no overage.",
@@ -174,18 +166,20 @@ export function filledIn(given: Record<string, unknown>, { limit: grey }: Settin
 }
 
 /** The inputs that together hold one value. */
-export function inputNames({ name, box, parts = [] }: Editable): string[] {
-  return [name, ...(box ? [box.name] : []), ...parts.map((part) => part.name)];
+function inputsOf(field: Editable): FormInput[] {
+  return [field, field.box ?? [], field.parts ?? []].flat();
+}
+
+export function inputNames(field: Editable): string[] {
+  return inputsOf(field).map(({ name }) => name);
 }
 
 /** What the fields show of a key's or an organization's own values. */
 export function fieldValues(fields: readonly Editable[], own: object): Values {
   const set = new Map([...Object.entries(own), ...fieldsOf(own)]);
   const entries = fields.flatMap((field) => {
-    const { box, parts = [] } = field;
-    const value = set.get(field.name) as QuotaAmount | undefined;
-    const texts = [field, ...parts].map(({ name, text }) => [name, value === undefined ? "" : text(value)]);
-    return box ? [...texts, [box.name, value !== undefined && allowanceOf(value).amount === null ? "on" : ""]] : texts;
+    const value = set.get(field.name);
+    return inputsOf(field).map(({ name, text }) => [name, value === undefined ? "" : text(value)]);
   });
   return Object.fromEntries(entries);
 }
@@ -209,14 +203,4 @@ export function doubtAboutBoxes(form: Form, fields: readonly Editable[]): Proble
     return isBoth ? [{ field, message: `has a number, and “${box.label}” is ticked. Keep one of them` }] : [];
   });
   return faults.length > 0 ? invalidInput(faults) : undefined;
-}
-
-/** The lists and factors that hold for a key or an organization, by their labels. */
-export function listFacts(
-  { settings }: CompiledPolicy,
-  resource: Partial<Record<keyof Amounts, unknown>>,
-  place: "key" | "org",
-): Record<string, string> {
-  const shown = typedAt(place).filter(({ name, needs }) => resource[name] || !needs || settings[needs]);
-  return Object.fromEntries(shown.map(({ name, label, write }) => [label, write(resource[name])]));
 }

@@ -8,7 +8,6 @@ import {
   idleCreditWords,
   limitNoun,
   planText,
-  shareNote,
 } from "../admin/wording/summaries.ts";
 import { Callout, Card, type Tone } from "../console/components/blocks.tsx";
 import { Gauge } from "../console/components/meters.tsx";
@@ -62,11 +61,12 @@ export const leftCell = (limit: CountedLimit): Child => (
 
 export function leftCard(limit: CountedLimit): Child {
   const { held, overage } = limit.standing;
+  const { used, note } = comparedUse(limit);
   return (
     <Card title={limitTitle(limit)} aside={<small>{limitNoun(limit)}</small>}>
       {leftGauge(limit)}
       <p class="legend muted">
-        <span>{`${figureText(limit, comparedUse(limit).used)} used${shareNote(limit)}`}</span>
+        <span>{`${figureText(limit, used)} used${note}`}</span>
         {held > 0 && <span class="held">{figureText(limit, held)} set aside for running calls</span>}
         <span>{renewalText(limit)}</span>
         {limit.routes && <span>Only for {limit.routes.join(", ")}</span>}

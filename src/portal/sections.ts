@@ -1,9 +1,9 @@
 import { createKey } from "../admin/accounts/keys.ts";
 import { hasReceipts } from "../admin/billing/receipts.ts";
 import type { OrganizationResource } from "../admin/resources.ts";
-import { revokePage } from "../console/pages/actions.tsx";
+import { ACTIONS } from "../console/pages/actions.tsx";
 import { invoicePage } from "../console/pages/invoices.tsx";
-import { rotatePage } from "../console/pages/issue-key.tsx";
+import { rotatePage } from "../console/pages/key-forms.tsx";
 import { receiptPage, receiptsPage, showReceipts } from "../console/pages/receipts.tsx";
 import { refusalPage, refusalsPage } from "../console/pages/refusals.tsx";
 import { KEY_PATH, PATHS } from "../console/paths.ts";
@@ -35,7 +35,7 @@ export const CUSTOMER_SECTIONS: Sections<OrganizationResource> = {
     { path: KEY_PATH, page: customerKeyPage },
     { path: PATHS.newKey, page: customerNewKeyPage, operation: createKey },
     rotatePage,
-    revokePage,
+    ACTIONS.key.revoke,
   ],
 };
 

@@ -1,6 +1,6 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { expect, test } from "vitest";
-import { stateText } from "../../src/cli/remote/list-options.ts";
+import { stateText } from "../../src/cli/remote/account-text.ts";
 import { useStoppedClock } from "../support/clock.ts";
 import { chargingOrigin, METERING } from "../support/quotas.ts";
 import { storedObject } from "../support/storage.ts";

@@ -1,10 +1,10 @@
-import type { Amounts } from "../../core/amounts.ts";
 import { type Limit, named } from "../../core/limit.ts";
 import { isOverage } from "../../core/overage.ts";
 import { snakeCase, thousands } from "../../core/text.ts";
-import { statedAllowance } from "../../policy/setting.ts";
+import { type LimitKind, statedAllowance } from "../../policy/setting.ts";
 import { SETTINGS, type SettingRow } from "../../policy/setting-table.ts";
 import { type Changes, fieldsOf, UNLIMITED } from "../changes.ts";
+import type { AccountFacts } from "../resources.ts";
 import { settingChangeText, settingLabel, settingText } from "../settings/phrases.ts";
 import { figureText, limitLabel, limitPhrases } from "./summaries.ts";
 
@@ -101,8 +101,10 @@ function valueText(field: string, value: unknown, limits: readonly Limit[]): str
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "number") return setting?.kind === "factor" ? String(value) : thousands(value);
   if (!Array.isArray(value)) return TIME_FIELD.test(field) ? timeText(String(value)) : String(value);
-  if (field !== "temporary") return value.join(", ") || "an empty list";
-  const raises: (Amounts & { until: string })[] = value;
+  return field === "temporary" ? raisesText(value, limits) : value.join(", ") || "an empty list";
+}
+
+export function raisesText(raises: AccountFacts["temporary"], limits: readonly LimitKind[]): string {
   return raises.map((raise) => `${limitPhrases(raise, limits).join(", ")} until ${timeText(raise.until)}`).join("; ");
 }
 

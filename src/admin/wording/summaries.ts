@@ -9,12 +9,15 @@ import {
   type StatedLimit,
   statedAmount,
 } from "../../core/limit-text.ts";
+import { recordOf } from "../../core/measures.ts";
 import { quotaAmountOf } from "../../core/overage.ts";
+import { isListedAs, type State } from "../../core/states.ts";
 import { counted } from "../../core/text.ts";
-import { type LimitKind, statedAllowance } from "../../policy/setting.ts";
-import { LEVELLED_SETTINGS, listsAt, settingOfLimit } from "../../policy/setting-table.ts";
+import type { Settings } from "../../policy/schema.ts";
+import { type LimitKind, type Place, statedAllowance } from "../../policy/setting.ts";
+import { LEVELLED_SETTINGS, listsAt, settingOfLimit, typedAt } from "../../policy/setting-table.ts";
 import type { ObservedReport } from "../reports/observed.ts";
-import type { KeySummary, LimitResource, OrganizationResource, OwnTiers } from "../resources.ts";
+import type { KeySummary, LimitResource, OrganizationResource, OrgList, OwnTiers } from "../resources.ts";
 
 /** What the console and the CLI both make of the admin API's answers. */
 
@@ -25,6 +28,9 @@ export type LimitSummary = Pick<Observation, "limit" | "quota" | "count" | "peak
 
 /** A limit with its use. */
 export type CountedLimit = LimitResource & { readonly standing: NonNullable<LimitResource["standing"]> };
+
+/** A key or an organization in a list. Its `state` is `null` if it could not be read. */
+export type ListedAccount = Partial<Omit<OrgList["orgs"][number], "org">> & { readonly state: State | null };
 
 /** What goes with a list that shows this month's use. */
 export const USE_NOTES = {
@@ -42,21 +48,15 @@ export function limitLabel({ name }: Pick<Limit, "name">): string {
   return settingOfLimit(name)?.label ?? `Quota ${name}`;
 }
 
-/** As `exports quota refuses POST /v1/exports`, for each limit that refuses only its own routes. */
-export function partlyBlockedPhrases({
-  limits,
-  partlyBlockedBy,
-}: Pick<KeySummary, "limits" | "partlyBlockedBy">): string[] {
-  const blocking = limits.filter(({ name }) => partlyBlockedBy.includes(name));
-  return blocking.map((limit) => `${limitNoun(limit)} refuses ${limit.routes?.join(", ")}`);
-}
-
-/** The limits that it is near, and that refuse nothing yet. */
-export function nearOnly({
-  nearLimits,
-  partlyBlockedBy,
-}: Pick<KeySummary, "nearLimits" | "partlyBlockedBy">): string[] {
-  return nearLimits.filter((name) => !partlyBlockedBy.includes(name));
+/** The limits that are why it is blocked or near one, and a phrase for each that refuses only its own routes. */
+export function stateReasons(account: ListedAccount): { causes: string[]; refusals: string[] } {
+  const { state, limits = [], blockedBy = [], partlyBlockedBy = [], nearLimits = [] } = account;
+  if (!state || !isListedAs("active", state)) return { causes: state === "blocked" ? blockedBy : [], refusals: [] };
+  const refusing = limits.filter(({ name }) => partlyBlockedBy.includes(name));
+  return {
+    causes: nearLimits.filter((name) => !partlyBlockedBy.includes(name)),
+    refusals: refusing.map((limit) => `${limitNoun(limit)} refuses ${limit.routes?.join(", ")}`),
+  };
 }
 
 /** The field of a patch that sets its amount. */
@@ -76,18 +76,18 @@ export function countedLimits(limits: readonly LimitResource[]): CountedLimit[] 
   return limits.filter((limit): limit is CountedLimit => limit.standing !== null && isWorthShowing(limit));
 }
 
-/** The use and the amount to compare. A balance's are from its last top-up, as its state is. */
-export function comparedUse({ measure, standing }: CountedLimit): { used: number; amount: number | null } {
+/** The use and the amount to compare. A balance's are from its last top-up, as its state is, and `note` says so. */
+export function comparedUse({ measure, standing }: CountedLimit): {
+  used: number;
+  amount: number | null;
+  note: string;
+} {
   const { used, limit, usedAtTopUp = 0 } = standing;
   // Credit that was taken back can leave less than had been used.
   const from = countedAmount(measure, Math.min(usedAtTopUp, limit ?? 0));
   const since = (stated: number): number => statedAmount(measure, countedAmount(measure, stated) - from);
-  return { used: since(used), amount: limit === null ? null : since(limit) };
-}
-
-/** What follows the figures of `comparedUse`. */
-export function shareNote({ standing }: CountedLimit): string {
-  return standing.usedAtTopUp ? " since the last top-up" : "";
+  const note = usedAtTopUp ? " since the last top-up" : "";
+  return { used: since(used), amount: limit === null ? null : since(limit), note };
 }
 
 /** As `100,000 units a month, then $0.001 each up to 500,000`, with `amount` in place of its own. */
@@ -137,10 +137,17 @@ export function limitPhrases(amounts: Amounts, limits: readonly LimitKind[]): st
   );
 }
 
-/** The same, less the lists that only a key can set, which are shown by themselves. */
-export function ownPhrases(amounts: Amounts, limits: readonly LimitKind[]): string[] {
-  const shown = listsAt("key").flatMap(({ name, schemas }) => (schemas.org ? [] : [[name, undefined]]));
-  return limitPhrases({ ...amounts, ...Object.fromEntries(shown) }, limits);
+/** Its lists and factors by their labels, and then its own amounts. With `settings`, also those that it could have. */
+export function settingFacts(account: KeySummary | OrganizationResource, settings?: Settings): Record<string, string> {
+  const [values, place]: [Partial<Record<keyof Amounts, unknown>>, Place] = [account, "pk" in account ? "key" : "org"];
+  const shown = typedAt(place).filter(({ name, needs }) => values[name] || (settings && (!needs || settings[needs])));
+  // A list that only a key can set is its own, and is shown already.
+  const repeated = listsAt("key").flatMap(({ name, schemas }) => (schemas.org ? [] : name));
+  const own = limitPhrases({ ...account.overrides, ...recordOf(repeated, () => undefined) }, account.limits);
+  return {
+    ...Object.fromEntries(shown.map(({ name, label, write }) => [label, write(values[name])])),
+    ...((own.length > 0 || settings) && { "Own limits": own.join("; ") || "None" }),
+  };
 }
 
 /** An organization's tier, and where it comes from. */

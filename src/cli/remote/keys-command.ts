@@ -14,9 +14,9 @@ import { flag, toggle } from "../input/flags.ts";
 import { seconds } from "../input/time.ts";
 import { remark, report } from "../output/terminal.ts";
 import { paragraphs } from "../output/text.ts";
+import { describeIssuedKey, describeKey, describeKeys } from "./account-text.ts";
 import { callAdmin } from "./admin-api.ts";
 import { ADJUST_FLAGS, CREDIT_FLAGS } from "./balance-options.ts";
-import { describeIssuedKey, describeKey, describeKeys } from "./key-text.ts";
 import { findKeys, LENGTH_FLAGS, sortFlag, stateFlag, throwUnavailable } from "./list-options.ts";
 import { changesIn, KEY_PATCH_FLAGS, NEW_KEY_FLAGS } from "./setting-flags.ts";
 

@@ -1,14 +1,12 @@
 import { listKeys } from "../../admin/accounts/lists.ts";
-import type { KeyList, KeySummary } from "../../admin/resources.ts";
-import { nearOnly, partlyBlockedPhrases, useText } from "../../admin/wording/summaries.ts";
+import type { KeyList } from "../../admin/resources.ts";
 import { type Figure, USAGE_SORTS } from "../../core/figures.ts";
-import { isListedAs, type State } from "../../core/states.ts";
+import type { State } from "../../core/states.ts";
 import { inert } from "../../core/text.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { CliError } from "../cli-error.ts";
 import { choice, type Flag, flag, toggle, withDefault } from "../input/flags.ts";
 import { positiveCount } from "../input/numbers.ts";
-import type { TableRow } from "../output/text.ts";
 import { gather } from "./paging.ts";
 
 /** What the lists of keys, of organizations and of changes share. */
@@ -43,19 +41,4 @@ export function findKeys(
 
 export function throwUnavailable(ids: string[]): never {
   throw new CliError(inert(`These keys could not be read just now, so try again: ${ids.join(", ")}.`), "unavailable");
-}
-
-/** The cell for what a list is sorted by, if it is. */
-export function sortCell({ thisMonth }: Pick<ListedKey, "thisMonth">, sort: Figure | undefined): TableRow {
-  return sort ? { [`${sort} this month`]: useText(sort, thisMonth[sort]) } : {};
-}
-
-export function stateText(
-  subject: Pick<KeySummary, "state" | "blockedBy" | "partlyBlockedBy" | "nearLimits" | "limits">,
-): string {
-  const { state, blockedBy } = subject;
-  if (state === "blocked") return `blocked by ${blockedBy.join(", ")}`;
-  if (!isListedAs("active", state)) return state;
-  const near = nearOnly(subject);
-  return [near.length > 0 ? `active, near ${near.join(", ")}` : "active", ...partlyBlockedPhrases(subject)].join("; ");
 }

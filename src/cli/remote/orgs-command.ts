@@ -4,24 +4,22 @@ import { replaceWebhooks, showOrg, updateOrg } from "../../admin/accounts/orgs.t
 import { createPortalLink, LINK_MINUTES } from "../../admin/accounts/portal-links.ts";
 import { creditOrg } from "../../admin/billing/balances.ts";
 import type { OrgPatch } from "../../admin/requests.ts";
-import type { OrganizationResource } from "../../admin/resources.ts";
 import { creditOutcome } from "../../admin/wording/outcomes.ts";
-import { countedLimits, isWorthShowing, orgTierText, ownTiersText, USE_NOTES } from "../../admin/wording/summaries.ts";
+import { ownTiersText, USE_NOTES } from "../../admin/wording/summaries.ts";
 import { erasureWarnings } from "../../admin/wording/warnings.ts";
-import { isPrepaid, isQuota } from "../../core/limit.ts";
 import { ORG_STATES } from "../../core/states.ts";
-import { counted, thousands } from "../../core/text.ts";
+import { counted } from "../../core/text.ts";
 import { doubtAboutIds, parseItems } from "../../core/typed-list.ts";
 import { CliError } from "../cli-error.ts";
 import { command, group, type Invocation } from "../command.ts";
 import { confirm } from "../input/confirm.ts";
 import { flag, required, toggle, yesFlag } from "../input/flags.ts";
 import { progress, remark, report } from "../output/terminal.ts";
-import { facts, paragraphs, type Text, table } from "../output/text.ts";
+import { paragraphs, table } from "../output/text.ts";
+import { describeOrg, describeOrgs } from "./account-text.ts";
 import { callAdmin } from "./admin-api.ts";
 import { CREDIT_FLAGS } from "./balance-options.ts";
-import { limitCells, limitFacts } from "./limit-text.ts";
-import { sortCell, sortFlag, stateFlag, stateText } from "./list-options.ts";
+import { sortFlag, stateFlag } from "./list-options.ts";
 import { gather } from "./paging.ts";
 import { changesIn, ORG_PATCH_FLAGS } from "./setting-flags.ts";
 
@@ -68,14 +66,7 @@ export const orgsCommand = group("orgs", "inspect and change organizations", [
 
 async function list({ json, ...input }: Invocation<typeof LIST_FLAGS>): Promise<void> {
   const { rows: orgs } = await gather(listOrgs, input, (page) => page.orgs);
-  const rows = orgs.map((row) => ({
-    org: row.org,
-    tier: row.tier,
-    status: row.state ? stateText({ ...row, state: row.state }) : "unavailable",
-    ...sortCell(row, input.sort),
-    ...limitCells(countedLimits(row.limits).filter(isPrepaid)),
-  }));
-  report({ orgs }, { json }, () => table(rows, "No organizations."));
+  report({ orgs }, { json }, () => describeOrgs(orgs, input.sort));
   if (input.sort) remark(USE_NOTES.org);
 }
 
@@ -111,20 +102,4 @@ async function erase(given: { yes?: true; json?: true }, org: string): Promise<v
     if (!erasure.isDone) progress(`Erasing: ${counted(erasure.keysLeft, "key")} left.`, true);
   } while (!erasure.isDone);
   report(erasure, given, ({ keys }) => `Erased ${org}, and ended ${counted(keys, "key")}.`);
-}
-
-function describeOrg(org: OrganizationResource): Text {
-  const share = (used: number, cap: number | null, own: number | undefined): string | undefined =>
-    cap === null ? undefined : `${thousands(used)} / ${thousands(cap)}${own === undefined ? "" : " (its own cap)"}`;
-  const quotas = org.limits.filter((limit) => isQuota(limit) && isWorthShowing(limit));
-  return facts([
-    ["Organization", org.org],
-    ["Status", stateText(org) === "active" ? undefined : stateText(org)],
-    ["Tier", orgTierText(org)],
-    ["Reset day", org.resetDay],
-    ...limitFacts(org, "org", quotas),
-    ["Open streams", share(org.openStreams, org.maxStreams, org.overrides.maxStreams)],
-    ["Webhooks", share(org.webhookIds.length, org.maxWebhooks, org.overrides.maxWebhooks)],
-    ...org.webhookIds.map((id) => ["", id] as const),
-  ]);
 }

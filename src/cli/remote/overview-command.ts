@@ -5,7 +5,7 @@ import { FIGURES } from "../../core/figures.ts";
 import { command } from "../command.ts";
 import { minute } from "../output/phrases.ts";
 import { facts, paragraphs, type Text, table } from "../output/text.ts";
-import { shareText } from "./limit-text.ts";
+import { shareText } from "./account-text.ts";
 
 const SUMMARY = "this month's totals and heaviest users, who is at or near a limit, and the models that lack a price";
 

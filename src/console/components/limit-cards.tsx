@@ -16,7 +16,7 @@ import { counted } from "../../core/text.ts";
 import { resetText } from "../format.ts";
 import { useRequest } from "../page-request.ts";
 import type { ManagedAccount } from "../pages/accounts.tsx";
-import { dropHoldsPage, endRaisePage, removeBudgetPage } from "../pages/actions.tsx";
+import { ACTIONS } from "../pages/actions.tsx";
 import { adjustPage } from "../pages/adjust.tsx";
 import { creditPage } from "../pages/balances.tsx";
 import { receiptsPage } from "../pages/receipts.tsx";
@@ -69,12 +69,16 @@ const LimitActions: typeof LimitCard = ({ limit, of: { scope, id, org, budget, s
       <ModeBadge mode={limit.mode} />
       {scope === "key" && isOfOrg && <Badge>Organization</Badge>}
       {isLive && <CreditLink limit={limit} scope={isOfOrg ? "org" : scope} id={isOfOrg ? (org ?? id) : id} />}
-      {isLive && isBudget && Boolean(budget?.holds) && <PageLink to={dropHoldsPage} of={id} label="Drop holds" />}
+      {isLive && isBudget && Boolean(budget?.holds) && (
+        <PageLink to={ACTIONS.key["drop-holds"]} of={id} label="Drop holds" />
+      )}
       {isBudget && useRequest().may(refundReceipt) && (
         <PageLink to={receiptsPage.key} of={id} label="Correct a charge" />
       )}
       {isCorrectable && <PageLink to={adjustPage} of={id} label="Correct the count" />}
-      {isLive && isBudget && limit.amount !== null && <PageLink to={removeBudgetPage} of={id} label="Remove budget" />}
+      {isLive && isBudget && limit.amount !== null && (
+        <PageLink to={ACTIONS.key["remove-budget"]} of={id} label="Remove budget" />
+      )}
     </>
   );
 };
@@ -86,7 +90,7 @@ export const CreditLink: FC<Owner & { limit: CountedLimit }> = ({ limit, scope, 
 
 export const TemporaryCard: FC<{ of: ManagedAccount }> = ({ of: { scope, id, limits, temporary } }) =>
   temporary.length > 0 ? (
-    <Card title="Temporary limits" aside={<PageLink to={endRaisePage[scope]} of={id} label="End them now" />}>
+    <Card title="Temporary limits" aside={<PageLink to={ACTIONS[scope]["end-raise"]} of={id} label="End them now" />}>
       {temporary.map((raise) => (
         <p>
           <b>{limitPhrases(raise, limits).join(", ")}</b> until <Time at={raise.until} />

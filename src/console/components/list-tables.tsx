@@ -1,20 +1,20 @@
 import type { Child, FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { isCounted } from "../../admin/reports/usage-views.ts";
-import type { KeyList, OrgList } from "../../admin/resources.ts";
+import type { KeyList } from "../../admin/resources.ts";
 import {
   type CountedLimit,
   countedLimits,
+  type ListedAccount,
   limitLabel,
   limitNoun,
-  nearOnly,
-  partlyBlockedPhrases,
+  stateReasons,
   USE_NOTES,
   useText,
 } from "../../admin/wording/summaries.ts";
 import { FIGURES, type Figure, USAGE_SORTS } from "../../core/figures.ts";
 import { isPrepaid, named } from "../../core/limit.ts";
-import { isListedAs, type State } from "../../core/states.ts";
+import type { State } from "../../core/states.ts";
 import type { Form } from "../form.ts";
 import { useRequest } from "../page-request.ts";
 import type { Owner } from "../paths.ts";
@@ -38,11 +38,6 @@ const STATE_BADGES: Readonly<Record<State, readonly [label: string, tone?: Tone]
 /** More would not fit beside the names. The status covers every limit. */
 const LIMIT_COLUMNS = 3;
 
-type Shown = "blockedBy" | "partlyBlockedBy" | "nearLimits" | "limits" | "thisMonth";
-
-/** A key or an organization. `state` is `null` if it could not be read. */
-type Listed = Partial<Pick<KeyList["keys"][number], Shown>> & { readonly state: State | null };
-
 export const SearchInput: FC<{ isLabelHidden?: boolean }> = (props) => (
   <Input {...props} name="q" type="search" label="Search" placeholder="Key, organization, receipt or requestId" />
 );
@@ -63,7 +58,7 @@ export function sortIn(form: Form): Figure | undefined {
   return USAGE_SORTS.find((sort) => sort === form.text("sort"));
 }
 
-export const Status: FC<{ of: Listed }> = ({ of: { state, limits = [] } }) => {
+export const Status: FC<{ of: ListedAccount }> = ({ of: { state, limits = [] } }) => {
   const [label, tone] = state ? STATE_BADGES[state] : (["Could not be read", "warn"] as const);
   const isObserved = state === "active" && limits.length > 0 && limits.every(({ mode }) => mode === "observe");
   return isObserved ? <ModeBadge mode="observe" /> : <Badge tone={tone}>{label}</Badge>;
@@ -80,18 +75,11 @@ export const KeyTable: FC<{ list: KeyList; figure?: Figure }> = ({ list: { keys,
   return <AccountTable scope="key" rows={rows} columns={columns} figure={figure} />;
 };
 
-export const OrgTable: FC<{ orgs: OrgList["orgs"]; figure: Figure }> = ({ orgs, figure }) => {
-  const columns: ColumnsOf<(typeof orgs)[number]> = {
-    Organization: ({ org }) => <OrgLink org={org} class="name" />,
-    Tier: ({ tier }) => tier,
-  };
-  return <AccountTable scope="org" rows={orgs} columns={columns} figure={figure} />;
-};
-
 type AccountTableProps<Row> = { scope: Owner["scope"]; rows: readonly Row[]; columns: ColumnsOf<Row>; figure?: Figure };
 
 /** The `columns` that say whose a row is, and then its status, its limits and its use. */
-function AccountTable<Row extends Listed>({ scope, rows, columns, figure }: AccountTableProps<Row>): JSX.Element {
+export function AccountTable<Row extends ListedAccount>(props: AccountTableProps<Row>): JSX.Element {
+  const { scope, rows, columns, figure } = props;
   const ownLimits = ({ limits = [] }: Row) => countedLimits(limits).filter((limit) => limit.scope === scope);
   const more = limitColumns(rows, ownLimits, limitLabel, limitCell).slice(0, LIMIT_COLUMNS - (figure ? 1 : 0));
   if (figure) {
@@ -120,10 +108,8 @@ export function limitColumns<Row>(
 }
 
 /** With the limits that are the reason. */
-function statusCell(row: Listed): Child {
-  const { state, blockedBy = [], partlyBlockedBy = [], nearLimits = [], limits = [] } = row;
-  const names = state === "blocked" ? blockedBy : state === "near" ? nearOnly({ nearLimits, partlyBlockedBy }) : [];
-  const refused = state && isListedAs("active", state) ? partlyBlockedPhrases({ limits, partlyBlockedBy }) : [];
-  const reasons = [...names.map((name) => limitNoun({ name })), ...refused];
+function statusCell(row: ListedAccount): Child {
+  const { causes, refusals } = stateReasons(row);
+  const reasons = [...causes.map((name) => limitNoun({ name })), ...refusals];
   return [<Status of={row} />, reasons.map((reason) => <small class="id">{reason}</small>)];
 }

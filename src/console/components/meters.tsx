@@ -6,7 +6,6 @@ import {
   figureText,
   idleCreditWords,
   overageText,
-  shareNote,
 } from "../../admin/wording/summaries.ts";
 import { isMetered } from "../../core/limit.ts";
 import { spanText } from "../../core/limit-text.ts";
@@ -67,12 +66,12 @@ export const CapCard: Parent<{ title: string; aside?: Child; used: number; cap: 
 /** How much of a limit is used. In a table's cell it has round figures, and no unit. */
 export const LimitUse: FC<{ of: CountedLimit; isInCell?: boolean }> = ({ of: limit, isInCell }) => {
   const { held, idleCredit } = limit.standing;
-  const { used, amount } = comparedUse(limit);
+  const { used, amount, note } = comparedUse(limit);
   const { notation, words } = MEASURES[limit.measure];
   const text = (value: number): string =>
     isInCell ? briefText(notation, notation.counted(value)) : figureText(limit, value);
   if (amount !== null) {
-    const unit = isInCell ? "" : ` ${words.unit}${spanText(limit.window ?? undefined)}${shareNote(limit)}`;
+    const unit = isInCell ? "" : ` ${words.unit}${spanText(limit.window ?? undefined)}${note}`;
     const meter = { value: used, limit: amount, held, hasMark: isMetered(limit) };
     return <Gauge figure={text(used)} words={`of ${text(amount)}${unit}`} meter={meter} />;
   }

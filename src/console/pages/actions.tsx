@@ -1,13 +1,13 @@
 import { endGrace, resetKey, revokeKey, updateKey } from "../../admin/accounts/keys.ts";
 import { updateOrg } from "../../admin/accounts/orgs.ts";
 import type { Operation } from "../../admin/operation.ts";
-import { timeText } from "../../admin/wording/audit-phrases.ts";
+import { raisesText } from "../../admin/wording/audit-phrases.ts";
 import { limitPhrases } from "../../admin/wording/summaries.ts";
 import { BUDGET, named } from "../../core/limit.ts";
+import { recordOf } from "../../core/measures.ts";
 import { editForm } from "../form.ts";
 import { formPage } from "../form-page.tsx";
 import type { PageHandler, PageRoute } from "../page-request.ts";
-import type { Owner } from "../paths.ts";
 import { outOfDate } from "../problems.ts";
 import { keyRoute, type ManagedAccount, orgRoute } from "./accounts.tsx";
 
@@ -20,85 +20,93 @@ interface Action {
   readonly done: string;
   /** What the change would undo, in words. If that differs from what the form showed, it is asked about again. */
   undoes?(account: ManagedAccount): string;
-  /** The patch that makes the change, or else the input of the page's operation. */
-  readonly patch?: object;
+  /** What makes the change. Without one, the `input` is a patch. */
+  readonly operation?: Operation;
   readonly input?: object;
 }
 
-export const revokePage = keyAction("/revoke", revokeKey, {
-  title: "Revoke the key",
-  consequence: "Every request with it will get 401. This cannot be undone. Its usage stays on record.",
-  isDangerous: true,
-  done: "The key is revoked.",
-});
+const FOR_KEYS = {
+  revoke: {
+    operation: revokeKey,
+    title: "Revoke the key",
+    consequence: "Every request with it will get 401. This cannot be undone. Its usage stays on record.",
+    isDangerous: true,
+    done: "The key is revoked.",
+  },
+  "remove-budget": {
+    title: "Remove the budget",
+    consequence:
+      "Nothing will limit how many model tokens it spends. Its use is still recorded, and you can set a budget again.",
+    isDangerous: true,
+    done: "The budget is removed. Token use is still recorded.",
+    undoes: ({ limits }) => limitPhrases({ tokenBudget: named(limits, BUDGET)?.amount ?? null }, limits).join(),
+    input: { tokenBudget: null },
+  },
+  reset: {
+    operation: resetKey,
+    title: "Reset the key",
+    consequence:
+      "Its buckets refill, and its own limits of a minute or an hour start again from nothing. Longer ones, and those of its organization, keep their counts.",
+    done: "The key starts afresh. Its token use is unchanged.",
+  },
+  "drop-holds": {
+    operation: resetKey,
+    title: "Drop the holds",
+    consequence:
+      "The tokens held for its calls in flight become free for new calls, so together they may go past the budget.",
+    done: "The holds are dropped.",
+    input: { holds: true },
+  },
+  "end-grace": {
+    operation: endGrace,
+    title: "End the old secret",
+    consequence: "Requests with any secret but the newest will get 401. This cannot be undone.",
+    isDangerous: true,
+    done: "The old secret no longer works.",
+  },
+} satisfies Record<string, Action>;
 
-export const removeBudgetPage = keyAction("/remove-budget", updateKey, {
-  title: "Remove the budget",
-  consequence:
-    "Nothing will limit how many model tokens it spends. Its use is still recorded, and you can set a budget again.",
-  isDangerous: true,
-  done: "The budget is removed. Token use is still recorded.",
-  undoes: ({ limits }) => limitPhrases({ tokenBudget: named(limits, BUDGET)?.amount ?? null }, limits).join(),
-  patch: { tokenBudget: null },
-});
+const FOR_BOTH = {
+  "end-raise": {
+    title: "End the temporary limits",
+    consequence: "It goes back to its usual limits at once.",
+    done: "The temporary limits have ended.",
+    undoes: ({ temporary, limits }) => raisesText(temporary, limits) || "none",
+    input: { until: null },
+  },
+  suspend: {
+    title: "Suspend it",
+    consequence: "Every request will get 403 until you lift the suspension. Its limits, usage and credit are kept.",
+    isDangerous: true,
+    done: "The suspension is in force.",
+    input: { suspended: true },
+  },
+  lift: {
+    title: "Lift the suspension",
+    consequence: "Its requests will be admitted again, unless something else refuses them.",
+    done: "The suspension is lifted.",
+    input: { suspended: false },
+  },
+} satisfies Record<string, Action>;
 
-export const resetPage = keyAction("/reset", resetKey, {
-  title: "Reset the key",
-  consequence:
-    "Its buckets refill, and its own limits of a minute or an hour start again from nothing. Longer ones, and those of its organization, keep their counts.",
-  done: "The key starts afresh. Its token use is unchanged.",
-});
+/** The page of each action, by the last part of its path. */
+export const ACTIONS = {
+  key: pagesOf({ ...FOR_KEYS, ...FOR_BOTH }, keyRoute, updateKey),
+  org: pagesOf(FOR_BOTH, orgRoute, updateOrg),
+};
 
-export const dropHoldsPage = keyAction("/drop-holds", resetKey, {
-  title: "Drop the holds",
-  consequence:
-    "The tokens held for its calls in flight become free for new calls, so together they may go past the budget.",
-  done: "The holds are dropped.",
-  input: { holds: true },
-});
-
-export const endGracePage = keyAction("/end-grace", endGrace, {
-  title: "End the old secret",
-  consequence: "Requests with any secret but the newest will get 401. This cannot be undone.",
-  isDangerous: true,
-  done: "The old secret no longer works.",
-});
-
-export const endRaisePage = sharedAction("/end-raise", {
-  title: "End the temporary limits",
-  consequence: "It goes back to its usual limits at once.",
-  done: "The temporary limits have ended.",
-  undoes: ({ temporary, limits }) =>
-    temporary.map((raise) => `${limitPhrases(raise, limits).join(", ")} until ${timeText(raise.until)}`).join("; ") ||
-    "none",
-  patch: { until: null },
-});
-
-export const suspendPage = sharedAction("/suspend", {
-  title: "Suspend it",
-  consequence: "Every request will get 403 until you lift the suspension. Its limits, usage and credit are kept.",
-  isDangerous: true,
-  done: "The suspension is in force.",
-  patch: { suspended: true },
-});
-
-export const liftPage = sharedAction("/lift", {
-  title: "Lift the suspension",
-  consequence: "Its requests will be admitted again, unless something else refuses them.",
-  done: "The suspension is lifted.",
-  patch: { suspended: false },
-});
-
-function keyAction(subpath: string, operation: Operation, action: Action): PageRoute {
-  return { ...keyRoute(subpath, operation, question(operation, action)), isDangerous: action.isDangerous };
+function pagesOf<Name extends string>(
+  actions: Record<Name, Action>,
+  route: typeof keyRoute | typeof orgRoute,
+  update: Operation,
+): Record<Name, PageRoute> {
+  return recordOf(Object.keys(actions) as Name[], (name) => {
+    const { operation = update, isDangerous } = actions[name];
+    return { ...route(`/${name}`, operation, question(actions[name])), isDangerous };
+  });
 }
 
-function sharedAction(subpath: string, action: Action): Record<Owner["scope"], PageRoute> {
-  const org = { ...orgRoute(subpath, updateOrg, question(updateOrg, action)), isDangerous: action.isDangerous };
-  return { key: keyAction(subpath, updateKey, action), org };
-}
-
-function question(operation: Operation, action: Action): PageHandler<ManagedAccount> {
+function question({ operation, input = {}, ...action }: Action): PageHandler<ManagedAccount> {
   return (request, account) => {
     const { back, scope, id, org } = account;
     const present = action.undoes?.(account);
@@ -110,7 +118,7 @@ function question(operation: Operation, action: Action): PageHandler<ManagedAcco
       isQuestion: true,
       async act(sent) {
         if (sent.original("undoes") !== present) return fresh.refused(outOfDate([]));
-        await (action.patch ? account.update(action.patch) : request.need(operation, action.input));
+        await (operation ? request.need(operation, input) : account.update(input));
         return request.confirmAt(back[1], action.done);
       },
       fields: [

@@ -4,7 +4,7 @@ import { showOrg } from "../../admin/accounts/orgs.ts";
 import { hasReceipts } from "../../admin/billing/receipts.ts";
 import { listAudit } from "../../admin/reports/audit.ts";
 import { showUsage } from "../../admin/reports/usage.ts";
-import { ownPhrases } from "../../admin/wording/summaries.ts";
+import { settingFacts } from "../../admin/wording/summaries.ts";
 import { Callout, Card, FactsCard, Time } from "../components/blocks.tsx";
 import { Page } from "../components/layout.tsx";
 import { LimitCards, TemporaryCard } from "../components/limit-cards.tsx";
@@ -16,23 +16,12 @@ import { diagnose, type Finding, type Remedy } from "../diagnosis.ts";
 import type { PageRoute } from "../page-request.ts";
 import { orgPath, PATHS } from "../paths.ts";
 import { daysAgo, periodIn } from "../periods.ts";
-import { listFacts } from "../setting-fields.ts";
 import { keyRoute, type ManagedKey, TO_KEYS } from "./accounts.tsx";
-import {
-  dropHoldsPage,
-  endGracePage,
-  endRaisePage,
-  liftPage,
-  removeBudgetPage,
-  resetPage,
-  revokePage,
-  suspendPage,
-} from "./actions.tsx";
+import { ACTIONS } from "./actions.tsx";
 import { adjustPage } from "./adjust.tsx";
 import { AuditTable } from "./audit.tsx";
 import { creditPage } from "./balances.tsx";
-import { editKeyPage, movePage } from "./edit-key.tsx";
-import { rotatePage } from "./issue-key.tsx";
+import { editKeyPage, movePage, rotatePage } from "./key-forms.tsx";
 import { raisePage } from "./raise.tsx";
 import { receiptsPage } from "./receipts.tsx";
 import { refusalsPage } from "./refusals.tsx";
@@ -46,9 +35,9 @@ const DIAGNOSED_DAYS = 30;
 const REMEDIES: Readonly<Record<Remedy, { label: string; key?: PageRoute; org?: PageRoute }>> = {
   raise: { label: "Raise temporarily", ...raisePage },
   credit: { label: "Add credit", ...creditPage },
-  lift: { label: "Lift the suspension", ...liftPage },
-  reset: { label: "Reset", key: resetPage },
-  "drop-holds": { label: "Drop the holds", key: dropHoldsPage },
+  lift: { label: "Lift the suspension", key: ACTIONS.key.lift, org: ACTIONS.org.lift },
+  reset: { label: "Reset", key: ACTIONS.key.reset },
+  "drop-holds": { label: "Drop the holds", key: ACTIONS.key["drop-holds"] },
   edit: { label: "Edit limits", key: editKeyPage },
   org: { label: "Open the organization" },
 };
@@ -67,19 +56,18 @@ const keyPage = keyRoute("", showKey, async (request, key) => {
   const changes = {
     "Edit limits": editKeyPage,
     "Raise temporarily": raisePage.key,
-    Reset: resetPage,
+    Reset: ACTIONS.key.reset,
     Rotate: isManaged && rotatePage,
-    "Lift the suspension": key.suspended && liftPage.key,
-    Suspend: !key.suspended && suspendPage.key,
-    Revoke: revokePage,
+    "Lift the suspension": key.suspended && ACTIONS.key.lift,
+    Suspend: !key.suspended && ACTIONS.key.suspend,
+    Revoke: ACTIONS.key.revoke,
   };
   const details = {
     Id: <code>{id}</code>,
     pk: <code>{key.pk}</code>,
     Organization: key.org && <OrgLink org={key.org} />,
     Tier: key.tier ?? "None",
-    ...listFacts(policy, key, "key"),
-    "Own limits": ownPhrases(key.overrides, key.limits).join(", ") || "None",
+    ...settingFacts(key, settings),
     Created: key.createdAt && <Time at={key.createdAt} />,
     Expiry: key.expiresAt ? <Time at={key.expiresAt} /> : "Never",
   };
@@ -95,7 +83,7 @@ const keyPage = keyRoute("", showKey, async (request, key) => {
     >
       <Diagnosis of={key} findings={diagnose({ policy, key, org, days: usage?.days })} />
       {key.graceEndsAt && (
-        <Card title="Old secret" aside={<PageLink to={endGracePage} of={id} label="End it now" />}>
+        <Card title="Old secret" aside={<PageLink to={ACTIONS.key["end-grace"]} of={id} label="End it now" />}>
           <p>
             The key was rotated, and its old secret works until <Time at={key.graceEndsAt} />.
           </p>
@@ -119,9 +107,8 @@ const keyPage = keyRoute("", showKey, async (request, key) => {
 
 /** A key's page, and those that it leads to. */
 export const KEY_PAGES: readonly PageRoute[] = [
-  ...[keyPage, editKeyPage, movePage, rotatePage, endGracePage, revokePage],
-  ...[resetPage, dropHoldsPage, removeBudgetPage, adjustPage, refusalsPage],
-  ...[raisePage, endRaisePage, creditPage, suspendPage, liftPage, receiptsPage].map(({ key }) => key),
+  ...[keyPage, editKeyPage, movePage, rotatePage, adjustPage, refusalsPage],
+  ...[raisePage.key, creditPage.key, receiptsPage.key, ...Object.values(ACTIONS.key)],
 ];
 
 const Diagnosis: FC<{ of: ManagedKey; findings: readonly Finding[] }> = ({ of: key, findings }) => (

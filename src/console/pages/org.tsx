@@ -6,14 +6,14 @@ import { hasReceipts } from "../../admin/billing/receipts.ts";
 import { defineOperation } from "../../admin/operation.ts";
 import { showOrgUsage, usualSort } from "../../admin/reports/usage.ts";
 import type { OrganizationResource, OwnTiers } from "../../admin/resources.ts";
-import { limitPhrases, orgTierText, ownTiersText } from "../../admin/wording/summaries.ts";
+import { orgTierText, ownTiersText, settingFacts } from "../../admin/wording/summaries.ts";
 import { markupWarnings } from "../../admin/wording/warnings.ts";
 import { parseFactor } from "../../policy/setting.ts";
 import { Card, Codes, FactsCard, Fold, Notice } from "../components/blocks.tsx";
 import { hasShown, PostForm, Submit } from "../components/forms.tsx";
 import { Page } from "../components/layout.tsx";
 import { LimitCards, TemporaryCard } from "../components/limit-cards.tsx";
-import { AmountInputs, FamilyInputs, ShortInputs, TierSelect } from "../components/limit-fields.tsx";
+import { SettingInputs, TierSelect } from "../components/limit-fields.tsx";
 import { Anchor, Buttons, KeyLink, NewKeyLink, PageLink } from "../components/links.tsx";
 import { KeyTable, Status } from "../components/list-tables.tsx";
 import { CapCard } from "../components/meters.tsx";
@@ -25,9 +25,9 @@ import type { PageRoute } from "../page-request.ts";
 import { PATHS, pathTo } from "../paths.ts";
 import { periodIn } from "../periods.ts";
 import { wrongField } from "../problems.ts";
-import { listFacts, settingFields, textField } from "../setting-fields.ts";
+import { settingFields, textField } from "../setting-fields.ts";
 import { orgRoute, TO_ORGS } from "./accounts.tsx";
-import { endRaisePage, liftPage, suspendPage } from "./actions.tsx";
+import { ACTIONS } from "./actions.tsx";
 import { creditPage } from "./balances.tsx";
 import { invoicePage } from "./invoices.tsx";
 import { eraseOrgPage, portalLinkPage, webhooksPage } from "./org-forms.tsx";
@@ -64,8 +64,8 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
     Invoice: invoicePage,
     "Customer's page": settings.portal && portalLinkPage,
     "Raise temporarily": has("quotas") && raisePage.org,
-    "Lift the suspension": org.suspended && liftPage.org,
-    Suspend: !org.suspended && suspendPage.org,
+    "Lift the suspension": org.suspended && ACTIONS.org.lift,
+    Suspend: !org.suspended && ACTIONS.org.suspend,
     Erase: { ...eraseOrgPage, isDangerous: true },
   };
   const keyLinks = [
@@ -75,9 +75,9 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
   const facts = {
     Tier: org.tier ?? "None",
     "Reset day": has("resetDay") && org.resetDay,
-    ...listFacts(policy, org, "org"),
-    "Own limits": limitPhrases(org.overrides, org.limits).join(", "),
+    ...settingFacts(org, settings),
   };
+  const buckets = fields.filter(({ setting }) => setting.kind === "families");
 
   return (
     <Page
@@ -111,13 +111,11 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
       {hasSettings && request.may(updateOrg) && (
         <Card title="Settings">
           <PostForm form={form} warnings={warnings}>
-            <ShortInputs fields={fields}>
-              <TierSelect unset="Follow its keys" />
-            </ShortInputs>
-            <AmountInputs fields={fields} />
-            {has("families") && (
+            <TierSelect unset="Follow its keys" />
+            <SettingInputs fields={fields.filter((field) => !buckets.includes(field))} />
+            {buckets.length > 0 && (
               <Fold summary="Buckets for each of its keys" isOpen={Boolean(form.problem ?? org.overrides.families)}>
-                <FamilyInputs fields={fields} />
+                <SettingInputs fields={buckets} />
               </Fold>
             )}
             <Submit label="Save" />
@@ -157,5 +155,5 @@ const ownTiersPage = orgRoute("/own-tiers", showOrg, async (request, { tier, bac
 /** An organization's page, and those that it leads to. */
 export const ORG_PAGES: readonly PageRoute[] = [
   ...[orgPage, webhooksPage, ownTiersPage, portalLinkPage, eraseOrgPage, invoicePage],
-  ...[raisePage, endRaisePage, creditPage, suspendPage, liftPage, receiptsPage].map(({ org }) => org),
+  ...[raisePage.org, creditPage.org, receiptsPage.org, ...Object.values(ACTIONS.org)],
 ];

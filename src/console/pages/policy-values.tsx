@@ -6,7 +6,7 @@ import { eventTypesPerWebhook, termsOfTier } from "../../policy/allowances.ts";
 import { INHERIT, patchOf } from "../../policy/live-values.ts";
 import { policyFieldOf } from "../../policy/setting-table.ts";
 import { Input } from "../components/forms.tsx";
-import { AmountInputs, FamilyInputs, ShortInputs } from "../components/limit-fields.tsx";
+import { SettingInputs } from "../components/limit-fields.tsx";
 import { editForm, type Form } from "../form.ts";
 import type { PageRequest, PageResult } from "../page-request.ts";
 import { pageNotFound, wrongField } from "../problems.ts";
@@ -61,9 +61,7 @@ function editValues(
     },
     fields: [
       isNew && <Input name="name" label="Name" required autofocus />,
-      <AmountInputs fields={fields} />,
-      <ShortInputs fields={fields} unset="As in the file" />,
-      <FamilyInputs fields={fields} />,
+      <SettingInputs fields={fields} unset="As in the file" />,
     ],
   });
 }

@@ -1,20 +1,16 @@
-import type { Child } from "hono/jsx";
 import { changeFaults } from "../../admin/accounts/patches.ts";
 import { invalidInput } from "../../admin/problems.ts";
 import { keyPatch } from "../../admin/requests.ts";
-import type { LimitResource } from "../../admin/resources.ts";
 import { tallyNameOf } from "../../core/limit.ts";
 import { statedAmount } from "../../core/limit-text.ts";
-import { quotaAmountOf } from "../../core/overage.ts";
 import type { Terms } from "../../core/terms.ts";
 import { DAY_MS, HOUR_MS, isoTime } from "../../core/time.ts";
 import { windowNamed } from "../../core/windows.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
 import { check, type Fault } from "../../policy/faults.ts";
-import { statedAllowance } from "../../policy/setting.ts";
 import { Fold } from "../components/blocks.tsx";
 import { Checkbox, Select } from "../components/forms.tsx";
-import { AmountInputs, FamilyInputs, ShortInputs } from "../components/limit-fields.tsx";
+import { SettingInputs } from "../components/limit-fields.tsx";
 import { Form } from "../form.ts";
 import { formPage } from "../form-page.tsx";
 import { dateText, limitName } from "../format.ts";
@@ -43,11 +39,12 @@ export const raisePage = accountRoutes("/raise", (request, account) => {
   if (cycleEnd) spans.set(REST_OF_CYCLE, `Until the cycle resets, on ${dateText(cycleEnd)}`);
   const lowering = loweringFaults(typed, fields);
   const hasOthers = rest.flatMap(inputNames).some((name) => typed.text(name));
+  const others = <SettingInputs fields={rest} unset="As it is" />;
 
   return formPage(request, {
     title: chosen ? `Raise the ${limitName(chosen)}` : "Raise temporarily",
     back: account.back,
-    about: aboutText(policy, account, fields, chosen),
+    about: aboutText(policy, account, chosen),
     submit: "Raise the limits",
     fresh: new Form(
       Object.fromEntries(first.map((field) => [field.name, proposal(policy, account, field, neededRoom)])),
@@ -62,27 +59,19 @@ export const raisePage = accountRoutes("/raise", (request, account) => {
       return request.confirmAt(account.back[1], "The temporary limits are in force.");
     },
     fields: [
-      limitInputs(first),
+      <SettingInputs fields={first} />,
       <Select name="until" label="Duration" options={spans} />,
       chosen ? (
         <Fold summary="Other limits" isOpen={hasOthers}>
-          {limitInputs(rest)}
+          {others}
         </Fold>
       ) : (
-        limitInputs(rest)
+        others
       ),
       lowering.length > 0 && <Checkbox name="isLowering" label="Yes, lower it" />,
     ],
   });
 });
-
-function limitInputs(fields: readonly SettingField[]): Child {
-  return [
-    <AmountInputs fields={fields} />,
-    <FamilyInputs fields={fields} />,
-    <ShortInputs fields={fields} unset="As it is" />,
-  ];
-}
 
 /** Numbers and choices, with what is enforced now in grey. An organization has no buckets of its own to raise. */
 function raisableFields(policy: CompiledPolicy, scope: ManagedAccount["scope"], terms: Terms): SettingField[] {
@@ -99,49 +88,30 @@ function cycleEndOf({ limits }: ManagedAccount, chosen: string | undefined): str
   return (cyclic.find((limit) => tallyNameOf(limit) === chosen) ?? cyclic[0])?.standing?.resetsAt ?? undefined;
 }
 
-function limitOf({ limits }: ManagedAccount, field: SettingField | undefined): LimitResource | undefined {
-  return limits.find((limit) => tallyNameOf(limit) === field?.limit?.name);
-}
-
 /** What holds now, and what a raise goes back to. That is not an earlier raise, which ends too or is replaced. */
-function aboutText(
-  policy: CompiledPolicy,
-  account: ManagedAccount,
-  fields: readonly SettingField[],
-  chosen: string | undefined,
-): string {
-  const lastingFields = raisableFields(policy, account.scope, account.lasting);
-  const now = (name: string): string => allowanceIn(account, fields, name);
-  const lasting = (name: string): string => allowanceIn(account, lastingFields, name);
+function aboutText(policy: CompiledPolicy, account: ManagedAccount, chosen: string | undefined): string {
+  const allowancesIn = (terms: Terms): Map<string, string> => {
+    const limits = raisableFields(policy, account.scope, terms).flatMap(({ limit }) => limit ?? []);
+    return new Map(limits.map(({ name, allowance }) => [name, allowance]));
+  };
+  const [now, lasting] = [allowancesIn(account.terms), allowancesIn(account.lasting)];
+  const temporary = [...now.keys()].filter((name) => now.get(name) !== lasting.get(name));
   if (chosen) {
-    return now(chosen) === lasting(chosen)
-      ? `It is now ${now(chosen)}, and goes back to that by itself.`
-      : `It is now ${now(chosen)}, by a temporary limit. Once that and this have ended, it goes back to ${lasting(chosen)}.`;
+    return temporary.includes(chosen)
+      ? `It is now ${now.get(chosen)}, by a temporary limit. Once that and this have ended, it goes back to ${lasting.get(chosen)}.`
+      : `It is now ${now.get(chosen)}, and goes back to that by itself.`;
   }
-  const temporary = [...new Set(fields.flatMap(({ limit }) => limit?.name ?? []))]
-    .filter((name) => now(name) !== lasting(name))
-    .map((name) => `the ${limitName(name)} goes back to ${lasting(name)}`);
-  const outlook =
-    temporary.length > 0
-      ? `. When all temporary limits have ended, ${temporary.join("; ")}`
-      : ", and come back by themselves";
+  const ends = temporary.map((name) => `the ${limitName(name)} goes back to ${lasting.get(name)}`).join("; ");
+  const outlook = ends ? `. When all temporary limits have ended, ${ends}` : ", and come back by themselves";
   return `Fill in only what should change. The numbers in grey hold now${outlook}.`;
-}
-
-/** A limit has one of the `fields`, and a bucket two. */
-function allowanceIn(account: ManagedAccount, fields: readonly SettingField[], name: string): string {
-  const [first, second] = fields.filter(({ limit }) => limit?.name === name);
-  const limit = limitOf(account, first);
-  return limit
-    ? statedAllowance(limit, quotaAmountOf(first?.limit?.amount ?? null, first?.limit?.overage))
-    : `a burst of ${first?.placeholder}, then ${second?.placeholder} a minute`;
 }
 
 /** Leaves room beyond what is used, and for the call that was refused. Empty where there is no limit, or it is not allowed. */
 function proposal(policy: CompiledPolicy, account: ManagedAccount, field: SettingField, neededRoom: number): string {
   const now = field.limit?.amount ?? null;
   if (now === null) return "";
-  const { measure = "requests", standing } = limitOf(account, field) ?? {};
+  const limit = account.limits.find((candidate) => tallyNameOf(candidate) === field.limit?.name);
+  const { measure = "requests", standing } = limit ?? {};
   const taken = Math.max(now, (standing?.used ?? 0) + (standing?.held ?? 0));
   const fitting = taken + statedAmount(measure, PROPOSED_FACTOR * neededRoom);
   const text = field.text(fitting > PROPOSED_FACTOR * taken ? roundedUp(fitting) : PROPOSED_FACTOR * taken || 1);

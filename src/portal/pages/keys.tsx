@@ -17,8 +17,8 @@ import { UsageCard } from "../../console/components/usage.tsx";
 import { Form, type Values } from "../../console/form.ts";
 import { FormView, submit } from "../../console/form-page.tsx";
 import type { PageRequest } from "../../console/page-request.ts";
-import { revokePage } from "../../console/pages/actions.tsx";
-import { issuedPage, NameInput, rotatePage } from "../../console/pages/issue-key.tsx";
+import { ACTIONS } from "../../console/pages/actions.tsx";
+import { issuedPage, NameInput, rotatePage } from "../../console/pages/key-forms.tsx";
 import { receiptsPage } from "../../console/pages/receipts.tsx";
 import { refusalsPage } from "../../console/pages/refusals.tsx";
 import { PATHS } from "../../console/paths.ts";
@@ -72,7 +72,7 @@ export const customerKeyPage: CustomerPage = async (request, org) => {
     Receipts: hasReceipts(request.settings) && receiptsPage.key,
     Refusals: refusalsPage,
     Rotate: isLive && rotatePage,
-    Revoke: isLive && revokePage,
+    Revoke: isLive && ACTIONS.key.revoke,
   };
   const details = {
     Id: <code>{key.id}</code>,

@@ -1,25 +1,33 @@
 import type { FC } from "hono/jsx";
-import { createKey, keyRevoked, notManaged, rotateKey } from "../../admin/accounts/keys.ts";
+import { createKey, keyRevoked, notManaged, rotateKey, updateKey } from "../../admin/accounts/keys.ts";
 import { listKeys } from "../../admin/accounts/lists.ts";
 import { showOrg } from "../../admin/accounts/orgs.ts";
 import type { IssuedKey, KeySummary } from "../../admin/resources.ts";
-import { newKeyWarnings, secretWarnings } from "../../admin/wording/warnings.ts";
+import { newKeyWarnings, secretWarnings, tierWarnings } from "../../admin/wording/warnings.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../../core/time.ts";
 import { termsOfTier } from "../../policy/allowances.ts";
 import { healthPathOf } from "../../policy/schema.ts";
-import { Copyable, Fold } from "../components/blocks.tsx";
+import { Copyable, Fold, Notice } from "../components/blocks.tsx";
 import { Input, Select } from "../components/forms.tsx";
 import { SecretPage } from "../components/layout.tsx";
-import { KeyInputs, TierSelect } from "../components/limit-fields.tsx";
+import { SettingInputs, TierSelect } from "../components/limit-fields.tsx";
 import { Anchor } from "../components/links.tsx";
 import { doubtAboutOrg, OrgInput } from "../components/org-names.tsx";
 import { Form } from "../form.ts";
-import { formPage } from "../form-page.tsx";
+import { editing, formPage, SAVED } from "../form-page.tsx";
 import type { PageHandler, PageRequest, PageResult } from "../page-request.ts";
 import { keyPath, PATHS } from "../paths.ts";
-import { pageNotFound } from "../problems.ts";
-import { doubtAboutBoxes, editsIn, inputNames, settingFields } from "../setting-fields.ts";
+import { pageNotFound, wrongField } from "../problems.ts";
+import { doubtAboutBoxes, editsIn, inputNames, settingFields, textField } from "../setting-fields.ts";
 import { keyRoute, TO_KEYS } from "./accounts.tsx";
+
+/** The forms that only a key has. */
+
+const OWN_FIELDS = [
+  textField("name", (form) => form.text("name") ?? ""),
+  textField("tier"),
+  textField("expiresAt", (form) => form.time("expiresAt")),
+];
 
 const GRACES = [
   [DAY_MS, "In 24 hours"],
@@ -61,7 +69,9 @@ export const newKeyPage: PageHandler = async (request) => {
       <TierSelect unset="None of its own" />,
       <Fold summary="Its own limits and expiry" isOpen={hasMore}>
         <p class="muted">An empty field follows the organization, the tier or the policy.</p>
-        <KeyInputs fields={fields} />
+        <SettingInputs fields={fields}>
+          <ExpiryInput />
+        </SettingInputs>
       </Fold>,
     ],
   });
@@ -70,6 +80,56 @@ export const newKeyPage: PageHandler = async (request) => {
 export const NameInput: FC = () => (
   <Input name="name" label="Name" hint="For you to find it by, such as “Production”." required autofocus />
 );
+
+const ExpiryInput: FC = () => (
+  <Input name="expiresAt" type="datetime-local" label="Expiry" hint="In UTC. Empty is never." />
+);
+
+export const editKeyPage = keyRoute("/edit", updateKey, (request, key) => {
+  const fields = settingFields(request.policy, "keyPatch", key.inherited);
+  const own = { ...key.overrides, name: key.name, expiresAt: key.expiresAt?.slice(0, "2027-01-31T00:00".length) };
+  return formPage(request, {
+    title: "Edit limits",
+    back: key.back,
+    about: "An empty field follows the organization, the tier or the policy, whose number it shows in grey.",
+    submit: "Save",
+    ...editing(request, key, [...OWN_FIELDS, ...fields], own, async (patch, sent) => {
+      if (sent.isChanged("expiresAt") && Date.parse(sent.time("expiresAt") ?? "") <= Date.now())
+        return wrongField("expiresAt", "must be in the future, in UTC. To stop the key now, revoke it");
+      await key.update(patch);
+      return request.confirmAt(key.back[1], SAVED);
+    }),
+    fields: [
+      key.temporary.length > 0 && <Notice tone="info">Changing a number also ends a temporary limit on it.</Notice>,
+      <div class="pair">
+        <Input name="name" label="Name" />
+        <TierSelect unset="None of its own" />
+      </div>,
+      <SettingInputs fields={fields}>
+        <ExpiryInput />
+      </SettingInputs>,
+    ],
+  });
+});
+
+export const movePage = keyRoute("/move", updateKey, async (request, key) => {
+  const name = request.input.sent?.text("org");
+  const org = name && name !== key.org && (await request.tryRead(showOrg, {}, name));
+  return formPage(request, {
+    title: "Move the key",
+    back: key.back,
+    about:
+      "It keeps its secret and its own limits and counts. What it has used of its organization's quotas stays there.",
+    warnings: org ? tierWarnings(org, key.overrides.tier) : [],
+    ...editing(request, key, [textField("org", () => name ?? "")], { org: key.org }, async (patch, sent) => {
+      const doubt = await doubtAboutOrg(request, sent);
+      if (doubt) return doubt;
+      await key.update(patch);
+      return request.confirmAt(key.back[1], "The key is moved.");
+    }),
+    fields: [<OrgInput autofocus />],
+  });
+});
 
 export const rotatePage = keyRoute("/rotate", rotateKey, (request, key) => {
   if (request.settings.auth !== "managed") return notManaged;
