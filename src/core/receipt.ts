@@ -108,11 +108,13 @@ export function isReplaced(receipt: Receipt, bill: Bill, sequence: number): bool
 }
 
 /** The same amount with the same note is a repeat, and so is a refund of the rest when there is none. */
+export function isMadeBy({ microUsd, note, isLast }: Refund, asked: RefundRequest): boolean {
+  return asked.microUsd === undefined ? isLast : microUsd === asked.microUsd && note === asked.note;
+}
+
 export function refundFor(receipt: Receipt, asked: RefundRequest, nowMs: number): Refund | "repeated" | "refused" {
   const { refunds } = receipt;
-  const isRepeatOf = ({ microUsd, note, isLast }: Refund): boolean =>
-    asked.microUsd === undefined ? isLast : microUsd === asked.microUsd && note === asked.note;
-  if (refunds.some(isRepeatOf)) return "repeated";
+  if (refunds.some((refund) => isMadeBy(refund, asked))) return "repeated";
   const leftMicroUsd = refundableMicroUsd(receipt);
   const { microUsd = leftMicroUsd, note } = asked;
   const isLast = microUsd === leftMicroUsd;

@@ -3,7 +3,7 @@ import { MOST_RECEIPTS_A_PAGE, type ReceiptList } from "../admin/billing/receipt
 import { showOrgUsage, showUsage } from "../admin/reports/usage.ts";
 import { csv } from "../admin/wording/csv.ts";
 import { linesCsv } from "../admin/wording/invoice-text.ts";
-import { receiptCsv, receiptFields } from "../admin/wording/receipt-csv.ts";
+import { coversUsage, receiptCsv, receiptFields } from "../admin/wording/receipt-csv.ts";
 import type { PageHandler, PageRequest, PageResult } from "../console/page-request.ts";
 import { RECEIPT_FILTERS, RECEIPT_LISTS } from "../console/pages/receipts.tsx";
 import { type Owner, withQuery } from "../console/paths.ts";
@@ -13,6 +13,7 @@ import type { Settings } from "../policy/schema.ts";
 import { isProblem } from "../wire/problem.ts";
 
 const PAGES_A_FILE = 20;
+const PAGE_ROWS = String(MOST_RECEIPTS_A_PAGE);
 const USAGES = { key: showUsage, org: showOrgUsage };
 
 export const invoiceFile: PageHandler = async (request) => {
@@ -25,11 +26,11 @@ export async function receiptsFile(request: PageRequest, scope: Owner["scope"]):
   const [{ settings }, { origin, pathname }] = [request, request.url];
   const query = request.query.only(...RECEIPT_FILTERS, "cursor");
   const period = { from: query.from ?? daysAgo(settings.receipts.days - 1), to: query.to ?? daysAgo(0) };
+  const asked = { ...query, ...period };
   const pages: ReceiptList["receipts"][] = [];
-  const limit = String(MOST_RECEIPTS_A_PAGE);
   let { cursor } = query;
   do {
-    const page = await request.perform(RECEIPT_LISTS[scope], { ...query, ...period, cursor, limit });
+    const page = await request.perform(RECEIPT_LISTS[scope], { ...asked, cursor, limit: PAGE_ROWS });
     if (isProblem(page) && pages.length === 0) return page;
     if (isProblem(page)) break;
     pages.push(page.receipts);
@@ -38,17 +39,14 @@ export async function receiptsFile(request: PageRequest, scope: Owner["scope"]):
 
   const isWhole = !cursor && !query.cursor;
   // With the usage report, a file also has what was charged without a receipt, and so adds up.
-  const usage = isWhole && !query.model && !query.basis ? await request.need(USAGES[scope], period) : undefined;
-  const next = origin + withQuery(pathname, { ...query, ...period, cursor });
-  const notes = cursor ? [`This file is only a part. The older receipts are at ${next}`] : [];
+  const usage = isWhole && coversUsage(asked) ? await request.need(USAGES[scope], period) : undefined;
+  const next = origin + withQuery(pathname, { ...asked, cursor });
+  const notes = cursor ? [{ type: "note", note: `This file is only a part. The older receipts are at ${next}` }] : [];
   const fields = receiptFields().filter((field) => appliesTo(settings, field));
-  const remark = (text: string): void => void notes.push(text);
-  const lines = await Array.fromAsync(
-    receiptCsv(pages, { period, model: query.model, fields, days: usage?.days, remark }),
-  );
-  const noteRows = notes.map((note) => ({ type: "note", note }));
+  const remark = (note: string): void => void notes.push({ type: "note", note });
+  const lines = await Array.fromAsync(receiptCsv(pages, { ...query, period, fields, days: usage?.days, remark }));
   const name = `receipts-${period.from}-to-${period.to}${isWhole ? "" : "-part"}`;
-  return download(request, name, [...lines.flat(), ...csv(fields, noteRows).slice(1)]);
+  return download(request, name, [...lines.flat(), ...csv(fields, notes).slice(1)]);
 }
 
 function appliesTo({ budget, prices, units }: Settings, field: string): boolean {

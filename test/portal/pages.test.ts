@@ -232,6 +232,7 @@ describe("a file", () => {
     for (const [path, name] of [
       ["/receipts.csv", "receipts-2040-10-12-to-2041-01-09"],
       [`/keys/${key.id}/receipts.csv`, "receipts-2040-10-12-to-2041-01-09"],
+      ["/receipts.csv?from=2041-01-09T00:00:00Z", "receipts-2041-01-09T000000Z-to-2041-01-09"],
       ["/invoice.csv", "invoice-2041-01"],
     ]) {
       const { html: file, headers } = await visit(path);

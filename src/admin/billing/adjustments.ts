@@ -41,8 +41,6 @@ const adjustment = z.strictObject({
   note,
 });
 
-export type Adjustment = z.input<typeof adjustment>;
-
 const adjusted = z.object({ org: z.string(), limits: z.array(z.string()).check(z.describe("Those that it reached")) });
 
 export const adjustKey = defineOperation({

@@ -25,8 +25,6 @@ const credit = z.strictObject({
   reference,
 });
 
-export type Credit = z.input<typeof credit>;
-
 const creditTooLarge = adminRefusal(
   "credit_too_large",
   "This would take back more than the balance was ever given. Nothing was changed.",
@@ -69,7 +67,7 @@ async function giveCredit(
   scope: "key" | "org",
   subject: string,
   { limits }: Terms,
-  input: Credit,
+  input: z.input<typeof credit>,
   indexed: readonly IndexedKey[] = [],
 ): Promise<{ isRepeat: boolean } | Problem> {
   const { quota, amount, reference } = input;

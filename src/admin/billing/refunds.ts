@@ -3,6 +3,7 @@ import { amountOf, isModelLine, REFUNDS } from "../../core/charge.ts";
 import { MEASURES } from "../../core/measures.ts";
 import { dollars, toMicroUsd } from "../../core/money.ts";
 import {
+  isMadeBy,
   MOST_PARTIAL_REFUNDS,
   type Receipt,
   type RefundRequest,
@@ -53,17 +54,9 @@ export const refundReceipt = defineOperation({
     if (result === "refused") return whyRefused(after.receipt, asked.microUsd);
 
     const stated = statedReceipt(keyId, after.receipt);
-    const index = stated.refunds.findLastIndex(
-      ({ usd, note }) =>
-        input.usd === undefined || (toMicroUsd(usd) === asked.microUsd && note === (input.note ?? null)),
-    );
-    const details = {
-      receipt: id,
-      usd: stated.refunds[index]?.usd,
-      note: input.note,
-      org: stated.org,
-      reference: `${id}:${index + 1}`,
-    };
+    const index = after.receipt.refunds.findLastIndex((refund) => isMadeBy(refund, asked));
+    const [usd, reference] = [stated.refunds[index]?.usd, `${id}:${index + 1}`];
+    const details = { receipt: id, usd, note: input.note, org: stated.org, reference };
     await auditOnce(admin, "key.refund", keyId, details, result);
     return { ...stated, isRepeat: result === "repeated" };
   },

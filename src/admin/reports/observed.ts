@@ -51,18 +51,15 @@ export const listObserved = defineOperation({
   async run(admin, { days = DEFAULT_OBSERVED_DAYS }) {
     const rows = await admin.registry((registry) => registry.observed(dayOf(Date.now()) - days + 1, OBSERVED_ROWS + 1));
     const quotas = admin.policy.rules.limits.filter(isQuota);
-    const callers = rows.slice(0, OBSERVED_ROWS).map(({ keyId, name, org, limitName, count, peak, ...row }) => {
+    const callers = rows.slice(0, OBSERVED_ROWS).map(({ limitName, lastAtMs, ...row }) => {
       const quota = quotas.find((limit) => tallyNameOf(limit) === limitName);
       return {
-        keyId,
-        name,
-        org,
+        ...row,
         limit: limitName,
         quota: quota && { measure: quota.measure, window: quota.window ?? null, overage: quota.overage },
-        count,
-        peak: quota ? statedAmount(quota.measure, peak) : peak,
+        peak: quota ? statedAmount(quota.measure, row.peak) : row.peak,
         peakBurst: row.peakBurst || null,
-        lastAt: isoTime(row.lastAtMs),
+        lastAt: isoTime(lastAtMs),
       };
     });
     return { days, isTruncated: rows.length > OBSERVED_ROWS, callers };

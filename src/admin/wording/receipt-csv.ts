@@ -34,6 +34,11 @@ export function receiptFields(withCost = false): string[] {
   return [...new Set([...FIELDS, ...(withCost ? ["costUsd", "origin"] : []), ...RECEIPTED])];
 }
 
+/** Whether such a list has all that the usage report counts, which goes by whole days. */
+export function coversUsage({ from, to, model, basis }: Period & { model?: string; basis?: string }): boolean {
+  return model === undefined && basis === undefined && !`${from}${to}`.includes("T");
+}
+
 export async function* receiptCsv(
   pages: AsyncIterable<readonly StatedReceipt[]> | Iterable<readonly StatedReceipt[]>,
   { period, model, fields, days, remark }: Statement,

@@ -6,7 +6,7 @@ import { showOrgUsage, showUsage } from "../../admin/reports/usage.ts";
 import { type Period, sumOf } from "../../admin/reports/usage-views.ts";
 import { RECEIPT_COLUMNS, RECEIPT_LINE_COLUMNS, REFUND_COLUMNS } from "../../admin/wording/columns.ts";
 import { refundOutcome } from "../../admin/wording/outcomes.ts";
-import { NOTHING, receiptCsv, receiptFields } from "../../admin/wording/receipt-csv.ts";
+import { coversUsage, NOTHING, receiptCsv, receiptFields } from "../../admin/wording/receipt-csv.ts";
 import { basisText, chargeText, kindsText, refundedOf, usdText } from "../../admin/wording/trace-text.ts";
 import { RECEIPTED } from "../../core/figures.ts";
 import { BASES } from "../../core/receipt.ts";
@@ -79,16 +79,16 @@ function describeReceipt(receipt: StatedReceipt): Text {
 }
 
 async function listReceipts(given: Choices): Promise<void> {
-  const { key, org, model, basis, withCost } = given;
+  const { key, org, model, withCost } = given;
   const subject = key ?? org;
   if (subject === undefined) throw new CliError("Give --key or --org.", "usage");
   const period = periodOf(given);
   const pages = receiptPages(subject, period, given);
   if (!given.csv) return printEach(given.json ? jsonLines(pages) : textLines(pages, period));
 
-  const isComparable = model === undefined && basis === undefined && !`${period.from}${period.to}`.includes("T");
   const asked = { subject, input: period };
-  const usage = isComparable ? await (key ? callAdmin(showUsage, asked) : callAdmin(showOrgUsage, asked)) : undefined;
+  const readUsage = () => (key ? callAdmin(showUsage, asked) : callAdmin(showOrgUsage, asked));
+  const usage = coversUsage({ ...given, ...period }) ? await readUsage() : undefined;
   return printEach(receiptCsv(pages, { period, model, fields: receiptFields(withCost), days: usage?.days, remark }));
 }
 

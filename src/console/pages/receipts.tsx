@@ -1,6 +1,5 @@
 import { listKeyReceipts, listOrgReceipts, showReceipt } from "../../admin/billing/receipts.ts";
 import { refundReceipt } from "../../admin/billing/refunds.ts";
-import type { Operation } from "../../admin/operation.ts";
 import { RECEIPT_COLUMNS, RECEIPT_LINE_COLUMNS, REFUND_COLUMNS } from "../../admin/wording/columns.ts";
 import { refundOutcome } from "../../admin/wording/outcomes.ts";
 import { basisText, chargeText, isRefundable, kindsText, refundedOf, usdText } from "../../admin/wording/trace-text.ts";
@@ -65,7 +64,8 @@ export const showReceipts: PageHandler<Owner & { back?: WayBack }> = async (requ
 
 export const receiptsPage = accountRoutes("/receipts", showReceipts, RECEIPT_LISTS);
 
-export const receiptPage = receiptRoute("", showReceipt, ({ isCustomer }, receipt) => {
+const showOneReceipt: PageHandler = async (request) => {
+  const [receipt, { isCustomer }] = [await request.need(showReceipt), request];
   const { id, keyId, usd, costUsd, refunds } = receipt;
   const call = {
     When: <Time at={receipt.at} hasSeconds />,
@@ -91,9 +91,10 @@ export const receiptPage = receiptRoute("", showReceipt, ({ isCustomer }, receip
       <FactsCard title="The call" of={call} />
     </Page>
   );
-});
+};
 
-export const refundPage: PageRoute = receiptRoute("/refund", refundReceipt, (request, receipt) => {
+const showRefund: PageHandler = async (request) => {
+  const receipt = await request.need(showReceipt);
   const path = pathTo(RECEIPT_PATH, receipt.id);
   const left = isRefundable(receipt) ? chargeText({ ...receipt, usd: receipt.usd - receipt.refundedUsd }) : "nothing";
   const hint =
@@ -112,9 +113,7 @@ export const refundPage: PageRoute = receiptRoute("/refund", refundReceipt, (req
       <Input name="note" label="Note" hint="Why, for the receipt and the audit log." />,
     ],
   });
-});
+};
 
-function receiptRoute(subpath: string, operation: Operation, show: PageHandler<StatedReceipt>): PageRoute {
-  const page: PageHandler = async (request) => show(request, await request.need(showReceipt));
-  return { path: RECEIPT_PATH + subpath, operation, page };
-}
+export const receiptPage: PageRoute = { path: RECEIPT_PATH, operation: showReceipt, page: showOneReceipt };
+export const refundPage: PageRoute = { path: `${RECEIPT_PATH}/refund`, operation: refundReceipt, page: showRefund };
