@@ -1,10 +1,10 @@
 import { parseEnv } from "node:util";
-import { readProjectFile, writeChanges } from "../src/cli/init/changes.ts";
-import { addLocalSecrets } from "../src/cli/init/local-secrets.ts";
+import { saveLocalSecrets } from "../src/cli/init/local-secrets.ts";
+import { ProjectFile } from "../src/cli/init/project-file.ts";
 
 /** Returns the ADMIN_TOKEN in the folder's `.dev.vars`, adding a random one if it has none. */
 export function ensureAdminToken(folder: string): string {
-  const change = addLocalSecrets(readProjectFile(folder, ".dev.vars"), []);
-  writeChanges([change]);
-  return parseEnv((change.text ?? change.file.text ?? "").trim()).ADMIN_TOKEN ?? "";
+  const file = new ProjectFile(folder, ".dev.vars");
+  saveLocalSecrets(file, []);
+  return parseEnv(file.text.trim()).ADMIN_TOKEN ?? "";
 }

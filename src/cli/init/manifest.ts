@@ -1,38 +1,29 @@
 import * as z from "zod/mini";
 import { CliError } from "../cli-error.ts";
 import { readOwnFile } from "../own-package.ts";
-import { type Change, newlineOf, type ProjectFile } from "./changes.ts";
+import type { ProjectFile } from "./project-file.ts";
 
 const WRANGLER_NEEDS_NODE = "22.19";
 
 const section = z.optional(z.record(z.string(), z.unknown()));
-const manifestSchema = z.looseObject({
-  scripts: section,
-  dependencies: section,
-  devDependencies: section,
-  allowScripts: section,
-});
+const sections = { scripts: section, dependencies: section, devDependencies: section, allowScripts: section };
+const manifestSchema = z.looseObject(sections);
 
-type Manifest = z.infer<typeof manifestSchema>;
-type Section = keyof typeof manifestSchema.shape;
-
-export interface ManifestPlan {
-  readonly change: Change;
+export interface ManifestFacts {
   /** The names under which the scripts ended up. */
   readonly scripts: Readonly<Record<"dev" | "deploy", string>>;
   readonly dependsOnHeadgate: boolean;
 }
 
 /** Adds the scripts and packages that are missing. No entry that is there changes, nor the file's indentation. */
-export function planManifest(file: ProjectFile, projectName: string, wranglerFile: string): ManifestPlan {
-  const manifest: Manifest =
-    file.text === undefined ? { name: projectName, private: true, type: "module" } : parse(file.text);
-  const added: string[] = [];
+export function completeManifest(file: ProjectFile, wranglerFile: string): ManifestFacts {
+  const manifest = parse(file.text);
+  const dependsOn = (name: string): boolean => name in { ...manifest.dependencies, ...manifest.devDependencies };
 
-  function add(section: Section, name: string, value: string | boolean): void {
+  function add(section: keyof typeof sections, name: string, value: string | boolean): void {
     if (manifest[section]?.[name] !== undefined) return;
     manifest[section] = { ...manifest[section], [name]: value };
-    if (section !== "allowScripts") added.push(section === "scripts" ? `the script ${name}` : name);
+    if (section !== "allowScripts") file.added.push(section === "scripts" ? `the script ${name}` : name);
   }
 
   function addScript(verb: string): string {
@@ -47,23 +38,24 @@ export function planManifest(file: ProjectFile, projectName: string, wranglerFil
   const scripts = { dev: addScript("dev"), deploy: addScript("deploy") };
   // The versions that this release was tested with.
   const { peerDependencies, devDependencies: tested } = JSON.parse(readOwnFile("package.json"));
-  if (!dependsOn(manifest, "hono")) add("dependencies", "hono", peerDependencies.hono);
-  if (!dependsOn(manifest, "wrangler")) {
+  if (!dependsOn("hono")) add("dependencies", "hono", peerDependencies.hono);
+  if (!dependsOn("wrangler")) {
     add("devDependencies", "wrangler", tested.wrangler);
     add("allowScripts", "esbuild", true);
     add("allowScripts", "workerd", true);
   }
-  if (isTooOldForWrangler(process.versions.node) && !dependsOn(manifest, "node")) {
+  const isNodeTooOld = process.versions.node.localeCompare(WRANGLER_NEEDS_NODE, "en", { numeric: true }) < 0;
+  if (isNodeTooOld && !dependsOn("node")) {
     // npm scripts and npx run on the project's own Node, if it has one.
     add("devDependencies", "node", tested.node);
     add("allowScripts", "node", true);
   }
 
-  const change = added.length === 0 ? { file } : { file, text: formatLike(file.text ?? "", manifest), added };
-  return { change, scripts, dependsOnHeadgate: dependsOn(manifest, "headgate") };
+  if (file.added.length > 0) file.text = file.withOwnLineEnds(formatLike(file.text, manifest));
+  return { scripts, dependsOnHeadgate: dependsOn("headgate") };
 }
 
-function parse(text: string): Manifest {
+function parse(text: string): z.output<typeof manifestSchema> {
   let json: unknown;
   try {
     json = JSON.parse(text.trim());
@@ -74,19 +66,11 @@ function parse(text: string): Manifest {
   if (issue)
     throw new CliError(`${["package.json", ...issue.path].join(": ")} must be an object. Nothing was changed.`);
   // Zod's copy would have its keys in another order.
-  return json as Manifest;
+  return json as z.output<typeof manifestSchema>;
 }
 
-function dependsOn({ dependencies, devDependencies }: Manifest, name: string): boolean {
-  return name in { ...dependencies, ...devDependencies };
-}
-
-function isTooOldForWrangler(nodeVersion: string): boolean {
-  return nodeVersion.localeCompare(WRANGLER_NEEDS_NODE, "en", { numeric: true }) < 0;
-}
-
-function formatLike(original: string, manifest: Manifest): string {
+function formatLike(original: string, manifest: object): string {
   const byteOrderMark = original.startsWith("\uFEFF") ? "\uFEFF" : "";
   const indent = original.match(/^[ \t]+(?=")/m)?.[0] ?? "  ";
-  return `${byteOrderMark}${JSON.stringify(manifest, null, indent)}\n`.replaceAll("\n", newlineOf(original));
+  return `${byteOrderMark}${JSON.stringify(manifest, null, indent)}\n`;
 }

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import stripJsonComments from "strip-json-comments";
-import { appendLines, type Change, newlineOf, type ProjectFile } from "./changes.ts";
+import type { ProjectFile } from "./project-file.ts";
 
 const CLASSES = ["Bucket", "Key", "Organization", "Registry", "Replay"];
 const BINDINGS = CLASSES.map((name) => ({ name: `HEADGATE_${name.toUpperCase()}`, class_name: name }));
@@ -22,7 +22,7 @@ export { ${CLASSES.join(", ")} } from "headgate";
 `;
 
 /** The Worker itself, or one of its environments. */
-export interface WorkerSettings {
+interface WorkerSettings {
   readonly name: string;
   readonly vars: Readonly<Record<string, string>>;
 }
@@ -34,7 +34,26 @@ export function workerName(folderName: string): string {
   return words.join("-").slice(0, LONGEST_WORKER_NAME).replace(/-$/, "") || "gateway";
 }
 
-export function wranglerToml({ name, vars }: WorkerSettings): string {
+/** Returns what is left for the user to do by hand. */
+export function completeWrangler(file: ProjectFile, worker: WorkerSettings, environment?: WorkerSettings): string[] {
+  file.text = file.found ?? wranglerToml(worker);
+  const { name, text } = file;
+  const hasBindings = BINDINGS.every((binding) => text.includes(binding.name));
+  const wanted = isToml(file) ? wranglerToml(worker) : wranglerJson(worker);
+  const chores = hasBindings
+    ? Object.entries(worker.vars)
+        .filter(([, value]) => !text.includes(quoted(value)))
+        .map(([variable, value]) => `--origin was not applied. Set ${variable} in ${name} to ${value}`)
+    : [`${name} lacks Headgate's bindings. Merge in these settings, or run init in an empty folder:\n\n${wanted}`];
+  if (!environment) return chores;
+
+  const section = environmentText(file, environment);
+  if (hasBindings) addEnvironment(file, environment.name, section);
+  const merge = `Merge what ${name} lacks of these settings into its environment ${environment.name}:\n\n${section}`;
+  return file.text === text ? [...chores, merge] : chores;
+}
+
+function wranglerToml({ name, vars }: WorkerSettings): string {
   return `name = ${quoted(name)}
 main = "${WORKER_FILE}"
 compatibility_date = "${COMPATIBILITY_DATE}"
@@ -61,34 +80,33 @@ export function wranglerJson({ vars }: WorkerSettings): string {
 }
 
 /** An environment inherits no binding. It does inherit the routes, and would take them from the Worker itself. */
-export function environmentText(fileName: string, { name, vars }: WorkerSettings): string {
-  return isToml(fileName)
+function environmentText(file: ProjectFile, { name, vars }: WorkerSettings): string {
+  return isToml(file)
     ? `[env.${name}]\nroutes = []\n\n${bindingsToml(`env.${name}.`, vars)}`
     : `${quoted(name)}: ${JSON.stringify({ routes: [], ...bindingsJson(vars) }, null, 2)}`;
 }
 
-/** Leaves the rest of the file as it is, comments included. `undefined` if that cannot be done safely. */
-export function addEnvironment(file: ProjectFile, text: string, environment: WorkerSettings): Change | undefined {
-  const section = environmentText(file.name, environment);
-  const added = [`the environment ${environment.name}`];
-  if (isToml(file.name)) {
-    const isTaken = new RegExp(`^[\\s[]*env\\s*(\\.\\s*["']?${environment.name}(?![\\w-])|[\\]=])`, "m").test(text);
-    if (isTaken) return undefined;
-    return { file, added, text: appendLines({ ...file, text }, ["", ...section.split("\n")]).text };
+/** Leaves the rest of the file as it is, comments included. It does nothing where that cannot be done safely. */
+function addEnvironment(file: ProjectFile, name: string, section: string): void {
+  const [{ text }, inWords] = [file, `the environment ${name}`];
+  if (isToml(file)) {
+    const isTaken = new RegExp(`^[\\s[]*env\\s*(\\.\\s*["']?${name}(?![\\w-])|[\\]=])`, "m").test(text);
+    if (!isTaken) file.append(`\n${section}`, inWords);
+    return;
   }
   // Comments and trailing commas become spaces, so positions hold.
   const bare = stripJsonComments(text, { trailingCommas: true });
   const [env, ...lookalikes] = bare.matchAll(/"env"\s*:\s*\{/g);
-  if (lookalikes.length > 0 || (env && bare.includes(quoted(environment.name), env.index))) return undefined;
   const at = env ? env.index + env[0].length : bare.search(/\s*\}\s*$/);
+  if (at < 0 || lookalikes.length > 0 || (env && bare.includes(quoted(name), env.index))) return;
   const member = `\n${section}`.replaceAll("\n", "\n    ");
   const inserted = env ? `${member},` : `,\n  "env": {${member}\n  }`;
-  if (at < 0) return undefined;
-  return { file, added, text: text.slice(0, at) + inserted.replaceAll("\n", newlineOf(text)) + text.slice(at) };
+  file.text = text.slice(0, at) + file.withOwnLineEnds(inserted) + text.slice(at);
+  file.added.push(inWords);
 }
 
-export function isToml(fileName: string): boolean {
-  return fileName.endsWith(".toml");
+function isToml({ name }: ProjectFile): boolean {
+  return name.endsWith(".toml");
 }
 
 function bindingsToml(prefix: string, vars: WorkerSettings["vars"]): string {
@@ -116,10 +134,6 @@ function bindingsJson(vars: WorkerSettings["vars"]): object {
 /** All the Workers of an account that name one id share its counters. */
 function newNamespaceId(): string {
   return String(randomInt(100_000, 2 ** 31));
-}
-
-export function hasBindings(wranglerText: string): boolean {
-  return BINDINGS.every(({ name }) => wranglerText.includes(name));
 }
 
 /** JSON and TOML escape printable ASCII alike, and a Worker's name or a parsed URL holds nothing else. */
