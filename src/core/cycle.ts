@@ -21,12 +21,10 @@ export function dateOf(day: number): string {
 
 export function cycleAt(nowMs: number, resetDay: number): Cycle {
   const now = new Date(nowMs);
-  const resetIn = (monthsAhead: number): number => {
-    const month = now.getUTCMonth() + monthsAhead;
-    const wantedMs = Date.UTC(now.getUTCFullYear(), month, resetDay);
-    const lastOfMonthMs = Date.UTC(now.getUTCFullYear(), month + 1, 0);
-    return dayOf(Math.min(wantedMs, lastOfMonthMs));
-  };
+  const [year, month] = [now.getUTCFullYear(), now.getUTCMonth()];
+  // Day 0 of a month is the last of the one before.
+  const resetIn = (monthsAhead: number): number =>
+    dayOf(Math.min(Date.UTC(year, month + monthsAhead, resetDay), Date.UTC(year, month + monthsAhead + 1, 0)));
   const thisMonth = resetIn(0);
   return dayOf(nowMs) >= thisMonth
     ? { startDay: thisMonth, endDay: resetIn(1) }

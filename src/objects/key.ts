@@ -33,7 +33,7 @@ import { within } from "../wire/deadline.ts";
 import { isOwnHandle } from "../wire/ids.ts";
 import { log } from "../wire/log.ts";
 import { Database } from "./database.ts";
-import { Accounts, type AdjustmentOrder, type UnsavedNews } from "./key/accounts.ts";
+import { Accounts, type AdjustmentOrder, type News } from "./key/accounts.ts";
 import type { AddressedPosting } from "./key/couriers.ts";
 import { Credentials, type KeyProfile, type Membership, RECORD_ROW } from "./key/credentials.ts";
 import { formerOrgName, isOwnedBy, isUsedBeyond, lastDayUsed, removeOrgName } from "./key/erasure.ts";
@@ -47,10 +47,7 @@ import type { Once } from "./ledger/references.ts";
 import { LedgerObject, type LedgerState } from "./ledger-object.ts";
 import type { KeyFate } from "./registry/erasures.ts";
 import type { SnapshotPart } from "./snapshot.ts";
-import { Store } from "./store.ts";
 import { NEVER } from "./stored-object.ts";
-
-const FORMAT = 2;
 
 /** An organization that is down must not hold up the report, or a change to a key. */
 const ORG_WAIT_MS = SECOND_MS;
@@ -308,7 +305,7 @@ export class Key extends LedgerObject<State> {
   /** Bars the key, and deletes the bytes of its rows too. */
   async erase(): Promise<void> {
     const record = this.#bar();
-    if (this.state.receipts.isEmpty) await this.wipe(() => new Store(this.ctx.storage, FORMAT).put(RECORD_ROW, record));
+    if (this.state.receipts.isEmpty) await this.wipe(() => this.openStore().put(RECORD_ROW, record));
   }
 
   override async alarm(): Promise<void> {
@@ -329,7 +326,7 @@ export class Key extends LedgerObject<State> {
   }
 
   protected load(): State {
-    const store = new Store(this.ctx.storage, FORMAT);
+    const store = this.openStore();
     const credentials = new Credentials(store, this.ctx.id.name ?? "");
     const { record } = credentials;
     const opened = this.openLedger(store, "key", (id, hold, bill) => this.#lapse(id, hold, bill));
@@ -357,32 +354,29 @@ export class Key extends LedgerObject<State> {
 
   #usedInCycle(budget: Limit, nowMs: number): Used {
     const { ledger } = this.state;
-    const days = ledger.usageFrom(cycleAt(nowMs, budget.resetDay).startDay, nowMs);
+    const { used } = ledger.outlook(budget, nowMs).standing;
+    const days = ledger.books.days.from(cycleAt(nowMs, budget.resetDay).startDay);
     return usedOf((measure) =>
-      measure === "tokens"
-        ? (ledger.standings([budget], nowMs)[0]?.used ?? 0)
-        : days.reduce((sum, [, day]) => sum + chargedOn(day, measure), 0),
+      measure === "tokens" ? used : days.reduce((sum, [, day]) => sum + chargedOn(day, measure), 0),
     );
   }
 
-  #end(ending: Ending, nowMs: number): { standings: Standing[]; news?: UnsavedNews } {
+  #end(ending: Ending, nowMs: number): { standings: Standing[]; news?: News } {
     const { ledger, accounts } = this.state;
-    const { limits, settlement, org } = ending;
+    const { limits, settlement } = ending;
     this.noteEnding(ending);
-    const news = settlement
-      ? accounts.settle(ending, { ...settlement, bill: { ...settlement.bill, org } }, nowMs)
-      : void ledger.end(ending, nowMs);
+    const news = settlement ? accounts.settle(ending, settlement, nowMs) : void ledger.end(ending, nowMs);
     return { standings: this.standingsAfter(limits, nowMs), news };
   }
 
   /** Resolves once the other ledgers have answered. Nobody waits for the queue. */
-  async #tell(news: readonly UnsavedNews[]): Promise<Map<AddressedPosting, Standing[]> | undefined> {
-    const { postings, events } = this.state.accounts;
+  async #tell(news: readonly News[]): Promise<Map<AddressedPosting, Standing[]> | undefined> {
+    const { accounts } = this.state;
     if (news.length === 0) return void (await this.#sendPostings());
-    const posting = postings.offer(news.flatMap((item) => item.postings));
-    void Promise.all([posting, events.offer(news.flatMap((item) => item.events))]).then(() =>
+    const posting = accounts.postings.offer(news.flatMap(({ postings }) => postings));
+    void Promise.all([posting, accounts.events.offer(news.flatMap(({ events }) => events))]).then(() =>
       this.transact(() => {
-        for (const { onSent } of news) onSent();
+        for (const { id } of news) accounts.noteSent(id);
       }),
     );
     return posting;
@@ -436,7 +430,7 @@ export class Key extends LedgerObject<State> {
     const known = this.state.credentials.record;
     const record = known?.isErased ? known : erasedRecord(Date.now());
     this.deleteRows();
-    new Store(this.ctx.storage, FORMAT).put(RECORD_ROW, record);
+    this.openStore().put(RECORD_ROW, record);
     this.wakeBy(this.state.receipts.sweep(Date.now()));
     return record;
   }
@@ -481,7 +475,7 @@ export class Key extends LedgerObject<State> {
     // A refusal of a caller with nothing stored must store nothing.
     if (membership && isCurrent && (!store.isEmpty || !reservation || reserved?.isTaken))
       credentials.remember(membership);
-    return { profile: credentials.profile(untilMs, ledger.books.forgetAtMs === undefined), reserved };
+    return { profile: credentials.profile(untilMs, ledger.books.isLasting), reserved };
   }
 
   #changeRecord(change: (record: KeyRecord, nowMs: number) => KeyRecord): void {

@@ -25,8 +25,10 @@ import { WaitingLine } from "./ledger/waiting-line.ts";
 import { type Debt, Sender } from "./sender.ts";
 import { readCopy, writeCopy } from "./settings-copies.ts";
 import { restorePart, type SnapshotPart, snapshotOf } from "./snapshot.ts";
-import type { Store } from "./store.ts";
+import { Store } from "./store.ts";
 import { NEVER, StoredObject } from "./stored-object.ts";
+
+const FORMAT = 2;
 
 export interface LedgerState {
   /** The object's name. */
@@ -43,9 +45,10 @@ export interface LedgerState {
 
 /** An object that has a ledger, and sends its alerts and its leads. */
 export abstract class LedgerObject<State extends LedgerState> extends StoredObject<State> {
-  /** The amounts last heard. A call that ends brings those of its admission, which may be older. */
-  readonly #latestLimits = new Map<string, Limit>();
-  readonly #countedLimits = new Map<string, Limit>();
+  /** By counter, the limits that have alerts, as last heard. A call that ends brings amounts that may be older. */
+  readonly #alertingLimits = new Map<string, Limit>();
+  /** The counters whose alerts have yet to be reviewed. */
+  readonly #counted = new Set<string>();
   readonly #line = new WaitingLine();
   #namedOwner: LedgerOwner | undefined;
 
@@ -65,11 +68,8 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     return this.transact((nowMs) =>
       postings.map((posting) => {
         // A transfer brings no amounts, so its alerts go by those last heard.
-        const counters = posting.kind === "transfer" ? posting.limits.map(counterOf) : [];
-        this.noteCounted(
-          counters.flatMap((counter) => this.#latestLimits.get(counter) ?? []),
-          posting.owner,
-        );
+        if (posting.kind === "transfer") for (const limit of posting.limits) this.#counted.add(counterOf(limit));
+        this.#namedOwner ??= posting.owner;
         return this.standingsAfter(this.state.ledger.post(posting, nowMs), nowMs);
       }),
     );
@@ -111,7 +111,8 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
   }
 
   usage(fromDay: number): DatedUsage[] {
-    return this.transact((nowMs) => this.state.ledger.usageFrom(fromDay, nowMs));
+    this.expireHolds();
+    return this.state.ledger.books.days.from(fromDay);
   }
 
   /** What each limit of a day or longer counts in a call's window. None is known while that call still holds here. */
@@ -124,7 +125,7 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
 
   /** As `standings`, for all its limits, which brings its leads up to date. */
   recount(limits: readonly Limit[]): Standing[] {
-    this.#note(this.#latestLimits, limits);
+    this.#noteAmounts(limits);
     return this.transact((nowMs) => {
       const standings = this.state.ledger.standings(limits, nowMs);
       this.#leadsIfKept?.recount(standings);
@@ -134,7 +135,7 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
 
   /** As `recount`, for amounts that an operator has just changed, which may raise an alert or arm one. */
   review(limits: readonly Limit[]): Standing[] {
-    this.#note(this.#countedLimits, limits);
+    this.noteCounted(limits);
     return this.recount(limits);
   }
 
@@ -200,11 +201,11 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
 
   protected noteCounted(limits: readonly Limit[], owner?: LedgerOwner): void {
     this.#namedOwner ??= owner;
-    this.#note(this.#countedLimits, limits);
-    this.#note(
-      this.#latestLimits,
-      limits.filter((limit) => !this.#latestLimits.has(counterOf(limit))),
-    );
+    for (const limit of this.#withAlerts(limits)) {
+      const counter = counterOf(limit);
+      if (!this.#alertingLimits.has(counter)) this.#alertingLimits.set(counter, limit);
+      this.#counted.add(counter);
+    }
   }
 
   protected noteEnding({ limits, owner: named, isRefused, alertCauses = [] }: Ending): void {
@@ -228,6 +229,10 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     if (!this.isClosed) super.wakeBy(timeMs);
   }
 
+  protected openStore(): Store {
+    return new Store(this.ctx.storage, FORMAT);
+  }
+
   /** Only a `Key` is sent bills, whose lapse it must hear of. */
   protected openLedger(
     store: Store,
@@ -242,21 +247,13 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
       log("error", { event, keyId: this.owner?.keyId, org: this.owner?.org, error: String(error) });
     const alerts = new Alerts(store, env, (error) => logFailure("alert_abandoned", error));
     const leads = new LeadFeed({ id, store, registries }, scope);
-    return {
-      id,
-      env,
-      registries,
-      store,
-      ledger,
-      alerts,
-      leads,
-      sender: new Sender(store, [alerts, leads], logFailure),
-    };
+    const sender = new Sender(store, [alerts, leads], logFailure);
+    return { id, env, registries, store, ledger, alerts, leads, sender };
   }
 
   protected reserveIn(reservation: Reservation, nowMs: number): ReservationAnswer {
     this.#namedOwner = reservation.owner ?? this.#namedOwner;
-    this.#note(this.#latestLimits, reservation.limits);
+    this.#noteAmounts(reservation.limits);
     if (reservation.waitId !== undefined) this.#line.leave(reservation.waitId);
     const answer = this.state.ledger.reserve(reservation, nowMs, this.#line.size);
     this.#leadsIfKept?.noteAnswer(reservation, answer);
@@ -283,7 +280,7 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     const { ledger, sender } = this.state;
     this.#line.review(ledger, nowMs);
     const sweepByMs = ledger.sweepByMs(nowMs);
-    if (this.#countedLimits.size > 0) this.#reviewAlerts(nowMs);
+    if (this.#counted.size > 0) this.#reviewAlerts(nowMs);
     this.wakeBy(Math.min(sweepByMs, sender.dueAtMs(nowMs)));
     ledger.books.save(nowMs);
     return result;
@@ -291,15 +288,15 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
 
   /** Anyone can make up a caller that the origin has not accepted, so the Registry hears of none. */
   get #leadsIfKept(): LeadFeed | undefined {
-    return this.state.ledger.books.forgetAtMs === undefined ? this.state.leads : undefined;
+    return this.state.ledger.books.isLasting ? this.state.leads : undefined;
   }
 
   /** An alert must say whom it is about, so it waits until that is known. */
   #reviewAlerts(nowMs: number): void {
     const { owner } = this;
     if (!owner) return;
-    const counted = [...this.#countedLimits].map(([counter, limit]) => this.#latestLimits.get(counter) ?? limit);
-    this.#countedLimits.clear();
+    const counted = [...this.#counted].flatMap((counter) => this.#alertingLimits.get(counter) ?? []);
+    this.#counted.clear();
     for (const standing of this.state.ledger.standings(counted, nowMs)) this.state.alerts.review({ standing }, owner);
   }
 
@@ -310,8 +307,11 @@ export abstract class LedgerObject<State extends LedgerState> extends StoredObje
     return isKnown && this.state.alerts.hasNews(cause);
   }
 
-  #note(noted: Map<string, Limit>, limits: readonly Limit[]): void {
-    if (!this.env.ALERT_URL) return;
-    for (const limit of limits) if (limit.alertPercents.length > 0) noted.set(counterOf(limit), limit);
+  #noteAmounts(limits: readonly Limit[]): void {
+    for (const limit of this.#withAlerts(limits)) this.#alertingLimits.set(counterOf(limit), limit);
+  }
+
+  #withAlerts(limits: readonly Limit[]): Limit[] {
+    return this.env.ALERT_URL ? limits.filter(({ alertPercents }) => alertPercents.length > 0) : [];
   }
 }

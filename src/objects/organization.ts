@@ -36,11 +36,9 @@ import type { Reservation, ReservationAnswer } from "./ledger/messages.ts";
 import { LedgerObject, type LedgerState } from "./ledger-object.ts";
 import { type NewEndpoint, type SlotCount, Slots } from "./slots.ts";
 import type { SnapshotPart } from "./snapshot.ts";
-import { Store } from "./store.ts";
 import { NEVER } from "./stored-object.ts";
 import { replaceVisit, sweepVisits, type Visit, visitsIn } from "./visits.ts";
 
-const FORMAT = 2;
 const RECORD_ROW = "settings";
 
 /** Until when an erased organization stores nothing. It is then its only row. */
@@ -258,12 +256,12 @@ export class Organization extends LedgerObject<State> {
   close(): void {
     if (this.#staysClosed()) return;
     this.deleteRows();
-    new Store(this.ctx.storage, FORMAT).put(CLOSED_ROW, NEVER);
+    this.openStore().put(CLOSED_ROW, NEVER);
   }
 
   /** Deletes everything, and stays closed for a while. */
   erase(): Promise<void> {
-    return this.wipe(() => new Store(this.ctx.storage, FORMAT).put(CLOSED_ROW, Date.now() + CLOSED_MS));
+    return this.wipe(() => this.openStore().put(CLOSED_ROW, Date.now() + CLOSED_MS));
   }
 
   /** For an organization of the same name, which starts from nothing. Returns false while the old one is being erased. */
@@ -281,7 +279,7 @@ export class Organization extends LedgerObject<State> {
   }
 
   protected load(): State {
-    const store = new Store(this.ctx.storage, FORMAT);
+    const store = this.openStore();
     const stored = store.get<Partial<OrgRecord & Pick<State, "plans">>>(RECORD_ROW);
     const closedUntilMs = stored ? undefined : store.get<number>(CLOSED_ROW);
     if (closedUntilMs) store.seal();
@@ -306,19 +304,13 @@ export class Organization extends LedgerObject<State> {
   }
 
   protected sweep(nowMs: number): number | undefined {
-    const { slots, givenIds, store, ledger, record, closedUntilMs } = this.state;
+    const { slots, givenIds, store, ledger, closedUntilMs } = this.state;
     if (closedUntilMs) return NEVER;
     // Books that were to go with the whole object must now expire by themselves.
     if (this.hasSettings()) ledger.books.keep(undefined);
-    const parts = [
-      this.sweepLedger(),
-      slots.sweep(nowMs),
-      givenIds.sweep(nowMs),
-      sweepVisits(store, nowMs),
-      record.revision ? NEVER : undefined,
-    ];
-    const dueTimesMs = parts.filter((dueAtMs) => dueAtMs !== undefined);
-    return dueTimesMs.length > 0 ? Math.min(...dueTimesMs) : undefined;
+    const dueTimesMs = [this.sweepLedger(), slots.sweep(nowMs), givenIds.sweep(nowMs), sweepVisits(store, nowMs)];
+    const dueAtMs = Math.min(...dueTimesMs.map((timeMs) => timeMs ?? NEVER));
+    return dueAtMs === NEVER && !this.hasSettings() ? undefined : dueAtMs;
   }
 
   #staysClosed(): boolean {

@@ -68,10 +68,9 @@ export class Slots {
     return Math.min(this.#leases.streams.expire(nowMs), this.#leases.webhooks.expire(nowMs), removalsDueMs);
   }
 
-  /** Returns when to sweep again, or `undefined` if nothing is left. */
-  sweep(nowMs: number): number | undefined {
+  /** Returns when to sweep again. */
+  sweep(nowMs: number): number {
     for (const [id, atMs] of this.#removedAtMs) if (atMs + LATE_ARRIVAL_MS <= nowMs) this.#removedAtMs.delete(id);
-    const dueAtMs = this.sweepByMs(nowMs);
-    return dueAtMs === NEVER && this.#endpoints.size === 0 ? undefined : dueAtMs;
+    return this.sweepByMs(nowMs);
   }
 }

@@ -23,12 +23,12 @@ export class StoredMap<Value> extends Map<string, Value> {
     return super.delete(id);
   }
 
-  /** Until the function that this returns is called, deleting the entry leaves its row, for a restart to find. */
-  keepRow(id: string): () => void {
+  /** Until `dropRow`, deleting the entry leaves its row, for a restart to find. */
+  keepRow(id: string): void {
     this.#keptRows.add(id);
-    return () => {
-      this.#keptRows.delete(id);
-      if (!this.has(id)) this.#store.delete(this.#prefix + id);
-    };
+  }
+
+  dropRow(id: string): void {
+    if (this.#keptRows.delete(id) && !this.has(id)) this.#store.delete(this.#prefix + id);
   }
 }

@@ -2,7 +2,6 @@ import { type Charge, isModelLine, REFUNDS } from "../../core/charge.ts";
 import { dayOf } from "../../core/cycle.ts";
 import { withCharge } from "../../core/day-usage.ts";
 import { asCounter, isMetered, type Limit, type Standing } from "../../core/limit.ts";
-import { ERASED_ORG } from "../../core/names.ts";
 import { type NetUse, netUseOver, shortOf } from "../../core/net-use.ts";
 import {
   type Bearer,
@@ -28,13 +27,10 @@ import { type AddressedPosting, deliverEvents, deliverPostings } from "./courier
 
 /** What one change to a key's accounts must tell others. */
 export interface News {
+  /** That of the receipt or the adjustment. */
+  readonly id: string;
   readonly postings: AddressedPosting[];
   readonly events: BillingEvent[];
-}
-
-/** The news of a call's first receipt. It has no rows: until `onSent`, the hold's row stands for it. */
-export interface UnsavedNews extends News {
-  onSent(): void;
 }
 
 export interface AdjustmentOrder {
@@ -58,7 +54,8 @@ export class Accounts {
   readonly postings: Mailbox<AddressedPosting, Map<AddressedPosting, Standing[]>>;
   readonly events: Mailbox<BillingEvent>;
   readonly #key: KeyParts;
-  readonly #unsaved = new Map<string, UnsavedNews>();
+  /** The news of calls' first receipts. It has no rows: until it is sent, the row of the call's hold stands for it. */
+  readonly #unsaved = new Map<string, News>();
 
   constructor(key: KeyParts) {
     this.#key = key;
@@ -67,48 +64,45 @@ export class Accounts {
   }
 
   /** Ends a call with its receipt. Any news that this does not return has been put in the mailboxes. */
-  settle(ending: Ending, { bill, sequence, prompt }: Settlement, nowMs: number): UnsavedNews | undefined {
+  settle(ending: Ending, { bill, sequence, prompt }: Settlement, nowMs: number): News | undefined {
     const { ledger, receipts } = this.#key;
-    const { id, unconfirmedAtMs } = ending;
+    const { id, org, unconfirmedAtMs } = ending;
     const isOpen = ledger.holds.open(nowMs).has(id);
     const before = receipts.get(id);
-    const onSent = isOpen && !before && unconfirmedAtMs === undefined && ledger.holds.keepRow(id);
+    const isRowKept = isOpen && !before && unconfirmedAtMs === undefined;
+    if (isRowKept) ledger.holds.rows.keepRow(id);
     const lease = ledger.end(ending, nowMs);
     if (isOpen && before) this.#mail(this.#newsOf(undefined, before));
 
     const atMs = before?.atMs ?? (lease ? lease.state !== "ended" && lease.value.atMs : unconfirmedAtMs);
     if (!atMs || (before && !isReplaced(before, bill, sequence))) return undefined;
     if (prompt) ledger.books.notePrompt(...prompt);
-    const news = this.#write(before, {
-      ...bill,
-      id,
-      sequence,
-      atMs,
-      writtenAtMs: nowMs,
-      refunds: before?.refunds ?? [],
-    });
-    if (onSent) return this.#keepUnsaved(id, news, onSent);
+    // A sliding window counts a charge from its end: from its admission, a long call would already have left it.
+    const writtenAtMs = ledger.books.momentFor(bill.bearers[0]?.limits ?? [], nowMs).atMs;
+    const news = this.#write(before, { ...bill, org, id, sequence, atMs, writtenAtMs, refunds: before?.refunds ?? [] });
+    if (isRowKept) {
+      this.#unsaved.set(id, news);
+      return news;
+    }
     // After a restart, the hold's row would be taken for the news of this receipt, and not of the first.
     const first = this.#unsaved.get(id);
     if (first) this.#mail(first);
-    first?.onSent();
+    this.noteSent(id);
     return void this.#mail(news);
+  }
+
+  /** The news that `settle` returned has been delivered, or has rows of its own. */
+  noteSent(id: string): void {
+    this.#unsaved.delete(id);
+    this.#key.ledger.holds.rows.dropRow(id);
   }
 
   /** Ends a call whose Worker is no longer heard. Returns its receipt, unless it had one and only the news was lost. */
   lapse(id: string, { atMs }: Hold, bill: Bill): Receipt | undefined {
     const before = this.#key.receipts.get(id);
     if (before) return void this.#mail(this.#newsOf(undefined, before));
-    const receipt: Receipt = {
-      ...bill,
-      isEstimated: true,
-      reason: "lapsed",
-      id,
-      sequence: 0,
-      atMs,
-      writtenAtMs: atMs,
-      refunds: [],
-    };
+    const estimated: Bill = { ...bill, isEstimated: true, reason: "lapsed" };
+    const receipt = { ...estimated, id, sequence: 0, atMs, writtenAtMs: atMs, refunds: [] };
     this.#mail(this.#write(undefined, receipt));
     return receipt;
   }
@@ -129,12 +123,8 @@ export class Accounts {
     receipts.put(receipt);
     for (const own of bearers.slice(0, 1)) ledger.transfer(transferTo(own), nowMs, org);
     ledger.books.record(momentOf(nowMs, org), (usage) => withCharge(usage, { ...before, ...charge }, 1, 0));
-    const event = {
-      type: "refund",
-      ...movement(eventId, charge, nowMs, receipt),
-      ...statedReceipt(this.#key.id, receipt),
-    } as const;
-    this.#mail({ postings: postingsOf(receipt, transferTo), events: [event] });
+    const events = this.#eventsOf("refund", receipt, eventId, charge, nowMs);
+    this.#mail({ id, postings: postingsOf(receipt, transferTo), events });
     return "applied";
   }
 
@@ -143,8 +133,9 @@ export class Accounts {
       if (isRefused || shortOf(charge, org, this.netUse())) return false;
       // A balance of units pays for no dollars.
       const plan = paymentPlanOf(tier, charge.lines.some(isModelLine) ? limits.filter(isMetered) : limits);
-      const moved = movement(this.book(charge, plan, limits, org, nowMs), charge, nowMs, plan);
-      this.#mail({ postings: [], events: [{ type: "adjustment", ...moved, keyId: this.#key.id, org, reference }] });
+      const id = this.book(charge, plan, limits, org, nowMs);
+      const event = { ...movement(id, charge, nowMs, plan), keyId: this.#key.id, org, reference };
+      this.#mail({ id, postings: [], events: [{ type: "adjustment", ...event }] });
       return true;
     });
   }
@@ -172,23 +163,14 @@ export class Accounts {
   #write(before: Receipt | undefined, receipt: Receipt): News {
     const { ledger, receipts } = this.#key;
     const { org, atMs, bearers } = receipt;
-    const limits = bearers[0]?.limits ?? [];
     const post = (posted: Receipt, times: 1 | -1, countedAtMs: number): void => {
       const moment = { atMs: countedAtMs, day: dayOf(atMs), org };
-      ledger.books.charge(limits, posted, times, moment);
-      if (posted.lines.length > 0) ledger.books.record(moment, (usage) => withCharge(usage, posted, times));
+      ledger.books.charge(bearers[0]?.limits ?? [], posted, times, moment, (usage) => withCharge(usage, posted, times));
     };
-    // A sliding window counts a charge from its end: from its admission, a long call would already have left it.
-    const writtenAtMs = receipt.sequence === 0 ? atMs : ledger.momentAt(limits, receipt.writtenAtMs).atMs;
     if (before) post(before, -1, before.writtenAtMs);
-    post(receipt, 1, writtenAtMs);
-    receipts.put({
-      ...receipt,
-      writtenAtMs,
-      user: org === ERASED_ORG ? undefined : receipt.user,
-      bearers: bearers.map(({ owner: _, ...bearer }) => bearer),
-    });
-    return this.#newsOf(before, { ...receipt, writtenAtMs });
+    post(receipt, 1, receipt.writtenAtMs);
+    receipts.put(receipt);
+    return this.#newsOf(before, receipt);
   }
 
   #newsOf(before: Receipt | undefined, receipt: Receipt): News {
@@ -200,22 +182,14 @@ export class Accounts {
         ? { kind: "transfer", id: eventId, charge: change, limits, day, billedDay: day, atMs: writtenAtMs }
         : { kind: sequence > 0 ? "final" : "lapsed", id, charge: { lines, isEstimated }, atMs: writtenAtMs };
     // Anyone can make up a caller that the origin does not accept, and nobody is billed for a public route.
-    const isTold = receipt.org !== undefined && (lines.length > 0 || this.#key.ledger.books.forgetAtMs === undefined);
-    const events: BillingEvent[] =
-      isTold && this.#key.env.HEADGATE_EVENTS
-        ? [{ type: "receipt", ...movement(eventId, change, atMs, receipt), ...statedReceipt(this.#key.id, receipt) }]
-        : [];
-    return { postings: postingsOf(receipt, postingTo), events };
+    const isTold = receipt.org !== undefined && (lines.length > 0 || this.#key.ledger.books.isLasting);
+    const events = isTold ? this.#eventsOf("receipt", receipt, eventId, change, atMs) : [];
+    return { id, postings: postingsOf(receipt, postingTo), events };
   }
 
-  #keepUnsaved(id: string, news: News, dropRow: () => void): UnsavedNews {
-    const onSent = (): void => {
-      this.#unsaved.delete(id);
-      dropRow();
-    };
-    const unsaved = { ...news, onSent };
-    this.#unsaved.set(id, unsaved);
-    return unsaved;
+  #eventsOf(type: "receipt" | "refund", receipt: Receipt, id: string, change: Charge, atMs: number): BillingEvent[] {
+    if (!this.#key.env.HEADGATE_EVENTS) return [];
+    return [{ type, ...movement(id, change, atMs, receipt), ...statedReceipt(this.#key.id, receipt) }];
   }
 
   #mail({ postings, events }: News): void {

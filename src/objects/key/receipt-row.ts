@@ -1,5 +1,6 @@
 import type { ChargeLine } from "../../core/charge.ts";
 import type { Counter } from "../../core/limit.ts";
+import { ERASED_ORG } from "../../core/names.ts";
 import type { Receipt } from "../../core/receipt.ts";
 
 /** A row of over 1,000 bytes takes a whole page of the database, so what repeats in a receipt is stored without names. */
@@ -25,9 +26,10 @@ const COUNTER = [
   "cycles",
 ] as const satisfies (keyof Counter)[];
 
-export function rowOf({ id: _id, ...receipt }: Receipt): string {
-  const bearers = receipt.bearers.map((bearer) => ({ ...bearer, limits: unnamed(COUNTER, bearer.limits) }));
-  return JSON.stringify({ ...receipt, lines: unnamed(LINE, receipt.lines), bearers });
+export function rowOf(receipt: Receipt): string {
+  const bearers = receipt.bearers.map((one) => ({ ...one, owner: undefined, limits: unnamed(COUNTER, one.limits) }));
+  const user = receipt.org === ERASED_ORG ? undefined : receipt.user;
+  return JSON.stringify({ ...receipt, id: undefined, user, lines: unnamed(LINE, receipt.lines), bearers });
 }
 
 export function receiptIn(id: string, row: string): Receipt {

@@ -26,6 +26,8 @@ interface HeadRow extends Partial<Omit<DayHead, "day">> {
   readonly prompts?: PastPrompts;
 }
 
+type UsageChange = (usage: DayUsage) => DayUsage;
+
 /** When something is counted: the moment for windows that go by the second, and the day for the others. */
 export interface Moment {
   readonly atMs: number;
@@ -70,6 +72,11 @@ export class Books {
     return this.#forgetAtMs;
   }
 
+  /** They are not those of a caller that anyone could have made up. */
+  get isLasting(): boolean {
+    return this.#forgetAtMs === undefined;
+  }
+
   /** Keeps the books until at least `untilMs`, or without that for as long as usage is kept. */
   keep(untilMs: number | undefined): void {
     if (this.#forgetAtMs === undefined) return;
@@ -83,7 +90,7 @@ export class Books {
     limits: readonly Counted[],
     amountFor: (limit: Counted) => number,
     moment: Moment,
-    changeUsage?: (usage: DayUsage) => DayUsage,
+    changeUsage?: UsageChange,
   ): void {
     const { atMs, day, org } = moment;
     const daily = new Map<string, number>();
@@ -104,13 +111,19 @@ export class Books {
     if (daily.size > 0 || change) this.days.update(day, daily, change && ((usage) => changedFor(org, usage, change)));
   }
 
-  /** Adds a charge to limits alone. `times` is -1 to take it back. */
-  charge(limits: readonly Counter[], charge: Charge, times: 1 | -1, moment: Moment): void {
+  /** Adds a charge to limits. `times` is -1 to take it back. */
+  charge(limits: readonly Counter[], charge: Charge, times: 1 | -1, moment: Moment, changeUsage?: UsageChange): void {
     if (charge.lines.length === 0) return;
     // Its day may be ahead of this clock.
     const fromMs = Math.max(moment.atMs, moment.day * DAY_MS);
-    this.keep(fromMs + keepMsFor(limits, fromMs));
-    this.count(limits, (limit) => times * amountOf(charge, limit), moment);
+    if (!this.isLasting) this.keep(fromMs + keepMsFor(limits, fromMs));
+    this.count(limits, (limit) => times * amountOf(charge, limit), moment, changeUsage);
+  }
+
+  /** Now, or the latest moment that one of their windows has counted if the clock has stepped back. */
+  momentFor(limits: readonly Counter[], nowMs: number): Moment {
+    const atMs = limits.reduce((latestMs, limit) => this.recent.countOf(counterOf(limit)).timeAt(latestMs), nowMs);
+    return { atMs, day: dayOf(nowMs) };
   }
 
   /** Missing unless the limit goes by whole days. */
@@ -120,7 +133,7 @@ export class Books {
   }
 
   /** Changes a day's usage alone. */
-  record(moment: Moment, change: (usage: DayUsage) => DayUsage): void {
+  record(moment: Moment, change: UsageChange): void {
     this.count([], () => 0, moment, change);
   }
 
@@ -142,14 +155,9 @@ export class Books {
   save(nowMs: number): void {
     if (!this.#isUnsaved) return;
     this.#isUnsaved = false;
-    const { day, ...kept } = this.days.head;
-    const row: HeadRow = {
-      heads: { day },
-      ...kept,
-      recent: this.recent.takeHead(nowMs),
-      forgetAtMs: this.#forgetAtMs,
-      prompts: this.#prompts,
-    };
+    const { day, totals, unsent, sentAtMs } = this.days.head;
+    const [recent, forgetAtMs, prompts] = [this.recent.takeHead(nowMs), this.#forgetAtMs, this.#prompts];
+    const row: HeadRow = { heads: { day }, totals, unsent, sentAtMs, recent, forgetAtMs, prompts };
     this.#store.put(HEAD_ROW, row);
   }
 

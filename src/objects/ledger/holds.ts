@@ -25,7 +25,7 @@ type FirstHold = { readonly tokens: number; readonly day: number };
 
 /** A ledger's holds, with running sums, so that a call's cost does not grow with the number of calls in flight. */
 export class Holds extends Leases<Hold> {
-  readonly #rows: StoredMap<Lease<Hold>>;
+  readonly rows: StoredMap<Lease<Hold>>;
   /** By counter, then by the day of admission. */
   readonly #held = new Map<string, Map<number, Held>>();
 
@@ -42,18 +42,14 @@ export class Holds extends Leases<Hold> {
         onLapse(hold, id);
       },
     });
-    this.#rows = rows;
+    this.rows = rows;
     for (const lease of rows.values()) if (lease.state === "open") this.#count(lease.value, 1);
   }
 
   override expire(nowMs: number): number {
     const nextMs = super.expire(nowMs);
     // That time can be of a hold which has ended, and would cost an alarm.
-    return this.#rows.size > 0 ? nextMs : Number.POSITIVE_INFINITY;
-  }
-
-  keepRow(id: string): () => void {
-    return this.#rows.keepRow(id);
+    return this.rows.size > 0 ? nextMs : Number.POSITIVE_INFINITY;
   }
 
   /** With `cycle`, only of the calls that were admitted in it. */

@@ -2,18 +2,10 @@ import QuickLRU from "quick-lru";
 import type { Charge } from "../../core/charge.ts";
 import type { TallyBatch } from "../../core/controls.ts";
 import { dayOf } from "../../core/cycle.ts";
-import {
-  type DatedUsage,
-  type DayUsage,
-  withCharge,
-  withRequests,
-  withTally,
-  withUnits,
-} from "../../core/day-usage.ts";
+import { type DayUsage, withCharge, withRequests, withTally, withUnits } from "../../core/day-usage.ts";
 import { isRefusal, judge } from "../../core/judge.ts";
 import { LATE_ARRIVAL_MS, type Lease } from "../../core/leases.ts";
 import {
-  type Counter,
   countedAtOnce,
   counterOf,
   isMetered,
@@ -116,7 +108,7 @@ export class Ledger {
     const { hold, capTokens, coveredTokens } = grantFor(reservation, standings, nowMs);
     // Its end may have come first.
     if (hold ? !this.holds.reserve(id, hold, nowMs) : this.holds.get(id, nowMs)) return untaken(verdicts);
-    const countedAt = this.momentAt(limits, nowMs);
+    const countedAt = this.books.momentFor(limits, nowMs);
     const moment = { ...countedAt, org };
     this.#countRequest(limits, reservation, 1, moment);
     this.#admissions.set(id, moment);
@@ -176,24 +168,25 @@ export class Ledger {
     const lease = this.holds.get(id, nowMs);
     if (!lease || lease.state === "ended") return [];
     const hold = lease.value;
+    const limits = limitsHeldBy(hold);
     const isLapsed = lease.state === "lapsed";
     if (isLapsed) this.#charge(hold, hold.ifLapsed, -1, momentOf(hold.atMs));
     if (kind === "final") {
       this.holds.end(id, false, nowMs);
       // It goes by its age, since these windows may be ahead of a clock that has stepped back.
-      const endedAtMs = this.momentAt(limitsHeldBy(hold), nowMs).atMs - Math.max(0, nowMs - (atMs ?? nowMs));
+      const endedAtMs = this.books.momentFor(limits, nowMs).atMs - Math.max(0, nowMs - (atMs ?? nowMs));
       this.#charge(hold, charge, 1, { atMs: endedAtMs, day: dayOf(hold.atMs) });
     } else {
       const amended = kind === "lapsed" ? { ...hold, ifLapsed: charge, hasReceipt: true } : renewed(hold, charge);
       if (isLapsed) this.#charge(hold, amended.ifLapsed, 1, momentOf(hold.atMs));
       this.holds.amend(id, amended, kind === "pending", nowMs);
     }
-    return limitsHeldBy(hold);
+    return limits;
   }
 
   transfer({ limits, charge, day, billedDay, atMs }: Omit<Transfer, "kind" | "id">, nowMs: number, org?: string): void {
     // Another object's clock may be ahead.
-    const countedAtMs = Math.min(atMs ?? NEVER, this.momentAt(limits, nowMs).atMs);
+    const countedAtMs = Math.min(atMs ?? NEVER, this.books.momentFor(limits, nowMs).atMs);
     this.books.charge(limits, charge, 1, { atMs: countedAtMs, day, org, billedDay: billedDay ?? dayOf(nowMs) });
     for (const limit of limits.filter(isPrepaid))
       this.credits.noteRefund(counterOf(limit), () => this.books.countAt(limit, nowMs) ?? 0);
@@ -221,11 +214,6 @@ export class Ledger {
   tally({ day, org, requests, freeRequests, tallies }: TallyBatch): void {
     const add = (usage: DayUsage): DayUsage => tallies.reduce(withTally, withRequests(usage, requests, freeRequests));
     this.books.record({ atMs: 0, day, org }, add);
-  }
-
-  usageFrom(day: number, nowMs: number): DatedUsage[] {
-    this.holds.expire(nowMs);
-    return this.books.days.from(day);
   }
 
   countHolds(nowMs: number): number {
@@ -261,20 +249,13 @@ export class Ledger {
     return Math.min(days.sweep(nowMs), this.sweepByMs(nowMs));
   }
 
-  /** Now, or the latest moment that a window has counted if the clock has stepped back. */
-  momentAt(limits: readonly Counter[], nowMs: number): Moment {
-    const timesMs = limits.map((limit) => this.books.recent.countOf(counterOf(limit)).timeAt(nowMs));
-    return { atMs: Math.max(nowMs, ...timesMs), day: dayOf(nowMs) };
-  }
-
   #judge(reservation: Reservation, nowMs: number, waitingCalls: number = 0): LimitVerdict[] {
     return reservation.limits.map((limit) => {
-      const outlook = this.outlook(limit, nowMs);
-      const standing = waitingCalls > 0 ? { ...outlook.standing, waitingCalls } : outlook.standing;
-      const verdict = { ...judge({ ...outlook, standing }, reservation), standing };
-      return verdict.waitMs > 0 && (isMetered(limit) || isRouted(limit))
-        ? { ...verdict, departures: outlook.departures?.() }
-        : verdict;
+      const { standing: booked, freesAtMs, departures } = this.outlook(limit, nowMs);
+      const standing = waitingCalls > 0 ? { ...booked, waitingCalls } : booked;
+      const { waitMs, isBehindCalls } = judge({ standing, freesAtMs }, reservation);
+      const verdict = { waitMs, isBehindCalls, standing };
+      return waitMs > 0 && (isMetered(limit) || isRouted(limit)) ? { ...verdict, departures: departures?.() } : verdict;
     });
   }
 
@@ -282,7 +263,7 @@ export class Ledger {
   #refuse(reservation: Reservation, verdicts: readonly LimitVerdict[], nowMs: number): ReservationAnswer {
     const counting = verdicts.filter(isRefusal).flatMap(({ standing }) => (standing.countsRefused ? [standing] : []));
     if (counting.length === 0) return untaken(verdicts);
-    this.books.count(counting, () => 1, this.momentAt(counting, nowMs));
+    this.books.count(counting, () => 1, this.books.momentFor(counting, nowMs));
     return untaken(this.#judge(reservation, nowMs));
   }
 

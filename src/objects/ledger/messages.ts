@@ -18,19 +18,23 @@ export interface RequestUsage {
   readonly isFree?: boolean;
 }
 
-/** A request's claim on all the limits of one scope. */
-export interface Reservation extends Ask, RequestUsage {
+/** What both a reservation and its end say, since the first may never arrive, and an object that sleeps forgets it. */
+interface LedgerRequest extends RequestUsage {
   /** Made by the caller, so that it can end a reservation whose answer it never got. */
   readonly id: string;
   readonly limits: readonly Limit[];
   /** The organization that it is made for. */
   readonly org?: string;
-  /** Only judge it, and take nothing. */
-  readonly isTrial: boolean;
   /** For a ledger that need not last: how long from now its counts matter. */
   readonly keepMs?: number;
   /** For the alerts of a ledger whose name does not say whose it is. */
   readonly owner?: LedgerOwner;
+}
+
+/** A request's claim on all the limits of one scope. */
+export interface Reservation extends LedgerRequest, Ask {
+  /** Only judge it, and take nothing. */
+  readonly isTrial: boolean;
   /** Set for a call that has waited, and now gives up its place in the line. */
   readonly waitId?: string;
   /** For the ledger that will write the call's receipt: its bill, with nothing on it yet. */
@@ -89,18 +93,11 @@ export interface ResizeAnswer {
 }
 
 /** The end of a reservation. It is safe to send twice. */
-export interface Ending extends RequestUsage {
-  readonly id: string;
-  readonly limits: readonly Limit[];
-  readonly org?: string;
+export interface Ending extends LedgerRequest {
   /** The request was refused after all, and gets back all that it took. */
   readonly isRefused?: boolean;
   /** For a reservation that was never answered, so that it may be missing or yet to arrive: when it was made. */
   readonly unconfirmedAtMs?: number;
-  /** As in a reservation, which may never have arrived. */
-  readonly keepMs?: number;
-  /** As in a reservation, which the object forgets if it goes to sleep during the call. */
-  readonly owner?: LedgerOwner;
   /** For the ledger that writes the call's receipt. */
   readonly settlement?: Settlement;
   /** With this it ends nothing, and only gives back what the request counted against `limits`. */
