@@ -18,17 +18,8 @@ import type { ModelCall } from "./model-call.ts";
 import { type LedgerNeed, ledgersFor, type Needs, pricedFor } from "./needs.ts";
 import { objectionTo } from "./objections.ts";
 import type { Services } from "./services.ts";
-import {
-  isOnlyBehindCalls,
-  type Joined,
-  join,
-  observationOf,
-  problemOf,
-  refuses,
-  type Verdict,
-  worstOf,
-} from "./verdict.ts";
-import { sendWave, type Wave, type WaveOptions } from "./wave.ts";
+import { isOnlyBehindCalls, noteObserved, problemOf, refuses, type Verdict, worstOf } from "./verdict.ts";
+import { giveBack, isAcrossMidnight, sendWave, type Wave } from "./wave.ts";
 
 /** An operator's change, or midnight, costs a request another wave. After this many it goes ahead on what it has. */
 const MOST_CORRECTIONS = 2;
@@ -49,10 +40,9 @@ export interface Refused {
 }
 
 /** A request that may run, with all that it holds. Whoever takes this must end each of them. */
-export interface Admitted extends Pick<Wave, "ledgers" | "call" | "units" | "slot" | "claim"> {
+export interface Admitted extends Pick<Wave, "verdicts" | "ledgers" | "call" | "units" | "slot" | "claim"> {
   readonly refusal?: undefined;
   readonly caller: Caller;
-  readonly verdicts: readonly Verdict[];
   /** As it was held, so that it is charged at that markup whatever changes while it runs. */
   readonly modelCall: ModelCall | undefined;
   /** The answer to an earlier request with the same `Idempotency-Key`, which is this one's too. */
@@ -91,14 +81,13 @@ export function admit(
   const recalled = expected?.isCertain && refusalBy(caller, expected.verdicts, needs);
   if (recalled && !needs.estimate) return recalled;
   // A request that is likely to be refused takes nothing at first, which spares the objects two writes.
-  const judge = (state: Pick<Attempt, "caller" | "isTrial" | "waitId">): Promise<Admission> =>
-    decide(services, incoming, needs, { ...state, corrections: 0 });
-  const first = recalled || judge({ caller, isTrial: expected !== undefined });
+  const first = recalled || decide(services, incoming, needs, { caller, isTrial: !!expected, corrections: 0 });
   const judgeAgain = (waitId: string): Promise<Admission> => {
     // Its terms may have changed or run out while it waited.
     incoming.policy = incoming.live.policy;
     const current = services.directory.callerOf(incoming.policy, caller.claimant);
-    return judge({ caller: isProblem(current) ? caller : current, isTrial: false, waitId });
+    const attempt = { caller: isProblem(current) ? caller : current, isTrial: false, corrections: 0, waitId };
+    return decide(services, incoming, needs, attempt);
   };
   const admitting = needs.estimate ? services.waitingRoom.afterOthers(incoming, needs, first, judgeAgain) : first;
   // A disconnect must not come between taking and giving back. A bucket by itself has no split verdict.
@@ -127,7 +116,7 @@ export async function foresee(
 
   const refresh = services.directory.stale(incoming.env, caller.claimant, 0);
   const options = { isTrial: true, isRepeat: needs.mayRepeat, isLastAttempt: false, refresh };
-  const wave = await sendWave(services, incoming, caller, needs, ledgers, options);
+  const wave = await sendWave(services, incoming, caller, needs, options);
   const verdicts = await giveBack(wave);
   const current = services.directory.callerOf(incoming.live.policy, caller.claimant);
   const stands = !isProblem(current) && isSameTerms(caller, current) && !mayWait(verdicts);
@@ -147,20 +136,26 @@ async function decide(services: Services, incoming: Incoming, found: Needs, firs
     const needs = pricedFor(incoming, caller, found);
     const isRefusedRepeat = earlier && earlier.found !== "reply";
     const objection = isRefusedRepeat ? REFUSED_REPEATS[earlier.found] : objectionTo(incoming, caller, needs.findings);
-    const options = waveOptions(services, incoming, needs, state, objection);
-    const asked = earlier ? asRepeat(needs) : needs;
-    const wave = await sendWave(services, incoming, caller, asked, ledgersFor(incoming, caller, asked), options);
+    // A request that is objected to still gets its headers, and a limit's refusal comes before the objection.
+    const isTrial = state.isTrial || objection !== undefined;
+    const wave = await sendWave(services, incoming, caller, earlier ? asRepeat(needs) : needs, {
+      isTrial,
+      isRepeat: earlier !== undefined || (isTrial && needs.mayRepeat && !objection),
+      isLastAttempt: isLast(state),
+      waitId: state.waitId,
+      // A refusal should not rest on old terms, so a trial asks for the caller's records however fresh they are.
+      refresh: services.directory.stale(incoming.env, caller.claimant, isTrial && !earlier ? 0 : undefined),
+    });
 
     if (isAffected(incoming, caller, needs)) incoming.policy = incoming.live.policy;
 
-    const joined = join(wave.parts);
-    const isTaken = !options.isTrial && !joined.isRefused && !joined.outage && !wave.claim?.earlier;
+    const outage = wave.parts.find((part) => part.outage)?.outage;
+    const isTaken = !isTrial && !wave.verdicts.some(refuses) && !outage && !wave.claim?.earlier;
     // Even if this wave asked for no record, another request may have while this one's body was read.
     const current = currentCaller(services, incoming, caller);
-    if (isTaken && !isProblem(current) && termsHeld(state, joined, current)) {
-      return admitted(services, incoming, current, needs, wave, joined.verdicts, earlier);
-    }
-    const next = await retreat(services, incoming, needs, state, { wave, joined, objection });
+    if (isTaken && !isProblem(current) && termsHeld(state, wave, current))
+      return admitted(services, incoming, current, needs, wave, earlier);
+    const next = await retreat(services, incoming, needs, state, wave, objection ?? outage);
     if ("refusal" in next) return next;
     state = next;
   }
@@ -171,34 +166,17 @@ function asRepeat(needs: Needs): Needs {
   return { ...needs, units: needs.units && { ...needs.units, amount: 0, hasReceipt: false } };
 }
 
-function waveOptions(
-  { directory }: Services,
-  { env }: Incoming,
-  needs: Needs,
-  state: Attempt,
-  objection: Problem | undefined,
-): WaveOptions {
-  // A request that is objected to still gets its headers, and a limit's refusal comes before the objection.
-  const isTrial = state.isTrial || objection !== undefined;
-  return {
-    isTrial,
-    isRepeat: state.earlier !== undefined || (isTrial && needs.mayRepeat && !objection),
-    isLastAttempt: isLast(state),
-    waitId: state.waitId,
-    // A refusal should not rest on old terms, so a trial asks for the caller's records however fresh they are.
-    refresh: directory.stale(env, state.caller.claimant, isTrial && !state.earlier ? 0 : undefined),
-  };
-}
-
 /** Gives back what a wave took. Then it refuses the request, or tries again with what the wave has taught. */
 async function retreat(
   services: Services,
   incoming: Incoming,
   needs: Needs,
   state: Attempt,
-  { wave, joined, objection }: { wave: Wave; joined: Joined; objection: Problem | undefined },
+  wave: Wave,
+  obstacle: Problem | undefined,
 ): Promise<Refused | Attempt> {
-  const mayBeRaised = joined.isRefused && !services.refusals.isFlooding(state.caller, Date.now());
+  const isRefused = wave.verdicts.some(refuses);
+  const mayBeRaised = isRefused && !services.refusals.isFlooding(state.caller, Date.now());
   const refreshing = mayBeRaised && refreshRest(services, incoming, state.caller, wave);
   const [verdicts] = await Promise.all([giveBack(wave), refreshing]);
   const caller = currentCaller(services, incoming, state.caller);
@@ -208,9 +186,9 @@ async function retreat(
   // A limit that has counted this request as refused must not count it a second time.
   const isTrial = verdicts.some(isCountedRefusal);
   const again = (corrections: number): Attempt => ({ ...state, caller, isTrial, corrections, earlier });
-  const haveTermsChanged = !termsHeld(state, joined, caller);
+  const haveTermsChanged = !termsHeld(state, wave, caller);
   // A claim that got no answer, or whose release got none, may stand, and another wave would take it for another call's.
-  const mayWait = needs.estimate !== undefined && joined.isRefused && isOnlyBehindCalls(verdicts);
+  const mayWait = needs.estimate !== undefined && isRefused && isOnlyBehindCalls(verdicts);
   if ((haveTermsChanged || mayWait) && wave.claim?.outage) return { refusal: wave.claim.outage, caller, verdicts: [] };
   if (haveTermsChanged && !isLast(state)) return again(state.corrections + 1);
   // It turned out to be a repeat, which needs less than was asked for.
@@ -218,7 +196,7 @@ async function retreat(
 
   const refused = refuse(services, caller, needs, wave, verdicts);
   if (refused) return refused;
-  const refusal = objection ?? joined.outage ?? wave.claim?.outage ?? (haveTermsChanged ? authUnavailable : undefined);
+  const refusal = obstacle ?? wave.claim?.outage ?? (haveTermsChanged ? authUnavailable : undefined);
   // With nothing against it, this was a trial that passed.
   return refusal ? { refusal, caller, verdicts } : again(state.corrections);
 }
@@ -228,8 +206,9 @@ function isCountedRefusal(verdict: Verdict): boolean {
 }
 
 /** Whether a wave's verdicts count: it was sent under the terms that the caller has now, and judged on one day. */
-function termsHeld(state: Attempt, { isOutdated, isAcrossMidnight }: Joined, current: Caller): boolean {
-  return !isOutdated && (isLast(state) || (isSameTerms(state.caller, current) && !isAcrossMidnight));
+function termsHeld(state: Attempt, wave: Wave, current: Caller): boolean {
+  if (wave.ledgers.some(({ isOutdated }) => isOutdated)) return false;
+  return isLast(state) || (isSameTerms(state.caller, current) && !isAcrossMidnight(wave));
 }
 
 function isLast({ corrections }: Attempt): boolean {
@@ -241,8 +220,7 @@ function admitted(
   incoming: Incoming,
   caller: Caller,
   { findings }: Needs,
-  { ledgers, call, units, slot, claim }: Wave,
-  verdicts: readonly Verdict[],
+  { verdicts, ledgers, call, units, slot, claim }: Wave,
   earlier: Earlier | undefined,
 ): Admitted {
   refusals.noteAdmitted(caller, verdicts);
@@ -262,22 +240,8 @@ function admitted(
   if (membership && isNeeded && !ledgers.some(({ need }) => need.scope === "key")) {
     incoming.waitUntil(Promise.allSettled([directory.askKey(incoming, account, { membership })]));
   }
-  return {
-    caller,
-    verdicts,
-    ledgers,
-    call,
-    modelCall: findings?.call,
-    units,
-    slot,
-    claim,
-    replay: earlier?.found === "reply" ? earlier.reply : undefined,
-  };
-}
-
-export function noteObserved({ journal }: Incoming, verdict: Verdict): void {
-  const { control, tally } = observationOf(verdict);
-  journal.observed(control, tally);
+  const replay = earlier?.found === "reply" ? earlier.reply : undefined;
+  return { caller, verdicts, ledgers, call, modelCall: findings?.call, units, slot, claim, replay };
 }
 
 /** Makes a wave's refusal final, if it has one. */
@@ -298,10 +262,6 @@ function refuse(
 function refusalBy(caller: Caller, verdicts: readonly Verdict[], { estimate }: Needs): Refused | undefined {
   const worst = worstOf(verdicts);
   return worst && { refusal: problemOf(worst, estimate, Date.now()), limit: worst.name, caller, verdicts };
-}
-
-async function giveBack({ parts }: Wave): Promise<Verdict[]> {
-  return (await Promise.all(parts.map((part) => part.giveBack()))).flat();
 }
 
 /** An operator may have raised the limit a moment ago. */

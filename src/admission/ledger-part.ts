@@ -19,7 +19,6 @@ import type { Caller } from "../identity/caller.ts";
 import { momentOf } from "../objects/ledger/books.ts";
 import type {
   Ending,
-  Posting,
   RequestUsage,
   Reservation,
   ReservationAnswer,
@@ -68,25 +67,7 @@ export class LedgerPart implements Part {
   #verdicts: readonly LedgerVerdict[] = [];
   #isCountedLater = false;
 
-  static async ask(
-    services: Services,
-    incoming: Incoming,
-    caller: Caller,
-    need: LedgerNeed,
-    question: LedgerQuestion,
-  ): Promise<LedgerPart> {
-    const part = new LedgerPart(services, incoming, caller, need, question);
-    await part.#reserve();
-    return part;
-  }
-
-  private constructor(
-    services: Services,
-    incoming: Incoming,
-    caller: Caller,
-    need: LedgerNeed,
-    question: LedgerQuestion,
-  ) {
+  constructor(services: Services, incoming: Incoming, caller: Caller, need: LedgerNeed, question: LedgerQuestion) {
     const { estimate, isTrial, isRepeat } = question;
     const held = need.limits.find((limit) => bearsBill(limit, estimate !== undefined) || countsRunning(limit));
     this.need = need;
@@ -103,6 +84,7 @@ export class LedgerPart implements Part {
     return this.#verdicts;
   }
 
+  /** It was asked under terms that have changed since, and so took nothing. */
   get isOutdated(): boolean {
     return this.#answer === undefined;
   }
@@ -126,6 +108,29 @@ export class LedgerPart implements Part {
   /** Missing if the ledger could not be asked. */
   get granted(): ReservationAnswer | undefined {
     return this.#answer instanceof ObjectFailure ? undefined : this.#answer;
+  }
+
+  /** To be called once, before all else. An outage is logged, and does not throw. */
+  async reserve(): Promise<this> {
+    const answer = await this.#send().catch(asFailure);
+    this.#answer = answer;
+    if (answer instanceof ObjectFailure) {
+      const limit = this.#closingLimit() ?? this.need.limits[0];
+      const result = this.#failsClosed() ? "closed" : "open";
+      this.#incoming.journal.failed(limit ? controlOf(limit) : "quota", result, answer);
+    }
+    const heardAtMs = Date.now();
+    this.#verdicts = (this.granted?.verdicts ?? []).map((verdict) => ({
+      ...verdict,
+      kind: "ledger",
+      name: tallyNameOf(verdict.standing),
+      mode: verdict.standing.mode,
+      ledger: this.need.name,
+      estimate: this.#question.estimate,
+      askedAtMs: this.#askedAtMs,
+      heardAtMs,
+    }));
+    return this;
   }
 
   async giveBack(): Promise<readonly LedgerVerdict[]> {
@@ -175,7 +180,7 @@ export class LedgerPart implements Part {
   /** Stops renewing a hold that the receipt replaces. Until that has arrived, the ledger counts a `pending` charge. */
   async leave(pending: Charge | undefined): Promise<void> {
     const posting = pending && ({ kind: "pending", id: this.#id, charge: pending, owner: this.need.guest } as const);
-    await this.#lease?.finish(posting && postingNotice(this.#link, this.need.name, posting));
+    await this.#lease?.finish(posting && this.#link.notice(this.need.name, "post", [posting]));
   }
 
   /** Brings up to date the verdicts that are `isShown`. */
@@ -207,7 +212,7 @@ export class LedgerPart implements Part {
   accept(): void {
     if (this.need.guest) return;
     this.#incoming.waitUntil(
-      this.#services.outbox.deliver(this.#incoming, acceptanceNotice(this.#link, this.need.name)),
+      this.#services.outbox.deliver(this.#incoming, this.#link.notice(this.need.name, "accept")),
     );
   }
 
@@ -222,31 +227,6 @@ export class LedgerPart implements Part {
 
   get #writesReceipt(): boolean {
     return this.#question.call?.ledgers[0] === this.need;
-  }
-
-  async #reserve(): Promise<void> {
-    const answer = await this.#send().catch(asFailure);
-    this.#answer = answer;
-    if (answer instanceof ObjectFailure) {
-      const limit = this.#closingLimit() ?? this.need.limits[0];
-      this.#incoming.journal.failed(
-        limit ? controlOf(limit) : "quota",
-        this.#failsClosed() ? "closed" : "open",
-        answer,
-      );
-      return;
-    }
-    const heardAtMs = Date.now();
-    this.#verdicts = (answer?.verdicts ?? []).map((verdict) => ({
-      ...verdict,
-      kind: "ledger",
-      name: tallyNameOf(verdict.standing),
-      mode: verdict.standing.mode,
-      ledger: this.need.name,
-      estimate: this.#question.estimate,
-      askedAtMs: this.#askedAtMs,
-      heardAtMs,
-    }));
   }
 
   #send(): Promise<ReservationAnswer | undefined> {
@@ -321,16 +301,7 @@ export class LedgerPart implements Part {
   }
 }
 
-// Notices are made outside the class, so that one which waits out an outage does not hold on to its request.
-
-function acceptanceNotice(link: LedgerLink, name: string): ObjectNotice {
-  return (runtime) => link.call(runtime, name, (ledger) => ledger.accept());
-}
-
-function postingNotice(link: LedgerLink, name: string, posting: Posting): ObjectNotice {
-  return (runtime) => link.call(runtime, name, (ledger) => ledger.post([posting]));
-}
-
+/** Made outside the class, so that one which waits out an outage does not hold on to its request. */
 function endingNotice(
   { keyEndings, orgEndings }: Services,
   { scope, name }: LedgerNeed,

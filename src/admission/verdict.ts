@@ -1,15 +1,14 @@
 import { type BucketState, msUntilHolds } from "../core/bucket.ts";
 import type { Allowance, Control, Mode, SlotKind } from "../core/controls.ts";
-import { dayOf } from "../core/cycle.ts";
 import { type Demand, neededBurst } from "../core/demand.ts";
 import type { Estimate } from "../core/estimate.ts";
 import { type Judgement, NO_WAIT_HELPS } from "../core/judge.ts";
-import { BUDGET, bearsBill, HOURLY, isMetered, type Limit } from "../core/limit.ts";
+import { BUDGET, HOURLY, isMetered, type Limit } from "../core/limit.ts";
 import { leastWanted } from "../core/shares.ts";
 import { retryAfterSeconds } from "../core/time.ts";
 import type { LimitVerdict } from "../objects/ledger/messages.ts";
 import type { SlotAnswer } from "../objects/organization.ts";
-import type { Observed } from "../request/journal.ts";
+import type { Incoming } from "../request/incoming.ts";
 import {
   bucketEmpty,
   costAboveBurst,
@@ -60,43 +59,8 @@ export interface Part {
   readonly verdicts: readonly Verdict[];
   /** It could not be asked, and fails closed. */
   readonly outage?: Problem;
-  /** It was asked under terms that have changed since, and so took nothing. */
-  readonly isOutdated?: boolean;
   /** Gives back whatever it took, and returns its verdicts as they stand afterwards. */
   giveBack(): Promise<readonly Verdict[]>;
-}
-
-/** What all the parts of an admission come to. */
-export interface Joined {
-  readonly verdicts: readonly Verdict[];
-  readonly isRefused: boolean;
-  readonly outage: Problem | undefined;
-  readonly isOutdated: boolean;
-  /** Its ledgers would put one charge on different days. */
-  readonly isAcrossMidnight: boolean;
-}
-
-export function join(parts: readonly Part[]): Joined {
-  const verdicts: Verdict[] = [];
-  // Every request comes here, and `flatMap` is many times slower.
-  for (const part of parts) verdicts.push(...part.verdicts);
-  return {
-    verdicts,
-    isRefused: verdicts.some(refuses),
-    outage: parts.find((part) => part.outage)?.outage,
-    isOutdated: parts.some((part) => part.isOutdated),
-    isAcrossMidnight: isAcrossMidnight(verdicts),
-  };
-}
-
-function isAcrossMidnight(verdicts: readonly Verdict[]): boolean {
-  let day: number | undefined;
-  for (const verdict of verdicts) {
-    if (verdict.kind !== "ledger" || !bearsBill(verdict.standing, verdict.estimate !== undefined)) continue;
-    day ??= dayOf(verdict.standing.atMs);
-    if (day !== dayOf(verdict.standing.atMs)) return true;
-  }
-  return false;
 }
 
 /** How long until a bucket holds `cost` requests. */
@@ -153,22 +117,20 @@ function wordingOf(verdict: Verdict, estimate: Estimate | undefined, nowMs: numb
   return bucketEmpty(family, bucket.perMinute, retryAfterSeconds(waitMs));
 }
 
-/** For a limit in observe mode that would have refused: the least that it would have had to be. */
-export function observationOf(verdict: Verdict): { control: Control; tally: Observed } {
+/** For a limit in observe mode that would have refused: notes the least that it would have had to be. */
+export function noteObserved({ journal }: Incoming, verdict: Verdict): void {
   const limit = verdict.name;
-  if (verdict.kind === "slot") return { control: verdict.slot, tally: { limit, peak: verdict.count + 1 } };
-  if (verdict.kind === "bucket") {
+  if (verdict.kind === "slot") {
+    journal.observed(verdict.slot, { limit, peak: verdict.count + 1 });
+  } else if (verdict.kind === "bucket") {
     const { demand } = verdict;
-    return {
-      control: "family",
-      tally: { limit, peak: demand?.requestsThisMinute, peakBurst: demand && neededBurst(demand) },
-    };
+    journal.observed("family", { limit, peak: demand?.requestsThisMinute, peakBurst: demand && neededBurst(demand) });
+  } else {
+    const { standing, estimate } = verdict;
+    // The standing already has the request itself, but not what a metered call holds.
+    const peak = standing.used + standing.held + (isMetered(standing) ? leastWanted(standing, estimate) : 0);
+    journal.observed(controlOf(standing), { limit, peak, isByAddress: standing.scope === "address" });
   }
-  const { standing, estimate } = verdict;
-  // The standing already has the request itself, but not what a metered call holds.
-  const ownAmount = isMetered(standing) ? leastWanted(standing, estimate) : 0;
-  const peak = standing.used + standing.held + ownAmount;
-  return { control: controlOf(standing), tally: { limit, peak, isByAddress: standing.scope === "address" } };
 }
 
 function clearsAtMs(verdict: Verdict): number {

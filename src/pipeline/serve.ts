@@ -1,8 +1,8 @@
-import { type Admitted, noteObserved } from "../admission/admit.ts";
+import type { Admitted } from "../admission/admit.ts";
 import { enforcedModels, type Findings } from "../admission/objections.ts";
 import type { Services } from "../admission/services.ts";
 import { askForSlot } from "../admission/slot-part.ts";
-import { problemOf, refuses } from "../admission/verdict.ts";
+import { noteObserved, problemOf, refuses } from "../admission/verdict.ts";
 import { ClientWatch } from "../bodies/client-watch.ts";
 import { isEventStream } from "../bodies/reply-body.ts";
 import { discard } from "../bodies/source.ts";

@@ -1,6 +1,6 @@
 import type { Scope } from "../core/limit.ts";
-import type { Placement, Runtime } from "../objects/bindings.ts";
-import { Link, type Stub } from "./link.ts";
+import type { Placement } from "../objects/bindings.ts";
+import { Link } from "./link.ts";
 
 export interface Links {
   readonly bucket: Link<"HEADGATE_BUCKET">;
@@ -20,16 +20,8 @@ export function createLinks(deadlineMs: number, placement: Placement): Links {
   };
 }
 
-type LedgerStub = Pick<
-  Stub<"HEADGATE_KEY">,
-  "accept" | "awaitDemand" | "awaitRoom" | "extend" | "post" | "renew" | "standings" | "stopWaiting"
->;
-
-/** The way to either class that has a ledger. */
-export interface LedgerLink {
-  call<Result>(runtime: Runtime, name: string, invoke: (ledger: LedgerStub) => Promise<Result>): Promise<Result>;
-  listen: LedgerLink["call"];
-}
+/** The way to either class that has a ledger, for the methods that both have. */
+export type LedgerLink = Link<"HEADGATE_KEY" | "HEADGATE_ORGANIZATION">;
 
 export function ledgerLink({ key, organization }: Links, scope: Scope): LedgerLink {
   return scope === "org" ? organization : key;

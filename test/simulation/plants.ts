@@ -218,9 +218,9 @@ export const PLANTS: Record<string, Edit> = {
     to: "once(this.#store, crypto.randomUUID() + ",
   },
   "The ledgers of one call admit it on different days": {
-    file: "src/admission/verdict.ts",
-    from: "isAcrossMidnight: isAcrossMidnight(verdicts)",
-    to: "isAcrossMidnight: false",
+    file: "src/admission/admit.ts",
+    from: "!isAcrossMidnight(wave)",
+    to: "true",
   },
   "A request that is served while its key is down is left out of the usage": {
     file: "src/objects/ledger/ledger.ts",
