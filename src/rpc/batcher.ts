@@ -1,6 +1,5 @@
 import { isWithin, SECOND_MS } from "../core/time.ts";
 import type { ObjectBinding, Runtime } from "../objects/bindings.ts";
-import { withDeadline } from "../wire/deadline.ts";
 import { ObjectFailure } from "./failure.ts";
 import type { Link, Stub } from "./link.ts";
 
@@ -53,12 +52,13 @@ export class Batcher<Binding extends ObjectBinding, Item, Result> {
     }
     if (!current) return promise;
 
-    // Each call has its own deadline, from when it is sent. This one only notices a sender that the runtime killed,
-    // and its timer tells the runtime that this request is not hung.
-    return withDeadline(promise, DEADLINES_UNTIL_ABANDONED * this.#link.deadlineMs, () => {
+    // Each call has its own deadline, from when it is sent. This timer only notices a sender that the runtime killed, and
+    // tells the runtime that this request is not hung. It is cheaper to let it end with the request than to clear it.
+    setTimeout(() => {
       lane.waiting = lane.waiting.filter((other) => other !== waiter);
-      return new ObjectFailure("The request that carried this call is gone.", true);
-    });
+      reject(new ObjectFailure("The request that carried this call is gone.", true));
+    }, DEADLINES_UNTIL_ABANDONED * this.#link.deadlineMs);
+    return promise;
   }
 
   /** A sender that the runtime killed, as for its CPU time, leaves a lane that nobody drains. */
