@@ -119,7 +119,7 @@ function newKeysAt(refused: Refused | undefined, nowMs: number): Refused["newKey
 
 /** What a limit would have said then to this request, which may be of another size. */
 function judgedFor({ bucket, estimate }: Needs, ledgers: readonly LedgerNeed[], verdict: Verdict): Verdict {
-  if (verdict.kind === "bucket" && bucket) {
+  if (verdict.kind === "bucket" && bucket && bucket.cost !== verdict.cost) {
     return { ...verdict, cost: bucket.cost, waitMs: waitForBucket(verdict.bucket, bucket.cost, verdict.heardAtMs) };
   }
   if (verdict.kind !== "ledger") return verdict;

@@ -24,7 +24,8 @@ export function newTraceableId(kind: IdKind, callerId: string | undefined, nowMs
 /** Every id from that time on sorts after this. */
 export function firstIdAt(kind: IdKind, timeMs: number): string {
   const clamped = Math.min(Math.max(0, timeMs), 16 ** TIME_DIGITS - 1);
-  return `${kind}_${Math.floor(clamped).toString(16).padStart(TIME_DIGITS, "0")}`;
+  // A number this large is a float, whose digits take far longer to write.
+  return `${kind}_${BigInt(Math.floor(clamped)).toString(16).padStart(TIME_DIGITS, "0")}`;
 }
 
 export function traceOf(id: string): Trace | undefined {
