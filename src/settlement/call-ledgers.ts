@@ -11,13 +11,13 @@ export class CallLedgers {
   readonly bearers: readonly LedgerPart[];
   /** The name of the origin that has the call. */
   origin: string | undefined;
+  readonly call: Call;
   readonly #all: readonly LedgerPart[];
   readonly #opened: Bill;
-  readonly #call: Call;
   readonly #deadlineMs: number;
 
   constructor(call: Call, ledgers: readonly LedgerPart[], deadlineMs: number) {
-    this.#call = call;
+    this.call = call;
     this.#deadlineMs = deadlineMs;
     this.#all = ledgers;
     this.bearers = ledgers.filter(({ need }) => call.ledgers.includes(need));
@@ -28,7 +28,7 @@ export class CallLedgers {
   }
 
   billOf(costs: Charge & Partial<Bill>): Bill {
-    return { ...this.#opened, ...costs, origin: this.origin, durationMs: Math.max(0, Date.now() - this.#call.atMs) };
+    return { ...this.#opened, ...costs, origin: this.origin, durationMs: Math.max(0, Date.now() - this.call.atMs) };
   }
 
   /** What a ledger is to count if it hears no more. Only a writer that knows of the call would ever correct that. */

@@ -164,7 +164,6 @@ function billingOf(incoming: Incoming, { call, ledgers, units }: Admitted): Call
   if (!call) return undefined;
   const stated = new Stated();
   return {
-    call,
     ledgers: new CallLedgers(call, ledgers, incoming.policy.settings.outage.deadlineMs),
     stated,
     units: units?.hasReceipt ? new UnitsBill(incoming, call, units, stated) : undefined,

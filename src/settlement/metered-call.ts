@@ -1,5 +1,4 @@
 import type { Admitted } from "../admission/admit.ts";
-import type { Call } from "../admission/call.ts";
 import { rememberIds } from "../admission/given-ids.ts";
 import type { LedgerPart } from "../admission/ledger-part.ts";
 import type { ModelCall } from "../admission/model-call.ts";
@@ -26,7 +25,6 @@ const SHORT_GRACE_MS = 2 * SECOND_MS;
 
 /** What any call with a receipt has, whatever it is charged for. */
 export interface CallBilling {
-  readonly call: Call;
   readonly ledgers: CallLedgers;
   readonly stated: Stated;
   readonly units: UnitsBill | undefined;
@@ -38,7 +36,6 @@ export class MeteredCall {
   /** The cap that Headgate writes in, if it does. */
   readonly capTokens: number | undefined;
   readonly #ledgers: CallLedgers;
-  readonly #call: Call;
   readonly #units: UnitsBill | undefined;
   readonly #services: Services;
   readonly #incoming: Incoming;
@@ -64,7 +61,6 @@ export class MeteredCall {
     const isAlwaysCapped = estimate.bound === "cap" && limits.some(({ mode }) => mode === "enforce");
     const limitsCapTokens = tightestCap(admitted.ledgers.map(({ granted }) => granted?.capTokens));
     this.capTokens = limitsCapTokens ?? (isAlwaysCapped ? estimate.outputTokens : undefined);
-    this.#call = billing.call;
     this.#ledgers = billing.ledgers;
     this.#units = billing.units;
     this.#services = services;
@@ -102,7 +98,7 @@ export class MeteredCall {
     const { outputCap, receipt } = budgetHeaderNames(this.#incoming.policy.settings.brand);
     if (this.capTokens !== undefined) response.headers.set(outputCap, String(this.capTokens));
     // Here, so that a reply which is stored for a repeat has it too.
-    if (this.#call.isShown) response.headers.set(receipt, this.#call.id);
+    if (this.#ledgers.call.isShown) response.headers.set(receipt, this.#ledgers.call.id);
     return this.bill.watch(response);
   }
 
@@ -138,23 +134,16 @@ export class MeteredCall {
   /** A stream settles at its closing event. It does so again at its end only if a handler has stated another cost. */
   async settle(ending: CallEnding): Promise<void> {
     const { reading, pastPrompt } = this.bill;
-    const bill = this.#billOf(this.bill.atEnd(ending, this.#call.id), this.#units?.atEnd(ending));
+    const bill = this.#billOf(this.bill.atEnd(ending, this.#ledgers.call.id), this.#units?.atEnd(ending));
     const [before, charge] = [this.#settled, JSON.stringify([bill.lines, bill.isEstimated])];
     if (before?.charge === charge) return void (await before.work);
 
     const sequence = (before?.sequence ?? 0) + 1;
     const prompt = pastPrompt && ([this.#estimate.model, pastPrompt] as const);
+    const source = { readsIds: this.#readsIds, origin: this.bill.origin };
     const work = Promise.all([
       this.#ledgers.settle({ bill, sequence, prompt }),
-      !before &&
-        reading &&
-        rememberIds(
-          this.#services,
-          this.#incoming,
-          this.#admitted.caller,
-          { readsIds: this.#readsIds, origin: this.bill.origin },
-          reading,
-        ),
+      !before && reading && rememberIds(this.#services, this.#incoming, this.#admitted.caller, source, reading),
     ]);
     this.#settled = { charge, sequence, work };
     await work;
