@@ -6,8 +6,9 @@ import { IDEMPOTENCY_HEADERS } from "../wire/limit-headers.ts";
 import { log } from "../wire/log.ts";
 import { isProblem, newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
 import { requestTooLarge, routeNotFound } from "../wire/problems.ts";
-import type { AdminIdentity } from "./access.ts";
-import { Admin, type AdminServices, hearSettings } from "./admin.ts";
+import { closureOf, identify } from "./access.ts";
+import { Admin } from "./admin.ts";
+import { AdminRequest, type AdminServices } from "./admin-request.ts";
 import { ACTOR_HEADER, API_PATH } from "./mount.ts";
 import { openApiDocument } from "./openapi.ts";
 import { type Operation, perform } from "./operation.ts";
@@ -23,20 +24,21 @@ const ACTOR_CHARS = 100;
 
 /** The admin API, at its own path. It takes an admin token only, never the console's cookie. */
 export function createAdminApi(services: AdminServices): Hono {
-  const { access, policy } = services;
   const refuse = (problem: Problem): Response => {
     const requestId = newRequestId();
     if (problem.status === 401) log("warn", { event: "admin_refused", requestId });
-    return problemResponse(problem, policy.settings, requestId);
+    return problemResponse(problem, services.live.file.settings, requestId);
   };
 
   const api = new Hono().basePath(API_PATH);
   api.use(async (c: Context, next) => {
     const token = /^Bearer\s+(.*)$/i.exec(c.req.header("authorization") ?? "")?.[1] ?? "";
-    const identity = access.closure(c.req.raw, c.env) ?? (await access.identify(c, token));
+    const request = new AdminRequest(services, c);
+    const identity = closureOf(request) ?? (await identify(request, token));
     if (isProblem(identity)) return refuse(identity);
-    c.set("adminIdentity", identity);
-    await hearSettings(services, c, identity);
+    await request.hearSettings(identity);
+    const actor = decodePath(c.req.header(ACTOR_HEADER) ?? "api").slice(0, ACTOR_CHARS);
+    c.set("admin", new Admin(request, identity, actor));
     await next();
     c.header("Cache-Control", "no-store");
   });
@@ -47,17 +49,12 @@ export function createAdminApi(services: AdminServices): Hono {
     api.on(operation.method, operation.path, withinLimit, async (c: Context) => {
       const input = operation.method === "GET" ? queryOf(c) : readJson(z.unknown(), (await c.req.text()) || "{}");
       if (input === undefined) return refuse(invalidField("", "must be JSON"));
-      const actor = decodePath(c.req.header(ACTOR_HEADER) ?? "api").slice(0, ACTOR_CHARS);
       const [subject] = Object.values<string>(c.req.param());
-      const identity: AdminIdentity = c.get("adminIdentity");
-      const admin = new Admin(services, c, identity, actor);
-      const result = await perform(operation, admin, input, subject, c.req.header(IDEMPOTENCY_HEADERS.key));
+      const result = await perform(operation, c.var.admin, input, subject, c.req.header(IDEMPOTENCY_HEADERS.key));
       return isProblem(result) ? refuse(result) : Response.json(result, { status: operation.status });
     });
   }
-  api.get("/openapi.json", (c: Context) =>
-    c.json(openApiDocument(OPERATIONS, c.get("adminIdentity").org !== undefined)),
-  );
+  api.get("/openapi.json", (c: Context) => c.json(openApiDocument(OPERATIONS, c.var.admin.confinedTo !== undefined)));
   api.all("*", () => refuse(routeNotFound));
   return api;
 }

@@ -4,9 +4,10 @@ import * as z from "zod/mini";
 import { recordOf } from "../core/measures.ts";
 import { retryAfterSeconds } from "../core/time.ts";
 import { check } from "../policy/faults.ts";
-import { isProblem, type Problem } from "../wire/problem.ts";
+import { isProblem } from "../wire/problem.ts";
 import { findKey } from "./accounts/key-views.ts";
 import type { Admin } from "./admin.ts";
+import type { Operation } from "./operation.ts";
 import { badCursor } from "./paging.ts";
 import { conflict, invalidInput, keyNotFound, orgNotFound, orgSuspended, tooManyCalls } from "./problems.ts";
 
@@ -24,23 +25,20 @@ export interface Confinement {
   readonly shows: z.ZodMiniType<object>;
 }
 
-interface ConfinedCall extends Confinement {
-  readonly method: string;
-  readonly path: string;
-  readonly subject: string;
-  readonly input: unknown;
-}
-
 /**
- * Runs a call for whoever is confined to `org`. A key or an organization in the path is checked here. An operation
- * that finds anything else must ask `Admin.reaches`.
+ * Keeps a customer's call within its organization, and lets any other through. A key or an organization in the path is
+ * checked here. An operation that finds anything else must ask `Admin.reaches`.
  */
 export async function confine(
   admin: Admin,
-  org: string,
-  { method, path, subject, input, takes = [], shows }: ConfinedCall,
-  run: (input: object) => Promise<unknown>,
-): Promise<object | Problem> {
+  { method, path, confined }: Operation,
+  subject: string,
+  input: unknown,
+  run: (input: unknown) => Promise<unknown>,
+): Promise<unknown> {
+  const org = admin.confinedTo;
+  if (org === undefined) return run(input);
+  const { takes = [], shows = z.object({}) } = confined ?? {};
   const isChange = method !== "GET";
   const kind = isChange ? "changes" : admin.readsAs;
   const { waitMs, isSuspended } = await admin.org(org, (organization) => organization.countCustomerCall(kind));
@@ -76,13 +74,8 @@ async function sealCursor(admin: Admin, cursor: string): Promise<string> {
 async function openCursor(admin: Admin, sealed: string): Promise<string | null> {
   const bytes = Buffer.from(sealed, "base64url");
   const cipher = { name: CIPHER, iv: bytes.subarray(0, IV_BYTES) };
-  try {
-    return Buffer.from(
-      await crypto.subtle.decrypt(cipher, await cursorKeyOf(admin), bytes.subarray(IV_BYTES)),
-    ).toString();
-  } catch {
-    return null;
-  }
+  const opening = crypto.subtle.decrypt(cipher, await cursorKeyOf(admin), bytes.subarray(IV_BYTES));
+  return opening.then((cursor) => Buffer.from(cursor).toString()).catch(() => null);
 }
 
 function cursorKeyOf({ env, confinedTo }: Admin): Promise<CryptoKey> {

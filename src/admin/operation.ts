@@ -4,11 +4,11 @@ import { check } from "../policy/faults.ts";
 import { asFailure } from "../rpc/failure.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
-import { hasRole, type Role } from "../wire/roles.ts";
+import type { Role } from "../wire/roles.ts";
 import { type NeededOrg, orgNameProblem } from "./accounts/org-names.ts";
 import type { Admin } from "./admin.ts";
 import { type Confinement, confine } from "./confinement.ts";
-import { adminRefusal, adminUnavailable, forbidden, invalidField, invalidInput, unlessDown } from "./problems.ts";
+import { adminRefusal, adminUnavailable, invalidField, invalidInput, unlessDown } from "./problems.ts";
 
 /**
  * One call of the admin API. Its route, its OpenAPI entry, and its use by the console and the CLI all come from this.
@@ -64,38 +64,32 @@ export async function perform<Input extends z.ZodMiniType, Output extends z.ZodM
   subject = "",
   issueMark?: string,
 ): Promise<z.output<Output> | Problem> {
-  const [{ route, path, confined }, { confinedTo }] = [operation, admin];
-  if (confinedTo !== undefined && !confined) {
-    const detail = "This is not open to an organization's own people. Nothing was changed.";
-    return adminRefusal("forbidden", detail, "Ask support to do it.");
-  }
-  if (!hasRole(admin.role, operation.role)) return forbidden(admin.role, operation.role);
+  const denial = admin.denialOf(operation);
+  if (denial) return denial;
   if (subject.length > MAX_NAME_CHARS) {
     return invalidField("The name in the path", `must be at most ${MAX_NAME_CHARS} characters`);
   }
-  const checkAndRun = async (given: unknown): Promise<z.output<Output> | Problem> => {
-    const checked = check(operation.input, given);
-    if (checked.faults) return invalidInput(checked.faults);
-    const run = async (): Promise<z.output<Output> | Problem> => {
-      const misnamed = path.startsWith("/orgs/:") && (await orgNameProblem(admin, subject, operation.needsOrg));
-      return misnamed || operation.run(admin, checked.value, subject);
-    };
-    return operation.issuesSecret && issueMark ? issueOnce(admin, `${path} ${subject} ${issueMark}`, run) : run();
+  const run = async (checked: unknown): Promise<unknown> => {
+    const misnamed = operation.path.startsWith("/orgs/:") && (await orgNameProblem(admin, subject, operation.needsOrg));
+    return misnamed || operation.run(admin, checked as z.output<Input>, subject);
   };
-  const running =
-    confinedTo !== undefined && confined
-      ? confine(admin, confinedTo, { ...operation, ...confined, subject, input }, checkAndRun)
-      : checkAndRun(input);
+  const checkAndRun = async (given: unknown): Promise<unknown> => {
+    const { value, faults } = check(operation.input, given);
+    if (faults) return invalidInput(faults);
+    if (!operation.issuesSecret || !issueMark) return run(value);
+    return issueOnce(admin, `${operation.path} ${subject} ${issueMark}`, () => run(value));
+  };
+  const running = confine(admin, operation, subject, input, checkAndRun);
   // A change that touches two objects must not stop between them because its client left.
   admin.waitUntil(Promise.allSettled([running]));
-  const result = await unlessDown(route, running as Promise<z.output<Output> | Problem>);
+  const result = await unlessDown(operation.route, running as Promise<z.output<Output> | Problem>);
   if (result !== adminUnavailable || !operation.issuesSecret) return result;
   const suggestedAction = "See in the audit log whether a secret was issued, before you ask for another.";
   return { ...adminUnavailable, suggestedAction };
 }
 
 /** A secret is stored nowhere, so a repeat cannot be given the first answer. It is told that there was one. */
-async function issueOnce<Result>(admin: Admin, mark: string, issue: () => Promise<Result>): Promise<Result | Problem> {
+async function issueOnce(admin: Admin, mark: string, issue: () => Promise<unknown>): Promise<unknown> {
   const { confinedTo } = admin;
   const digest = sha256Hex(confinedTo === undefined ? mark : JSON.stringify([confinedTo, mark]));
   const earlier = await admin.registry((registry) => registry.claimIssue(digest, confinedTo));

@@ -4,8 +4,23 @@ import { log } from "../wire/log.ts";
 import type { Problem } from "../wire/problem.ts";
 import type { Role } from "../wire/roles.ts";
 
+/** Without a title, that is its code in words. */
+type Usual = [status: number, suggestedAction: string, title?: string];
+
+type RefusalMaker<Code> = (code: Code, detail: string, suggestedAction?: string) => Problem;
+
+const SHOWN_FAULTS = 20;
+
+export function refusalsFrom<Code extends string>(codes: Readonly<Record<Code, Usual>>): RefusalMaker<Code> {
+  return (code, detail, suggestedAction) => {
+    const [status, usualAction, title = code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ")] =
+      codes[code];
+    return { status, code, title, detail, suggestedAction: suggestedAction ?? usualAction, limitedBy: "gateway" };
+  };
+}
+
 /** Every refusal that an operator can meet. Codes and statuses are fixed. */
-const CODES = {
+export const adminRefusal = refusalsFrom({
   invalid_request: [400, "Correct it. Nothing was changed."],
   invalid_admin_token: [401, "Send your own admin token, or the value of the ADMIN_TOKEN secret, as a Bearer token."],
   admin_closed: [
@@ -32,33 +47,18 @@ const CODES = {
   too_many_attempts: [429, "Wait."],
   too_many_calls: [429, "Wait."],
   admin_unavailable: [503, "Make the same call again.", "Temporarily unavailable"],
-} satisfies Record<string, Usual>;
-
-/** Without a title, that is its code in words. */
-type Usual = [status: number, suggestedAction: string, title?: string];
-
-const SHOWN_FAULTS = 20;
-
-export function adminProblem(
-  status: number,
-  code: string,
-  title: string,
-  detail: string,
-  suggestedAction: string,
-): Problem {
-  return { status, code, title, detail, suggestedAction, limitedBy: "gateway" };
-}
-
-export function adminRefusal(code: keyof typeof CODES, detail: string, suggestedAction?: string): Problem {
-  const [status, usualAction, title = code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ")]: Usual =
-    CODES[code];
-  return adminProblem(status, code, title, detail, suggestedAction ?? usualAction);
-}
+});
 
 export const invalidAdminToken = adminRefusal("invalid_admin_token", "The admin token is missing or wrong.");
 export const keyNotFound = adminRefusal("key_not_found", "No key has this id.");
 export const adminNotFound = adminRefusal("admin_not_found", "No admin has this id.");
 export const changedMeanwhile = conflict("It has changed since it was read.");
+
+export const closedToCustomers = adminRefusal(
+  "forbidden",
+  "This is not open to an organization's own people. Nothing was changed.",
+  "Ask support to do it.",
+);
 
 export const orgSuspended = adminRefusal(
   "suspended",

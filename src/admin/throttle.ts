@@ -3,6 +3,7 @@ import { addStrike, blockedForMs, type Strikes } from "../core/strikes.ts";
 import { retryAfterSeconds } from "../core/time.ts";
 import type { Problem } from "../wire/problem.ts";
 
+export const WRONG_GUESSES_A_MINUTE = 10;
 const REMEMBERED_SENDERS = 5000;
 
 /** Allows each sender so many strikes a minute, in one isolate. */
@@ -21,7 +22,10 @@ export class Throttle {
     return waitMs > 0 ? this.#problem(retryAfterSeconds(waitMs)) : undefined;
   }
 
-  strike(sender: string): void {
+  /** Returns the refusal if it is one too many. */
+  strike(sender: string): Problem | undefined {
+    const refusal = this.refusalOf(sender);
     this.#strikes.set(sender, addStrike(this.#strikes.get(sender), Date.now()));
+    return refusal;
   }
 }

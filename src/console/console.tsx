@@ -1,20 +1,15 @@
-import { type Context, type Handler, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
+import type { Hono } from "hono";
+import { closureOf } from "../admin/access.ts";
 import { createKey } from "../admin/accounts/keys.ts";
-import { type AdminServices, hearSettings } from "../admin/admin.ts";
+import type { AdminServices } from "../admin/admin-request.ts";
 import { listAdmins } from "../admin/admins.ts";
 import { exportBackup } from "../admin/backup/export.ts";
 import { forbidden } from "../admin/problems.ts";
-import type { Settings } from "../policy/schema.ts";
 import { ADMIN_PATH } from "../wire/admin-path.ts";
-import { isProblem, newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
-import { requestTooLarge, routeNotFound } from "../wire/problems.ts";
-import { CONSOLE_ASSETS } from "./assets/files.ts";
-import { browserRules, gate, showsNothingElse } from "./browser-rules.ts";
 import { Badge } from "./components/blocks.tsx";
-import { Bar, ProblemView, render, Shell } from "./components/layout.tsx";
+import { Bar, Shell } from "./components/layout.tsx";
 import { limitName } from "./format.ts";
-import type { PageRoute, Site } from "./page-request.ts";
+import type { PageRoute, Visitor } from "./page-request.ts";
 import { adminsPage, removeAdminPage } from "./pages/admins.tsx";
 import { auditPage } from "./pages/audit.tsx";
 import { backupsPage, tooLargeToRestore, UPLOAD_BYTES } from "./pages/backup.tsx";
@@ -28,15 +23,17 @@ import { overviewPage } from "./pages/overview.tsx";
 import { POLICY_PAGES } from "./pages/policy.tsx";
 import { receiptPage, refundPage } from "./pages/receipts.tsx";
 import { refusalPage } from "./pages/refusals.tsx";
-import { signInPage, signInWithDraft } from "./pages/sign-in.tsx";
+import { signInFirst, signInPage, signOut } from "./pages/sign-in.tsx";
 import { usagePage } from "./pages/usage.tsx";
-import { PATHS, withQuery } from "./paths.ts";
-import { pageNotFound } from "./problems.ts";
-import { menuOf, type Sections, sentForm, servePage } from "./serve-page.tsx";
-import { CONSOLE_COOKIE, endSession, readSession, type SignedIn } from "./session.ts";
+import { PATHS } from "./paths.ts";
+import { menuOf, type Sections, servePage } from "./serve-page.tsx";
+import { readSession } from "./session.ts";
+import { createSite, type Endpoint, type Site } from "./site.tsx";
 
 const FORM_BYTES = 2 ** 20;
-const EVERYTHING = `${ADMIN_PATH}/*`;
+
+/** A sluice gate over water. */
+const EMBLEM = `<path d="M7 5.5v8m10-8v8M7 9.5h10M5 17.5q1.75-2 3.5 0t3.5 0 3.5 0 3.5 0" fill="none" stroke="#fff" stroke-width="2" stroke-linecap="round"/>`;
 
 const SECTIONS: Sections = {
   Overview: [
@@ -57,78 +54,50 @@ const SECTIONS: Sections = {
   Backup: [{ path: PATHS.backup, page: backupsPage, operation: exportBackup }],
 };
 
-/** The operator's pages. They answer whatever under the admin path the API has not, so nothing there is forwarded. */
+/** The operator's pages. They answer whatever under the admin path the API has not. */
 export function createConsole(services: AdminServices): Hono {
-  const { access, policy } = services;
-  const hide = (): Response => problemResponse(routeNotFound, policy.settings, newRequestId());
-  const refuse = (c: Context, problem: Problem): Response | Promise<Response> => {
-    if (problem === routeNotFound) return hide();
-    const page = (
-      <Shell title={problem.title} name="Headgate" paths={PATHS}>
-        <ProblemView problem={problem} home={PATHS.overview} />
-      </Shell>
-    );
-    return render(c, page, problem);
-  };
-
-  const serve = async (c: Context, { page, operation }: PageRoute, section: string): Promise<Response> => {
-    const [signedIn, sent] = [await readSession(c, services), await sentForm(c)];
-    if (isProblem(signedIn)) return refuse(c, signedIn);
-    if (!signedIn) return sent ? signInWithDraft(c, services, sent) : c.redirect(signInPath(c), 303);
-    await hearSettings(services, c, signedIn.identity);
-    return servePage(c, services, signedIn, consoleSite(policy.settings, signedIn, section), (request) =>
-      operation && !request.may(operation)
-        ? forbidden(request.identity.role, operation.role)
-        : page(request, undefined),
-    );
-  };
-
-  // It asks for no form secret, which a tab from before the latest sign-in lacks. A forged sign-out gains nothing.
-  const signOut: Handler = async (c) => {
-    const signedIn = await readSession(c, services);
-    if (isProblem(signedIn)) return refuse(c, signedIn);
-    if (!signedIn || c.req.method !== "POST") return c.redirect(PATHS.overview, 303);
-    const problem = await endSession(c, services, signedIn.session);
-    return problem ? refuse(c, problem) : c.redirect(PATHS.signIn, 303);
-  };
-
-  const app = new Hono();
-  const closureOf = (c: Context): Problem | undefined => access.closure(c.req.raw, c.env);
-  app.use(EVERYTHING, browserRules, gate(CONSOLE_ASSETS, closureOf, refuse));
-  const formLimit = bodyLimit({ maxSize: FORM_BYTES, onError: (c) => refuse(c, requestTooLarge(FORM_BYTES)) });
-  const uploadLimit = bodyLimit({ maxSize: UPLOAD_BYTES, onError: (c) => refuse(c, tooLargeToRestore) });
-  app.use(EVERYTHING, (c, next) => (c.req.path === PATHS.backup ? uploadLimit : formLimit)(c, next));
-
-  app.on(["GET", "POST"], PATHS.signIn, async (c) => signInPage(c, services, await sentForm(c)));
-  app.on(["GET", "POST"], PATHS.signOut, signOut);
-  for (const [section, routes] of Object.entries(SECTIONS)) {
-    for (const route of routes) app.on(["GET", "POST"], route.path, (c) => serve(c, route, section));
-  }
-  app.get(ADMIN_PATH, (c) => c.redirect(PATHS.overview));
-  app.all(EVERYTHING, (c) => refuse(c, pageNotFound));
-
-  const { hostname } = policy.settings.admin;
-  return hostname === undefined ? app : app.use(showsNothingElse(hostname, PATHS.overview, hide));
-}
-
-function consoleSite({ brand, mode }: Settings, { identity }: SignedIn, section: string): Site {
-  const bar = (
-    <Bar menu={menuOf(SECTIONS, section)} name={identity.name ?? "ADMIN_TOKEN"} note={identity.role}>
-      {mode === "observe" && <Badge tone="info">Observe mode</Badge>}
-    </Bar>
-  );
-  return {
-    name: "console",
-    cookie: CONSOLE_COOKIE,
-    Layout: (frame) => (
-      <Shell {...frame} name="Headgate" badge={brand !== "Headgate" && brand} paths={PATHS} bar={bar} />
+  const site: Site = {
+    name: "Headgate",
+    root: ADMIN_PATH,
+    hostname: services.live.file.settings.admin.hostname,
+    emblem: EMBLEM,
+    wayOn: (
+      <a class="button" href={PATHS.overview}>
+        Go to the overview
+      </a>
     ),
-    at: (path) => path,
+    closureOf,
+    bodyLimitAt: (path) => (path === PATHS.backup ? [UPLOAD_BYTES, tooLargeToRestore] : [FORM_BYTES]),
     nameOf: limitName,
+    reword: (problem) => problem,
   };
+  const pages = Object.entries(SECTIONS).flatMap(([section, routes]) =>
+    routes.map((route) => [route.path, endpointOf(route, section)] as const),
+  );
+  return createSite(services, site, {
+    [ADMIN_PATH]: async (request) => request.redirect(PATHS.overview),
+    [PATHS.signIn]: signInPage,
+    [PATHS.signOut]: signOut,
+    ...Object.fromEntries(pages),
+  });
 }
 
-function signInPath(c: Context): string {
-  const { pathname, search } = new URL(c.req.url);
-  return withQuery(PATHS.signIn, { next: pathname === PATHS.overview && !search ? "" : pathname + search });
+function endpointOf({ page, operation }: PageRoute, section: string): Endpoint {
+  return async (request) => {
+    const signedIn = await readSession(request);
+    if (!signedIn) return signInFirst(request);
+    await request.hearSettings(signedIn.identity);
+    const [{ name = "ADMIN_TOKEN", role }, { brand, mode }] = [signedIn.identity, request.live.policy.settings];
+    const bar = (
+      <Bar menu={menuOf(SECTIONS, section)} name={name} note={role}>
+        {mode === "observe" && <Badge tone="info">Observe mode</Badge>}
+      </Bar>
+    );
+    const Layout: Visitor["Layout"] = (frame) => (
+      <Shell {...frame} site={request.site} badge={brand !== "Headgate" && brand} bar={bar} />
+    );
+    return servePage(request, { ...signedIn, Layout, at: (path) => path }, (opened) =>
+      operation && !opened.may(operation) ? forbidden(role, operation.role) : page(opened, undefined),
+    );
+  };
 }

@@ -3,16 +3,16 @@ import { createContext, useContext } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod/mini";
 import type { AdminIdentity } from "../admin/access.ts";
-import { Admin, type AdminServices } from "../admin/admin.ts";
+import { Admin } from "../admin/admin.ts";
 import { type Operation, perform } from "../admin/operation.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Settings } from "../policy/schema.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
-import { hasRole } from "../wire/roles.ts";
 import type { Parent } from "./components/blocks.tsx";
 import type { Frame } from "./components/layout.tsx";
 import { Form } from "./form.ts";
-import { handOver, type Session, type SessionCookie, type SignedIn, saveSession } from "./session.ts";
+import { handOver, type SignedIn, saveSession } from "./session.ts";
+import type { Site, SiteRequest } from "./site.tsx";
 
 /** The field by which a form that issues a secret is known when it is sent again. */
 export const ISSUE_MARK = "issueMark";
@@ -33,18 +33,11 @@ export interface PageRoute<Of = unknown> {
   readonly isDangerous?: boolean;
 }
 
-/** The same pages serve an operator in the console and a customer on its own site. This is how the two differ. */
-export interface Site {
-  /** Stands for the person in the audit log, if nothing else does. */
-  readonly name: string;
-  readonly cookie: SessionCookie;
+/** Someone who is signed in, and what stands around their pages. */
+export interface Visitor extends SignedIn {
   readonly Layout: Parent<Frame>;
-  /** Where it has one of the console's paths. */
+  /** Where their site has one of the console's paths. */
   at(path: string): string;
-  /** What it calls a limit. */
-  nameOf(limit: string): string;
-  /** An operation puts its problems for an operator. */
-  reword?(problem: Problem): Problem;
 }
 
 /** What a request brings to its page. It has at most one of these. */
@@ -68,7 +61,7 @@ export class PageRequest {
   readonly settings: Settings;
   /** The policy without its live changes. */
   readonly file: CompiledPolicy;
-  readonly session: Session;
+  readonly visitor: Visitor;
   readonly identity: AdminIdentity;
   readonly url: URL;
   readonly query: Form;
@@ -77,20 +70,20 @@ export class PageRequest {
   readonly subject: string;
   readonly #admin: Admin;
 
-  constructor(services: AdminServices, c: Context, { session, identity }: SignedIn, input: PageInput, site: Site) {
-    this.context = c;
-    this.site = site;
+  constructor(request: SiteRequest, visitor: Visitor, input: PageInput) {
+    this.#admin = new Admin(request, visitor.identity);
+    this.context = request.context;
+    this.site = request.site;
     this.input = input;
-    this.policy = services.policy;
-    this.settings = services.policy.settings;
-    this.file = services.live.file;
-    this.session = session;
-    this.identity = identity;
-    this.url = new URL(c.req.url);
+    this.policy = this.#admin.policy;
+    this.settings = this.policy.settings;
+    this.file = request.live.file;
+    this.visitor = visitor;
+    this.identity = visitor.identity;
+    this.url = request.url;
     this.query = new Form(Object.fromEntries(this.url.searchParams));
-    this.isCustomer = identity.org !== undefined;
-    this.subject = c.req.param("subject") ?? identity.org ?? "";
-    this.#admin = new Admin(services, c, identity, site.name);
+    this.isCustomer = this.identity.org !== undefined;
+    this.subject = this.context.req.param("subject") ?? this.identity.org ?? "";
   }
 
   /** Whatever was typed and is not saved yet. */
@@ -99,15 +92,14 @@ export class PageRequest {
   }
 
   may(operation: Operation | undefined): boolean {
-    if (!operation) return true;
-    return hasRole(this.identity.role, operation.role) && (!this.isCustomer || operation.confined !== undefined);
+    return !operation || !this.#admin.denialOf(operation);
   }
 
   async perform<Of extends Operation>(...call: Call<Of>): Promise<Output<Of> | Problem> {
     const [operation, input = {}, subject = this.subject] = call;
     const issueMark = this.input.sent?.text(ISSUE_MARK);
     const result = await perform<Of["input"], Of["output"]>(operation, this.#admin, input, subject, issueMark);
-    return (isProblem(result) && this.site.reword?.(result)) || result;
+    return isProblem(result) ? this.site.reword(result) : result;
   }
 
   /** For what a page cannot go on without. A problem ends the work that `untilStopped` runs. */
@@ -137,13 +129,13 @@ export class PageRequest {
   }
 
   goTo(path: string): Response {
-    return this.context.redirect(this.site.at(path), 303);
+    return this.context.redirect(this.visitor.at(path), 303);
   }
 
   /** Ends a change by a redirect, so that a reload does not repeat it. */
   async confirmAt(path: string, confirmation: string): Promise<Response> {
-    const handover = handOver(this.site.at(path), confirmation);
-    await saveSession(this.context, this.site.cookie, { ...this.session, handover });
+    const { at, cookie, session } = this.visitor;
+    await saveSession(this.#admin, cookie, { ...session, handover: handOver(at(path), confirmation) });
     return this.goTo(path);
   }
 }

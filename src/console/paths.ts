@@ -19,9 +19,6 @@ export const PATHS = {
   invoice: `${ADMIN_PATH}/invoice`,
   signIn: `${ADMIN_PATH}/sign-in`,
   signOut: `${ADMIN_PATH}/sign-out`,
-  style: `${ADMIN_PATH}/console.css`,
-  script: `${ADMIN_PATH}/console.js`,
-  icon: `${ADMIN_PATH}/icon.svg`,
 } as const;
 
 /** A key or an organization, as far as links to it need. */

@@ -1,5 +1,5 @@
 import { Hono, type MiddlewareHandler } from "hono";
-import { createAdminServices } from "../admin/admin.ts";
+import { AdminServices } from "../admin/admin-request.ts";
 import { createAdminApi } from "../admin/api.ts";
 import { createConsole } from "../console/console.tsx";
 import type { Policy } from "../policy/schema.ts";
@@ -36,7 +36,7 @@ function guardOtherRoutes(hasPortal: boolean): MiddlewareHandler {
 }
 
 export function createAdminRoutes(live: LivePolicy): Hono {
-  const services = createAdminServices(live);
+  const services = new AdminServices(live);
   const routes = new Hono().route("/", createAdminApi(services));
   // Before the console, which its own hostname must not show.
   if (live.file.settings.portal) routes.route("/", createPortal(services));

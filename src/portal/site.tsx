@@ -1,15 +1,18 @@
 import type { FC } from "hono/jsx";
+import { misconfigurationOf } from "../admin/access.ts";
 import type { OrganizationResource } from "../admin/resources.ts";
 import { Notice } from "../console/components/blocks.tsx";
 import { Bar, type MenuItem, Shell } from "../console/components/layout.tsx";
 import { duration } from "../console/format.ts";
-import type { PageHandler, Site } from "../console/page-request.ts";
+import { type PageHandler, useRequest, type Visitor } from "../console/page-request.ts";
 import { PATHS } from "../console/paths.ts";
+import type { Site } from "../console/site.tsx";
 import type { Settings } from "../policy/schema.ts";
-import { ADMIN_PATH } from "../wire/admin-path.ts";
-import { ASSET_PATHS } from "./assets.ts";
-import { cookieAt, homeOf, type Visitor } from "./session.ts";
-import { forCustomer, refuserName } from "./wording.ts";
+import { ADMIN_PATH, PORTAL_PATH } from "../wire/admin-path.ts";
+import type { Customer } from "./session.ts";
+import { forCustomer, notFound, refuserName, unavailable } from "./wording.ts";
+
+const FORM_BYTES = 2 ** 16;
 
 export type CustomerPage = PageHandler<OrganizationResource>;
 
@@ -19,27 +22,48 @@ export function under(home: string, path: string): string {
   return path.startsWith(ADMIN_PATH) ? home + path.slice(ADMIN_PATH.length) : path;
 }
 
-export function siteOf(settings: Settings, { session, name }: Visitor, menu: MenuItem[], isSuspended = false): Site {
-  const [{ brand }, home] = [settings, homeOf(session.org)];
+export function siteOf(settings: Settings): Site {
+  const { brand, portal: { hostname } = {} } = settings;
+  return {
+    name: brand,
+    root: PORTAL_PATH,
+    hostname,
+    // A brand starts with a letter of the alphabet, so it needs no escape.
+    emblem: `<text x="12" y="17" fill="#fff" font-family="system-ui, sans-serif" font-size="14" font-weight="700" text-anchor="middle">${brand.charAt(0).toUpperCase()}</text>`,
+    wayOn: <VendorLink settings={settings} class="button" />,
+    closureOf: (request) =>
+      hostname !== undefined && request.url.hostname !== hostname
+        ? notFound
+        : misconfigurationOf(request) && unavailable,
+    bodyLimitAt: () => [FORM_BYTES],
+    nameOf: refuserName,
+    reword: forCustomer,
+  };
+}
+
+export function visitorOf(customer: Customer, menu: MenuItem[], isSuspended = false): Visitor {
+  const { name, session, cookie } = customer;
   const bar = <Bar menu={menu} name={name} note={session.org} />;
-  const Layout: Site["Layout"] = ({ children, ...frame }) => (
-    <Shell {...frame} name={brand} paths={{ ...ASSET_PATHS, overview: home }} bar={bar}>
-      {isSuspended && (
-        <Notice tone="bad">
-          This account is suspended, so every request gets 403, and nothing can be changed here. Contact {brand} to have
-          that lifted.
-        </Notice>
-      )}
-      {children}
-      <p class="legend muted small-print">
-        <span>Days and times are in UTC.</span>
-        <span>You are signed in for another {duration(session.expiresAtMs - Date.now())}.</span>
-        <VendorLink settings={settings} />
-      </p>
-    </Shell>
-  );
-  const at = (path: string): string => under(home, path);
-  return { name: "portal", cookie: cookieAt(home), Layout, at, nameOf: refuserName, reword: forCustomer };
+  const Layout: Visitor["Layout"] = ({ children, ...frame }) => {
+    const { site, settings } = useRequest();
+    return (
+      <Shell {...frame} site={site} home={cookie.path} bar={bar}>
+        {isSuspended && (
+          <Notice tone="bad">
+            This account is suspended, so every request gets 403, and nothing can be changed here. Contact {site.name}{" "}
+            to have that lifted.
+          </Notice>
+        )}
+        {children}
+        <p class="legend muted small-print">
+          <span>Days and times are in UTC.</span>
+          <span>You are signed in for another {duration(session.expiresAtMs - Date.now())}.</span>
+          <VendorLink settings={settings} />
+        </p>
+      </Shell>
+    );
+  };
+  return { ...customer, Layout, at: (path) => under(cookie.path, path) };
 }
 
 /** Leads back, or to buying credit. */

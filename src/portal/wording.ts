@@ -1,54 +1,40 @@
 import { LINK_MINUTES } from "../admin/accounts/portal-links.ts";
-import { adminProblem } from "../admin/problems.ts";
+import { refusalsFrom } from "../admin/problems.ts";
 import { limitName } from "../console/format.ts";
 import type { Problem } from "../wire/problem.ts";
 
+const NEW_LINK = "For a new link, open this page again from your account.";
+
 /** What customers are told. They know the vendor's API, and nothing of what runs it. */
+const refusal = refusalsFrom({
+  link_altered: [400, NEW_LINK, "This link is not valid"],
+  signed_out: [401, "To sign in, open this page again from your account.", "You are signed out"],
+  not_allowed: [403, "Ask whoever manages your account."],
+  not_found: [404, "Check it."],
+  link_expired: [410, NEW_LINK, "This link has expired"],
+  link_used: [410, NEW_LINK, "This link has been used"],
+  too_many_attempts: [429, NEW_LINK],
+  temporarily_unavailable: [503, "Try again in a moment."],
+});
 
-function badLink(status: number, code: string, title: string, detail: string): Problem {
-  return adminProblem(status, code, title, detail, "For a new link, open this page again from your account.");
-}
-
-export const linkAltered = badLink(400, "link_altered", "This link is not valid", "It was cut short or altered.");
-export const linkExpired = badLink(410, "link_expired", "This link has expired", `It lasted ${LINK_MINUTES} minutes.`);
-export const linkUsed = badLink(410, "link_used", "This link has been used", "A link works only once.");
+export const linkAltered = refusal("link_altered", "It was cut short or altered.");
+export const linkExpired = refusal("link_expired", `It lasted ${LINK_MINUTES} minutes.`);
+export const linkUsed = refusal("link_used", "A link works only once.");
+export const signedOut = refusal("signed_out", "A session lasts an hour, or until you sign out.");
+export const notFound = refusal("not_found", "Nothing of yours has this address or id.");
+export const notAllowed = refusal("not_allowed", "You can look at this account, but not change it.");
+export const unavailable = refusal(
+  "temporarily_unavailable",
+  "This could not be done just now. If you were changing a key, look at it before you try again.",
+);
 
 export function tooManyLinks(retryAfterSeconds: number): Problem {
   const detail = "Too many links that are not valid have come from your network. Wait a minute.";
-  return { ...badLink(429, "too_many_attempts", "Too many attempts", detail), retryAfterSeconds };
+  return { ...refusal("too_many_attempts", detail), retryAfterSeconds };
 }
 
-export const signedOut = adminProblem(
-  401,
-  "signed_out",
-  "You are signed out",
-  "A session lasts an hour, or until you sign out.",
-  "To sign in, open this page again from your account.",
-);
-export const notFound = adminProblem(
-  404,
-  "not_found",
-  "Not found",
-  "Nothing of yours has this address or id.",
-  "Check it.",
-);
-export const notAllowed = adminProblem(
-  403,
-  "forbidden",
-  "Not allowed",
-  "You can look at this account, but not change it.",
-  "Ask whoever manages your account.",
-);
-export const unavailable = adminProblem(
-  503,
-  "unavailable",
-  "Temporarily unavailable",
-  "This could not be done just now. If you were changing a key, look at it before you try again.",
-  "Try again in a moment.",
-);
-
 export function forCustomer(problem: Problem): Problem {
-  if (problem.status >= 500) return unavailable;
+  if (problem.status >= 500) return { ...unavailable, status: problem.status };
   return problem.status === 404 ? notFound : problem;
 }
 

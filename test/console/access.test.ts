@@ -136,7 +136,7 @@ describe("a form changes nothing", () => {
 });
 
 describe("everything under /_headgate", () => {
-  const paths = ["", "/", "/nothing/here", "/keys/%E0%A4%A", "/keys/a%0Ab/x", "/console.css", "/sign-in/"];
+  const paths = ["", "/", "/nothing/here", "/keys/%E0%A4%A", "/keys/a%0Ab/x", "/page.css", "/sign-in/"];
 
   test.each(["GET", "HEAD", "POST", "PUT", "OPTIONS"])(
     "is answered there, under the same rules: %s",

@@ -1,14 +1,7 @@
-import { PATHS } from "../paths.ts";
 import { STYLE } from "./style.ts";
 
-/** A sluice gate over water. */
-const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">
-<rect width="24" height="24" rx="6" fill="#1d5fd6"/>
-<path d="M7 5.5v8m10-8v8M7 9.5h10M5 17.5q1.75-2 3.5 0t3.5 0 3.5 0 3.5 0" fill="none" stroke="#fff" stroke-width="2" stroke-linecap="round"/>
-</svg>`;
-
 /** Every page works without this. It adds the copy buttons, and keeps a double click from sending a form twice. */
-export const SCRIPT = `
+const SCRIPT = `
 for (const button of document.querySelectorAll("[data-copies]")) {
   const source = document.getElementById(button.dataset.copies);
   const label = button.textContent;
@@ -33,10 +26,19 @@ for (const form of document.querySelectorAll("form[method=post]")) {
     setTimeout(() => (form.ariaBusy = null), 15000);
   });
 }
+
+// Only the browser has a link's secret. It waits for a click, which no prefetch or mail scanner makes.
+const address = document.querySelector(".sign-in #address");
+address?.form.addEventListener("submit", () => (address.value = location.hash));
 `;
 
-export const CONSOLE_ASSETS = [
-  [PATHS.style, "text/css", STYLE],
-  [PATHS.script, "text/javascript", SCRIPT],
-  [PATHS.icon, "image/svg+xml", ICON],
-] as const;
+/** A site's files, by their paths. `emblem` is what its icon shows, as SVG. */
+export function assetsOf(root: string, emblem: string): Map<string, [type: string, text: string]> {
+  const tile = '<rect width="24" height="24" rx="6" fill="#1d5fd6"/>';
+  const icon = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">${tile}${emblem}</svg>`;
+  return new Map([
+    [`${root}/page.css`, ["text/css", STYLE]],
+    [`${root}/page.js`, ["text/javascript", SCRIPT]],
+    [`${root}/icon.svg`, ["image/svg+xml", icon]],
+  ]);
+}

@@ -25,7 +25,7 @@ export const PostForm: Parent<PostFormProps> = (props) => {
   const { form = new Form(), warnings = [], issuesSecret, action, hasFile, children } = props;
   const { problem } = form;
   const unseen = {
-    formSecret: useRequest().session.formSecret,
+    formSecret: useRequest().visitor.session.formSecret,
     // A secret is shown in the answer to the POST, which a reload sends again. After a refusal, sending is a new choice.
     [ISSUE_MARK]: issuesSecret ? (!problem && form.text(ISSUE_MARK)) || randomHex(16) : undefined,
     [WARNINGS_SHOWN]: warnings.map(markOf).join() || undefined,

@@ -1,12 +1,11 @@
 import type { Context } from "hono";
-import { html } from "hono/html";
 import type { Child, FC } from "hono/jsx";
-import type { JSX } from "hono/jsx/jsx-runtime";
 import { RETRY_HEADERS } from "../../wire/limit-headers.ts";
 import type { Problem } from "../../wire/problem.ts";
 import { type PageRoute, useRequest } from "../page-request.ts";
 import { PATHS } from "../paths.ts";
 import { unsavedForm } from "../problems.ts";
+import type { Site } from "../site.tsx";
 import { Badge, Card, Notice, type Parent, type WayBack } from "./blocks.tsx";
 import { PostForm, problemText, SubmitButton } from "./forms.tsx";
 import { Anchor } from "./links.tsx";
@@ -20,31 +19,31 @@ export interface Frame {
 }
 
 interface ShellProps extends Frame {
-  readonly name: string;
+  readonly site: Site;
+  readonly home?: string;
   readonly badge?: Child;
-  readonly paths: Readonly<Record<"overview" | "style" | "script" | "icon", string>>;
   /** What follows the name, for someone who is signed in. */
   readonly bar?: Child;
 }
 
-export const Shell: Parent<ShellProps> = ({ title, isNarrow, name, badge, paths, bar, children }) => (
+export const Shell: Parent<ShellProps> = ({ title, isNarrow, site, home, badge, bar, children }) => (
   <html lang="en">
     <head>
       <meta charset="utf-8" />
       <meta name="viewport" content="width=device-width, initial-scale=1" />
-      <title>{`${title} · ${name}`}</title>
-      <link rel="stylesheet" href={paths.style} />
-      <link rel="icon" href={paths.icon} />
-      <script src={paths.script} defer />
+      <title>{`${title} · ${site.name}`}</title>
+      <link rel="stylesheet" href={`${site.root}/page.css`} />
+      <link rel="icon" href={`${site.root}/icon.svg`} />
+      <script src={`${site.root}/page.js`} defer />
     </head>
     <body>
       <header class="bar">
         <a class="skip" href="#main">
           Skip to the content
         </a>
-        <a class="brand" href={paths.overview}>
-          <img src={paths.icon} alt="" width={24} height={24} />
-          {name}
+        <a class="brand" href={home ?? `${site.root}/`}>
+          <img src={`${site.root}/icon.svg`} alt="" width={24} height={24} />
+          {site.name}
           {badge && <Badge>{badge}</Badge>}
         </a>
         {bar}
@@ -67,7 +66,7 @@ export const Bar: Parent<{ menu: readonly MenuItem[]; name: string; note: string
           <Anchor href={path} aria-current={isCurrent ? "page" : undefined} label={label} />
         ))}
       </nav>
-      <PostForm action={request.site.at(PATHS.signOut)}>
+      <PostForm action={request.visitor.at(PATHS.signOut)}>
         {props.children}
         <span class="who muted">
           <bdi>{props.name}</bdi>
@@ -93,10 +92,10 @@ interface PageProps extends Frame {
 /** What every page of someone who is signed in stands in. */
 export const Page: Parent<PageProps> = (props) => {
   const { title, isNarrow, problem, heading = title, badge, about, back, actions, children } = props;
-  const { context, site, input } = useRequest();
+  const { context, visitor, input } = useRequest();
   setStatus(context, problem ?? input.draft?.problem);
   return (
-    <site.Layout title={title} isNarrow={isNarrow}>
+    <visitor.Layout title={title} isNarrow={isNarrow}>
       {input.confirmation && <Notice tone="good">{input.confirmation}</Notice>}
       {input.draft && !problem && <Notice tone="warn">{problemText(unsavedForm)}</Notice>}
       {heading !== false && (
@@ -112,17 +111,20 @@ export const Page: Parent<PageProps> = (props) => {
         </div>
       )}
       {children}
-    </site.Layout>
+    </visitor.Layout>
   );
 };
 
 export const ProblemPage: FC<{ problem: Problem }> = ({ problem }) => (
   <Page title={problem.title} problem={problem} heading={false}>
-    <ProblemView problem={problem} home={useRequest().site.at(PATHS.overview)} />
+    <ProblemView problem={problem}>
+      <Anchor class="button" href={PATHS.overview} label="Go to the overview" />
+    </ProblemView>
   </Page>
 );
 
-export const ProblemView: FC<{ problem: Problem; home: string }> = ({ problem, home }) => {
+/** The children are the way on. */
+export const ProblemView: Parent<{ problem: Problem }> = ({ problem, children }) => {
   const { status, title, detail, suggestedAction } = problem;
   const [, command] = /^Run: (.*)/.exec(suggestedAction) ?? [];
   return (
@@ -131,13 +133,10 @@ export const ProblemView: FC<{ problem: Problem; home: string }> = ({ problem, h
       <h1>{title}</h1>
       {detail.includes("\n") ? <pre>{detail}</pre> : <p>{detail}</p>}
       {command ? <pre>{command}</pre> : status < 500 && <p class="muted">{suggestedAction}</p>}
-      {status >= 500 || command ? (
+      {(status >= 500 || command) && (
         <p class="muted">{status === 503 ? "Reload this page to try again." : "Then reload this page."}</p>
-      ) : (
-        <a class="button" href={home}>
-          Go to the overview
-        </a>
       )}
+      {children}
     </div>
   );
 };
@@ -153,12 +152,7 @@ export const SecretPage: Parent<PageProps & { noun: string; onward: Child }> = (
   </Page>
 );
 
-export async function render(c: Context, page: JSX.Element, problem?: Problem): Promise<Response> {
-  setStatus(c, problem);
-  return c.html(html`<!doctype html>${page}`);
-}
-
-function setStatus(c: Context, problem: Problem | undefined): void {
+export function setStatus(c: Context, problem: Problem | undefined): void {
   if (problem?.retryAfterSeconds) c.header(RETRY_HEADERS.after, String(problem.retryAfterSeconds));
   if (problem) c.status(problem.status as Parameters<Context["status"]>[0]);
 }

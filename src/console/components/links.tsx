@@ -8,7 +8,7 @@ type AnchorLook = JSX.IntrinsicElements["a"] & { label: Child; query?: Parameter
 
 /** Leads to one of the console's paths, wherever the viewer's site has it. */
 export const Anchor: FC<AnchorLook & { href: string }> = ({ href, query = {}, label, ...attributes }) => (
-  <a {...attributes} href={useRequest().site.at(withQuery(href, query))}>
+  <a {...attributes} href={useRequest().visitor.at(withQuery(href, query))}>
     {label}
   </a>
 );

@@ -1,7 +1,6 @@
 import { type ExportPage, exportBackup } from "../../admin/backup/export.ts";
 import { batchesOf, Checksum, checkBackup } from "../../admin/backup/file.ts";
 import { restoreBackup } from "../../admin/backup/restore.ts";
-import { adminProblem } from "../../admin/problems.ts";
 import { thousands } from "../../core/text.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { Card } from "../components/blocks.tsx";
@@ -12,6 +11,7 @@ import { submit } from "../form-page.tsx";
 import type { PageHandler, PageRequest, PageResult } from "../page-request.ts";
 import { PATHS } from "../paths.ts";
 import { daysAgo } from "../periods.ts";
+import { pageRefusal } from "../problems.ts";
 import { fileResponse } from "../serve-page.tsx";
 
 /** The console does it all in one request, which on the free plan may make 1,000 calls. The CLI has no such limit. */
@@ -73,10 +73,7 @@ async function restore(request: PageRequest): Promise<PageResult> {
   const { file } = await request.context.req.parseBody();
   const lines = (file instanceof File ? await file.text() : "").split(/\r\n?|\n/);
   const summary = await checkBackup(lines);
-  if (typeof summary === "string") {
-    const detail = `The file ${summary}. Nothing was changed.`;
-    return adminProblem(400, "invalid_backup", "Not a whole backup", detail, "Choose the file as it was exported.");
-  }
+  if (typeof summary === "string") return pageRefusal("invalid_backup", `The file ${summary}. Nothing was changed.`);
   const objects = lines.filter((line) => /^\s*\{"type":"(?:org|caller|key|erased-key)"/.test(line)).length;
   if (objects > MOST_OBJECTS) return tooLargeToRestore;
 
@@ -90,5 +87,5 @@ async function restore(request: PageRequest): Promise<PageResult> {
 
 function tooLarge(command: string): Problem {
   const detail = "This backup is too large for the console. Nothing was changed.";
-  return adminProblem(413, "backup_too_large", "Too large", detail, `Use the command headgate ${command} FILE.`);
+  return pageRefusal("too_large", detail, `Use the command headgate ${command} FILE.`);
 }

@@ -1,73 +1,68 @@
-import type { Context } from "hono";
-import type { AdminServices } from "../../admin/admin.ts";
-import { invalidAdminToken } from "../../admin/problems.ts";
+import { identify } from "../../admin/access.ts";
+import { invalidAdminToken, invalidField, unlessDown } from "../../admin/problems.ts";
 import { log } from "../../wire/log.ts";
 import { isProblem, type Problem } from "../../wire/problem.ts";
 import { Notice } from "../components/blocks.tsx";
 import { FormScope, Hidden, Input, problemText, Submit } from "../components/forms.tsx";
-import { render, Shell } from "../components/layout.tsx";
 import { Form, type Values } from "../form.ts";
-import { PATHS } from "../paths.ts";
-import { sessionEnded, wrongField } from "../problems.ts";
-import { canHoldSession, openSession, readSession } from "../session.ts";
+import { PATHS, withQuery } from "../paths.ts";
+import { sessionEnded } from "../problems.ts";
+import { canHoldSession, dropCookie, openSession, readSession } from "../session.ts";
+import type { Endpoint, SiteRequest } from "../site.tsx";
 
-export async function signInPage(c: Context, services: AdminServices, sent: Form | undefined): Promise<Response> {
-  const destination = destinationOf(c);
-  if (sent) return signIn(c, services, sent.text("token") ?? "", destination);
-  const signedIn = await readSession(c, services);
-  return signedIn && !isProblem(signedIn) ? c.redirect(destination, 303) : show(c);
-}
+export const signInPage: Endpoint = async (request) => {
+  const next = URL.parse(request.url.searchParams.get("next") ?? PATHS.overview, request.url);
+  // Only ever a page of the console, whatever a link asked for.
+  const destination = next?.pathname.startsWith(PATHS.overview) ? next.pathname + next.search : PATHS.overview;
+  const sent = await request.sentForm();
+  if (sent) return signIn(request, sent.text("token") ?? "", destination);
+  return (await readSession(request)) ? request.redirect(destination) : show(request);
+};
 
-/** For a form that came after its session had ended. The sign-in takes its place, and carries its fields along unseen. */
-export function signInWithDraft(c: Context, services: AdminServices, sent: Form): Promise<Response> {
+/** It asks for no form secret, which a tab from before the latest sign-in lacks. A forged sign-out gains nothing. */
+export const signOut: Endpoint = async (request) => {
+  const signedIn = await readSession(request);
+  if (!signedIn || request.context.req.method !== "POST") return request.redirect(PATHS.overview);
+  await request.registry((registry) => registry.endSession(signedIn.session.id));
+  dropCookie(request, signedIn.cookie);
+  return request.redirect(PATHS.signIn);
+};
+
+/** If a form came after its session had ended, the sign-in takes its place, and carries its fields along unseen. */
+export const signInFirst: Endpoint = async (request) => {
+  const [here, sent] = [request.url.pathname + request.url.search, await request.sentForm()];
+  if (!sent) return request.redirect(withQuery(PATHS.signIn, { next: here === PATHS.overview ? "" : here }));
   const { token, formSecret: _outdated, ...draft } = sent.values;
-  if (token === undefined) return show(c, sessionEnded, draft);
-  const { pathname, search } = new URL(c.req.url);
-  return signIn(c, services, token, pathname + search, draft);
-}
+  return token === undefined ? show(request, sessionEnded, draft) : signIn(request, token, here, draft);
+};
 
-async function signIn(
-  c: Context,
-  services: AdminServices,
-  token: string,
-  destination: string,
-  draft?: Values,
-): Promise<Response> {
-  const found = await services.access.identify(c, token);
+async function signIn(request: SiteRequest, token: string, destination: string, draft?: Values): Promise<Response> {
+  const found = await identify(request, token);
   const identity = isProblem(found) || found.org === undefined ? found : invalidAdminToken;
-  const denial = isProblem(identity)
-    ? identity
-    : await openSession(c, services, identity, draft && { values: draft, path: destination });
-  if (denial?.status === 401) log("warn", { event: "admin_refused" });
-  return denial ? show(c, denial, draft) : c.redirect(destination, 303);
+  if (identity === invalidAdminToken) log("warn", { event: "admin_refused" });
+  if (isProblem(identity)) return show(request, identity, draft);
+  const outage = await unlessDown("sign in", openSession(request, identity, destination, draft));
+  return outage ? show(request, outage, draft) : request.redirect(destination);
 }
 
-function show(c: Context, denial?: Problem, draft?: Values): Promise<Response> {
-  const isWrong = denial?.code === "invalid_admin_token";
-  const form = new Form({}, isWrong ? wrongField("token", "is not the token of any admin") : undefined);
+function show(request: SiteRequest, denial?: Problem, draft?: Values): Promise<Response> {
+  const isWrong = denial === invalidAdminToken;
+  const form = new Form({}, isWrong ? invalidField("token", "is not the token of any admin") : undefined);
   const hint = "Your own, or the Worker's ADMIN_TOKEN secret. On your own machine, that is in .dev.vars.";
   const page = (
-    <Shell title="Sign in" name="Headgate" paths={PATHS}>
-      <form method="post" class="card sign-in">
-        <h1>Sign in</h1>
-        {draft && <Notice tone="warn">{problemText(sessionEnded)}</Notice>}
-        {denial && !isWrong && denial !== sessionEnded && <Notice tone="bad">{denial.detail}</Notice>}
-        {!canHoldSession(c) && (
-          <Notice tone="warn">Open this page over https. Plain http cannot keep a sign-in.</Notice>
-        )}
-        <Hidden values={draft ?? {}} />
-        <FormScope.Provider value={form}>
-          <Input name="token" type="password" label="Admin token" hint={hint} required autofocus />
-        </FormScope.Provider>
-        <Submit label="Sign in" />
-      </form>
-    </Shell>
+    <form method="post" class="card sign-in">
+      <h1>Sign in</h1>
+      {draft && <Notice tone="warn">{problemText(sessionEnded)}</Notice>}
+      {denial && !isWrong && denial !== sessionEnded && <Notice tone="bad">{denial.detail}</Notice>}
+      {!canHoldSession(request) && (
+        <Notice tone="warn">Open this page over https. Plain http cannot keep a sign-in.</Notice>
+      )}
+      <Hidden values={draft ?? {}} />
+      <FormScope.Provider value={form}>
+        <Input name="token" type="password" label="Admin token" hint={hint} required autofocus />
+      </FormScope.Provider>
+      <Submit label="Sign in" />
+    </form>
   );
-  return render(c, page, denial);
-}
-
-/** Only ever a page of the console, whatever a link asked for. */
-function destinationOf(c: Context): string {
-  const next = URL.parse(c.req.query("next") ?? PATHS.overview, c.req.url);
-  return next?.pathname.startsWith(PATHS.overview) ? next.pathname + next.search : PATHS.overview;
+  return request.show("Sign in", page, denial);
 }
