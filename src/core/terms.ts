@@ -59,19 +59,17 @@ export function termsAt(rules: Rules, key: KeySettings, org: OrgRecord, nowMs: n
   const resetDay = org.resetDay ?? DEFAULT_RESET_DAY;
   const cycles = org.cycles?.some(({ endDay }) => endDay > dayOf(nowMs)) ? org.cycles : undefined;
 
-  const limits = rules.limits.map((limit) => {
-    const amount = firstSet(isShared(limit) ? [ofOrg, ofTier(orgTier)] : levels, (amounts) =>
-      amountIn(amounts, limit.name),
-    );
-    const allowance = amount === undefined ? limit : allowanceOf(amount);
-    return {
-      ...limit,
-      ...allowance,
-      // Counted again from a new reset day, one invoice's calls would use up what the next one includes.
-      ...(allowance.overage && cycles && { cycles }),
-      mode: mode ?? limit.mode,
-      resetDay: limit.scope === "address" ? DEFAULT_RESET_DAY : resetDay,
+  const orgLevels = [ofOrg, ofTier(orgTier)];
+  const limits = rules.limits.map((usual) => {
+    const amount = firstSet(isShared(usual) ? orgLevels : levels, (amounts) => amountIn(amounts, usual.name));
+    const limit = {
+      ...usual,
+      ...(amount !== undefined && allowanceOf(amount)),
+      mode: mode ?? usual.mode,
+      resetDay: usual.scope === "address" ? DEFAULT_RESET_DAY : resetDay,
     };
+    // Counted again from a new reset day, one invoice's calls would use up what the next one includes.
+    return limit.overage && cycles ? { ...limit, cycles } : limit;
   });
   return { tier, orgTier, mode, resetDay, limits, levels };
 }
