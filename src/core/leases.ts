@@ -13,9 +13,11 @@ export type Lease<Value> =
   | { readonly state: "open" | "lapsed"; readonly value: Value; readonly expiresAtMs: number }
   | { readonly state: "ended"; readonly expiresAtMs: number };
 
-interface Lapsing<Value> {
+interface Keeper<Value> {
   /** How long a lapsed lease is remembered. */
   readonly keepMs: number;
+  /** A value has joined the open ones, or with -1 has left them. */
+  onHeld?(value: Value, times: 1 | -1): void;
   onLapse(value: Value, id: string): void;
 }
 
@@ -25,16 +27,16 @@ interface Lapsing<Value> {
  */
 export class Leases<Value> {
   readonly #table: Map<string, Lease<Value>>;
-  readonly #lapsing: Lapsing<Value> | undefined;
+  readonly #keeper: Keeper<Value> | undefined;
   readonly #open = new Map<string, Value>();
   /** Nothing expires before this, so most reads scan nothing. */
   #nextExpiryMs = 0;
 
-  /** The `table` may also write to storage. */
-  constructor(table: Map<string, Lease<Value>>, lapsing?: Lapsing<Value>) {
+  /** The `table` may also write to storage. Without a `keeper`, a lease that runs out is simply gone. */
+  constructor(table: Map<string, Lease<Value>>, keeper?: Keeper<Value>) {
     this.#table = table;
-    this.#lapsing = lapsing;
-    for (const [id, lease] of table) if (lease.state === "open") this.#open.set(id, lease.value);
+    this.#keeper = keeper;
+    for (const [id, lease] of table) this.#noteOpen(id, lease);
   }
 
   open(nowMs: number): ReadonlyMap<string, Value> {
@@ -45,7 +47,6 @@ export class Leases<Value> {
   /** Opens a lease, or renews it with a new value. Fails if it is over, as when its end arrived first. */
   reserve(id: string, value: Value, nowMs: number): boolean {
     if (this.isEnded(id, nowMs)) return false;
-    this.#open.set(id, value);
     this.#put(id, { state: "open", value, expiresAtMs: nowMs + LEASE_MS });
     return true;
   }
@@ -59,16 +60,13 @@ export class Leases<Value> {
   amend(id: string, value: Value, isOver: boolean, nowMs: number): void {
     const lease = this.get(id, nowMs);
     if (!lease || lease.state === "ended") return;
-    const isOpen = lease.state === "open";
-    if (isOpen) this.#open.set(id, value);
-    this.#put(id, { ...lease, value, expiresAtMs: isOpen && isOver ? nowMs : lease.expiresAtMs });
+    this.#put(id, { ...lease, value, expiresAtMs: lease.state === "open" && isOver ? nowMs : lease.expiresAtMs });
     this.expire(nowMs);
   }
 
   /** Whether a reserve would come too late. */
   isEnded(id: string, nowMs: number): boolean {
-    this.expire(nowMs);
-    return this.#table.get(id) !== undefined && !this.#open.has(id);
+    return this.get(id, nowMs) !== undefined && !this.#open.has(id);
   }
 
   /**
@@ -76,37 +74,44 @@ export class Leases<Value> {
    * arrive, so the end is remembered.
    */
   end(id: string, isInDoubt: boolean, nowMs: number): Lease<Value> | undefined {
-    this.expire(nowMs);
-    const lease = this.#table.get(id);
+    const lease = this.get(id, nowMs);
     if (lease?.state === "ended") return lease;
-    this.#open.delete(id);
     if (isInDoubt) this.#put(id, { state: "ended", expiresAtMs: toWholeMinute(nowMs + LATE_ARRIVAL_MS) });
-    else if (lease) this.#table.delete(id);
+    else if (lease) this.#put(id, undefined);
     return lease;
   }
 
   /** Expires what is due, and returns when to look again: infinity if nothing is left. */
   expire(nowMs: number): number {
-    if (nowMs < this.#nextExpiryMs) return this.#nextExpiryMs;
+    // With none left, that time is of a lease which has ended, and would cost an alarm.
+    if (nowMs < this.#nextExpiryMs && this.#table.size > 0) return this.#nextExpiryMs;
     this.#nextExpiryMs = Number.POSITIVE_INFINITY;
     for (const [id, lease] of this.#table) {
       if (lease.expiresAtMs > nowMs) {
         this.#nextExpiryMs = Math.min(this.#nextExpiryMs, lease.expiresAtMs);
-      } else if (lease.state === "open" && this.#lapsing) {
-        this.#open.delete(id);
-        this.#put(id, { ...lease, state: "lapsed", expiresAtMs: toWholeMinute(nowMs + this.#lapsing.keepMs) });
-        this.#lapsing.onLapse(lease.value, id);
+      } else if (lease.state === "open" && this.#keeper) {
+        this.#put(id, { ...lease, state: "lapsed", expiresAtMs: toWholeMinute(nowMs + this.#keeper.keepMs) });
+        this.#keeper.onLapse(lease.value, id);
       } else {
-        this.#open.delete(id);
-        this.#table.delete(id);
+        this.#put(id, undefined);
       }
     }
     return this.#nextExpiryMs;
   }
 
-  #put(id: string, lease: Lease<Value>): void {
+  #put(id: string, lease: Lease<Value> | undefined): void {
+    this.#noteOpen(id, lease);
+    if (!lease) return void this.#table.delete(id);
     this.#table.set(id, lease);
     this.#nextExpiryMs = Math.min(this.#nextExpiryMs, lease.expiresAtMs);
+  }
+
+  #noteOpen(id: string, lease: Lease<Value> | undefined): void {
+    const before = this.#open.get(id);
+    if (before !== undefined) this.#keeper?.onHeld?.(before, -1);
+    if (lease?.state !== "open") return void this.#open.delete(id);
+    this.#open.set(id, lease.value);
+    this.#keeper?.onHeld?.(lease.value, 1);
   }
 }
 

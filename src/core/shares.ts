@@ -7,7 +7,7 @@ import {
   takesCap,
   USEFUL_CAP_TOKENS,
 } from "./estimate.ts";
-import { type Held, isMetered, isPace, isSpent, roomOf, type Standing, unusedOf } from "./limit.ts";
+import { isMetered, isPace, isSpent, roomOf, type Standing, unusedOf } from "./limit.ts";
 import { MEASURES } from "./measures.ts";
 import { slides } from "./windows.ts";
 
@@ -89,10 +89,6 @@ export function wholeShareOf(
   return isPace(standing)
     ? promptWith(estimate, standing, outputTokens)
     : fullCostOf(estimate, standing.measure, outputTokens);
-}
-
-export function heldBy({ amount, isShort }: Share): Held {
-  return { held: amount, runningCalls: 1, shortHolds: Number(isShort) };
 }
 
 function leastOutputTokens(standing: Standing, amount: number, estimate: Estimate): number {

@@ -54,8 +54,8 @@ export const PLANTS: Record<string, Edit> = {
   },
   "A hold whose end is lost never expires": {
     file: "src/objects/ledger/holds.ts",
-    from: "this.#count(hold, -1);",
-    to: "",
+    from: "held.add(hold, times), onLapse }",
+    to: "held.add(hold, times), onLapse: (hold, id) => { held.add(hold, 1); onLapse(hold, id); } }",
   },
   "A credit that is repeated is added twice": {
     file: "src/objects/ledger/references.ts",
@@ -104,13 +104,13 @@ export const PLANTS: Record<string, Edit> = {
   },
   "A late settlement is charged on top of its lapsed hold": {
     file: "src/objects/key/accounts.ts",
-    from: "if (before) post(before, -1, before.writtenAtMs);",
+    from: "if (before) post(before, -1);",
     to: "",
   },
   "A call is charged to the day on which it ends": {
     file: "src/objects/key/accounts.ts",
     from: "day: dayOf(atMs), org }",
-    to: "day: dayOf(countedAtMs), org }",
+    to: "day: dayOf(posted.writtenAtMs), org }",
   },
   "Usage that arrives just after a disconnect is not awaited": {
     file: "src/bodies/client-watch.ts",

@@ -163,12 +163,12 @@ export class Accounts {
   #write(before: Receipt | undefined, receipt: Receipt): News {
     const { ledger, receipts } = this.#key;
     const { org, atMs, bearers } = receipt;
-    const post = (posted: Receipt, times: 1 | -1, countedAtMs: number): void => {
-      const moment = { atMs: countedAtMs, day: dayOf(atMs), org };
+    const post = (posted: Receipt, times: 1 | -1): void => {
+      const moment = { atMs: posted.writtenAtMs, day: dayOf(atMs), org };
       ledger.books.charge(bearers[0]?.limits ?? [], posted, times, moment, (usage) => withCharge(usage, posted, times));
     };
-    if (before) post(before, -1, before.writtenAtMs);
-    post(receipt, 1, receipt.writtenAtMs);
+    if (before) post(before, -1);
+    post(receipt, 1);
     receipts.put(receipt);
     return this.#newsOf(before, receipt);
   }

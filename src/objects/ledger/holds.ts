@@ -2,7 +2,7 @@ import { type Charge, NO_CHARGE, UNNAMED_MODEL } from "../../core/charge.ts";
 import { type Cycle, dayOf } from "../../core/cycle.ts";
 import { type Lease, Leases } from "../../core/leases.ts";
 import { BARE_BUDGET, counterOf, type Held, type Limit, NOTHING_HELD, sumOfHeld } from "../../core/limit.ts";
-import { heldBy, type Share } from "../../core/shares.ts";
+import type { Share } from "../../core/shares.ts";
 import { DAY_MS } from "../../core/time.ts";
 import { NO_TOKENS } from "../../core/usage.ts";
 import type { Store } from "../store.ts";
@@ -23,57 +23,48 @@ export interface Hold {
 /** Release 0.1 held only the budget. */
 type FirstHold = { readonly tokens: number; readonly day: number };
 
-/** A ledger's holds, with running sums, so that a call's cost does not grow with the number of calls in flight. */
-export class Holds extends Leases<Hold> {
-  readonly rows: StoredMap<Lease<Hold>>;
+/** What calls hold, as running sums, so that a call's cost does not grow with the number of calls in flight. */
+export class HeldSums {
   /** By counter, then by the day of admission. */
-  readonly #held = new Map<string, Map<number, Held>>();
+  readonly #sums = new Map<string, Map<number, Held>>();
 
-  constructor(store: Store, onLapse: (hold: Hold, id: string) => void) {
-    const rows = new StoredMap<Lease<Hold>>(store, "hold:");
-    for (const [id, stored] of rows) {
-      const lease = adopted(stored);
-      if (lease !== stored) rows.set(id, lease);
+  add({ shares, atMs }: Pick<Hold, "shares" | "atMs">, times: 1 | -1): void {
+    const day = dayOf(atMs);
+    for (const { limit, amount, isShort } of shares) {
+      const counter = counterOf(limit);
+      const days = this.#sums.get(counter) ?? new Map<number, Held>();
+      const held = { held: amount, runningCalls: 1, shortHolds: Number(isShort) };
+      const after = sumOfHeld(days.get(day) ?? NOTHING_HELD, held, times);
+      if (after.runningCalls > 0) days.set(day, after);
+      else days.delete(day);
+      this.#sums.set(counter, days);
     }
-    super(rows, {
-      keepMs: DAY_MS,
-      onLapse: (hold, id) => {
-        this.#count(hold, -1);
-        onLapse(hold, id);
-      },
-    });
-    this.rows = rows;
-    for (const lease of rows.values()) if (lease.state === "open") this.#count(lease.value, 1);
-  }
-
-  override expire(nowMs: number): number {
-    const nextMs = super.expire(nowMs);
-    // That time can be of a hold which has ended, and would cost an alarm.
-    return this.rows.size > 0 ? nextMs : Number.POSITIVE_INFINITY;
   }
 
   /** With `cycle`, only of the calls that were admitted in it. */
-  heldOf(counter: string, cycle: Cycle | undefined): Held {
+  of(counter: string, cycle?: Cycle): Held {
     let sum = NOTHING_HELD;
-    for (const [day, held] of this.#held.get(counter) ?? []) {
+    for (const [day, held] of this.#sums.get(counter) ?? []) {
       if (!cycle || (day >= cycle.startDay && day < cycle.endDay)) sum = sumOfHeld(sum, held);
     }
     return sum;
   }
+}
 
-  /** Only this may change a hold's shares, and `amend` must not. */
-  override reserve(id: string, hold: Hold, nowMs: number): boolean {
-    const before = this.open(nowMs).get(id);
-    if (!super.reserve(id, hold, nowMs)) return false;
-    if (before) this.#count(before, -1);
-    this.#count(hold, 1);
-    return true;
-  }
+export class Holds extends Leases<Hold> {
+  readonly rows: StoredMap<Lease<Hold>>;
+  readonly held: HeldSums;
 
-  override end(id: string, isInDoubt: boolean, nowMs: number): Lease<Hold> | undefined {
-    const lease = super.end(id, isInDoubt, nowMs);
-    if (lease?.state === "open") this.#count(lease.value, -1);
-    return lease;
+  constructor(store: Store, onLapse: (hold: Hold, id: string) => void) {
+    const rows = new StoredMap<Lease<Hold>>(store, "hold:");
+    const held = new HeldSums();
+    for (const [id, stored] of rows) {
+      const lease = adopted(stored);
+      if (lease !== stored) rows.set(id, lease);
+    }
+    super(rows, { keepMs: DAY_MS, onHeld: (hold, times) => held.add(hold, times), onLapse });
+    this.rows = rows;
+    this.held = held;
   }
 
   /** The leases stay, holding nothing, so that a call that is still running is charged when it ends. */
@@ -81,17 +72,6 @@ export class Holds extends Leases<Hold> {
     for (const [id, hold] of [...this.open(nowMs)]) {
       const shares = hold.shares.map(({ limit }) => ({ limit, amount: 0, isShort: false }));
       this.reserve(id, renewed({ ...hold, shares }, { ...hold.ifLapsed, ...NO_CHARGE }), nowMs);
-    }
-  }
-
-  #count({ shares, atMs }: Hold, times: 1 | -1): void {
-    const day = dayOf(atMs);
-    for (const share of shares) {
-      const days = this.#held.get(counterOf(share.limit)) ?? new Map<number, Held>();
-      const after = sumOfHeld(days.get(day) ?? NOTHING_HELD, heldBy(share), times);
-      if (after.runningCalls > 0) days.set(day, after);
-      else days.delete(day);
-      this.#held.set(counterOf(share.limit), days);
     }
   }
 }

@@ -36,7 +36,7 @@ export function outlookOf(
   const counter = counterOf(limit);
   const window = windowNamed(limit.window);
   const cycle = cycleOf(limit, admittedAtMs);
-  const held = holds.heldOf(counter, cycle);
+  const held = holds.held.of(counter, cycle);
   const unused = { ...limit, ...held, atMs: nowMs, used: 0, startedAtMs: undefined, resetAtMs: undefined };
 
   if (cycle) {

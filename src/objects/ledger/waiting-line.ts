@@ -1,9 +1,8 @@
 import { isRefusal, judge } from "../../core/judge.ts";
-import { counterOf, type Held, NOTHING_HELD, sumOfHeld } from "../../core/limit.ts";
-import { heldBy } from "../../core/shares.ts";
+import { counterOf, sumOfHeld } from "../../core/limit.ts";
 import { SECOND_MS } from "../../core/time.ts";
 import { grantFor } from "./grants.ts";
-import type { Hold } from "./holds.ts";
+import { HeldSums, type Hold } from "./holds.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Wait } from "./messages.ts";
 
@@ -61,16 +60,16 @@ export class WaitingLine {
     }
     if (this.#waiters.size === 0) return;
 
-    const promised = new Map<string, Held>();
+    const promised = new HeldSums();
     for (const [id, { untilMs, turn = [] }] of this.#waiters) {
       if (untilMs <= nowMs) this.leave(id);
-      else addShares(promised, turn);
+      else promised.add({ shares: turn, atMs: nowMs }, 1);
     }
     for (const waiter of this.#waiters.values()) {
       if (waiter.turn) continue;
       waiter.turn = turnFor(waiter.wait, ledger, promised, this.size - 1, nowMs);
       if (waiter.turn) {
-        addShares(promised, waiter.turn);
+        promised.add({ shares: waiter.turn, atMs: nowMs }, 1);
         waiter.untilMs = nowMs + TURN_MS;
         waiter.wake(true);
       } else {
@@ -84,13 +83,13 @@ export class WaitingLine {
 function turnFor(
   wait: Wait,
   ledger: Ledger,
-  promised: ReadonlyMap<string, Held>,
+  promised: HeldSums,
   othersInLine: number,
   nowMs: number,
 ): Hold["shares"] | undefined {
   const verdicts = wait.limits.map((limit) => {
     const { standing: booked, freesAtMs } = ledger.outlook(limit, nowMs);
-    const turns = promised.get(counterOf(limit)) ?? NOTHING_HELD;
+    const turns = promised.of(counterOf(limit));
     const actual = { ...booked, waitingCalls: othersInLine };
     const standing = { ...booked, ...sumOfHeld(booked, turns), waitingCalls: othersInLine - turns.runningCalls };
     const verdict = judge({ standing, freesAtMs }, wait);
@@ -101,11 +100,4 @@ function turnFor(
   if (refusals.length > 0) return refusals.every(({ isBehindCalls }) => isBehindCalls) ? undefined : [];
   const standings = verdicts.map(({ standing }) => standing);
   return grantFor(wait, standings, nowMs).hold?.shares ?? [];
-}
-
-function addShares(sums: Map<string, Held>, shares: Hold["shares"]): void {
-  for (const share of shares) {
-    const counter = counterOf(share.limit);
-    sums.set(counter, sumOfHeld(sums.get(counter) ?? NOTHING_HELD, heldBy(share)));
-  }
 }
