@@ -5,7 +5,7 @@ import { compileFamilies, type Family } from "./families.ts";
 import { check, describeFault, type Fault } from "./faults.ts";
 import { type AddressRange, parseRanges } from "./fields.ts";
 import { compileRules } from "./limits.ts";
-import { compileRoutes, type Routes } from "./routes.ts";
+import { compileRoutes, type Routes, tablesIn } from "./routes.ts";
 import { credentialHeadersOf, type Policy, policySchema, type Settings } from "./schema.ts";
 
 /** A valid policy, in the form that requests are checked against. */
@@ -41,8 +41,7 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
   const { value: settings, faults: shapeFaults } = check(policySchema, policy);
   if (shapeFaults) throw new PolicyError(shapeFaults);
 
-  const faults: Fault[] = [];
-  const routes = compileRoutes(settings, faults);
+  const routes = compileRoutes(settings);
   const compiled: CompiledPolicy = {
     written: policy as Policy,
     revision: 0,
@@ -55,7 +54,7 @@ export function compilePolicy(policy: unknown): CompiledPolicy {
     credentialParameters: [settings.credentialQuery ?? []].flat(),
     exemptRanges: parseRanges(settings.address.exempt),
   };
-  faults.push(...inconsistencies(compiled));
+  const faults = [...tablesIn(routes).flatMap((table) => table.faults), ...inconsistencies(compiled)];
   if (faults.length > 0) throw new PolicyError(faults);
   return compiled;
 }

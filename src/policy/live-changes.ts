@@ -5,10 +5,10 @@ import { type CompiledPolicy, compilePolicy, PolicyError } from "./compile.ts";
 import { check, describeFault, type Fault } from "./faults.ts";
 import {
   changeable,
+  endOf,
   isTierPath,
   LIVE_SHAPE,
   liveValuesOf,
-  ownerOf,
   patchOf,
   pathsTo,
   placeOf,
@@ -38,7 +38,7 @@ export interface Applied {
 }
 
 export function runningAt(changes: readonly LiveChange[], nowMs: number): LiveChange[] {
-  return changes.filter(({ untilMs = Number.POSITIVE_INFINITY }) => untilMs > nowMs);
+  return changes.filter((change) => endOf(change) > nowMs);
 }
 
 /** It never fails: a change that the file no longer allows is left out, and the others hold. */
@@ -63,8 +63,7 @@ export function applyChanges(file: CompiledPolicy, { revision, changes }: LiveSe
 
   // A change that runs out makes newer numbers too, which are still older than the next edit's.
   const age = revision + (changes.length - running.length) / (MOST_CHANGES + 1);
-  const untilMs = Math.min(...running.map((change) => change.untilMs ?? Number.POSITIVE_INFINITY));
-  return { policy: { ...policy, revision: age }, leftOut, untilMs };
+  return { policy: { ...policy, revision: age }, leftOut, untilMs: Math.min(...running.map(endOf)) };
 }
 
 /** The policy with all of `changes`, or what its checks have against them. */
@@ -92,10 +91,10 @@ export function overtakenIn(file: CompiledPolicy, changes: readonly LiveChange[]
 export function afterDeploy(file: CompiledPolicy, changes: readonly LiveChange[], nowMs: number): LiveChange[] {
   const [values, overtaken] = [liveValuesOf(file), overtakenIn(file, changes)];
   return changes.flatMap((change) => {
-    const { path, value, isEnded, untilMs = Number.POSITIVE_INFINITY } = change;
+    const { path, value, isEnded } = change;
     if (isEnded || !overtaken.includes(change)) return change;
     if (isTierPath(path) || isSameValue(valueAt(values, path), value)) return [];
-    return { ...change, isEnded: true, untilMs: Math.min(untilMs, nowMs + ENDED_SHOWN_MS) };
+    return { ...change, isEnded: true, untilMs: Math.min(endOf(change), nowMs + ENDED_SHOWN_MS) };
   });
 }
 
@@ -116,7 +115,8 @@ function ownerCheck(file: CompiledPolicy, all: readonly LiveChange[]): (change: 
   const madeTiers = all.filter(({ path }) => isTierPath(path));
   const values = withValues(liveValuesOf(file), madeTiers);
   return ({ path }) => {
-    const owner = ownerOf(path);
+    // What the policy must already have: the value's family, quota or tier, or else its section.
+    const owner = path.slice(0, ["families", "quotas", "tiers"].includes(path[0] ?? "") && path.length > 2 ? 2 : 1);
     if (valueAt(values, owner) !== undefined) return undefined;
     const others = owner.length > 1 && listText(Object.keys(valueAt(values, owner.slice(0, 1)) ?? {}));
     return { field: owner.join("."), message: `is not in the policy${others ? `, which has: ${others}` : ""}` };

@@ -4,6 +4,7 @@ import type { CompiledPolicy } from "./compile.ts";
 import { applyChanges, overtakenIn, runningAt } from "./live-changes.ts";
 import {
   changesAt,
+  endOf,
   INHERIT,
   isTierPath,
   isWithinPath,
@@ -19,12 +20,6 @@ import {
 
 const NEVER = Number.POSITIVE_INFINITY;
 
-/** When an edit is made. Its revision dates its changes, and is ahead of a clock that has stepped back. */
-export interface EditTime {
-  readonly nowMs: number;
-  readonly revision: number;
-}
-
 /** A time in `untilMs` makes the patch's values temporary, and `null` ends all temporary changes. */
 export function patched(
   file: CompiledPolicy,
@@ -35,7 +30,7 @@ export function patched(
 ): LiveChange[] {
   const [fileValues, overtaken] = [liveValuesOf(file), overtakenIn(file, running)];
   const outlasts = (change: LiveChange): boolean =>
-    !overtaken.includes(change) && (change.untilMs ?? NEVER) > (untilMs ?? Number.MAX_VALUE);
+    !overtaken.includes(change) && endOf(change) > (untilMs ?? Number.MAX_VALUE);
   let changes = running.filter((change) => untilMs !== null || change.untilMs === undefined);
   const values = valuesIn(patch);
   for (const { path, value } of values) {
@@ -65,14 +60,15 @@ export function withRoute(
   file: CompiledPolicy,
   running: readonly LiveChange[],
   { route, isClosed, untilMs = NEVER }: { route: string; isClosed: boolean; untilMs?: number },
-  { nowMs, revision }: EditTime,
+  revision: number,
 ): LiveChange[] {
-  const { leftOut } = applyChanges(file, { revision: 0, changes: running }, nowMs);
+  // These have not run out, so the time has no say.
+  const { leftOut } = applyChanges(file, { revision: 0, changes: running }, 0);
   const lists = changesAt(running, ["closed"]).filter((change) => !leftOut.has(change));
-  const endsMs = new Set([NEVER, untilMs, ...lists.map((list) => list.untilMs ?? NEVER)]);
+  const endsMs = new Set([NEVER, untilMs, ...lists.map(endOf)]);
   let changes = [...running];
   for (const endMs of [...endsMs].sort((a, b) => b - a)) {
-    const was = (lists.findLast((list) => (list.untilMs ?? NEVER) >= endMs)?.value ?? file.settings.closed) as string[];
+    const was = (lists.findLast((list) => endOf(list) >= endMs)?.value ?? file.settings.closed) as string[];
     const others = was.filter((other) => tidy(other) !== tidy(route));
     const closed = !isClosed ? others : others.length < was.length ? was : [...was, tidy(route)];
     const patch = { closed: endMs > untilMs ? was : closed };

@@ -71,9 +71,9 @@ export function isTierPath(path: Path): boolean {
   return path.length === 2 && path[0] === "tiers";
 }
 
-/** What the policy must already have for a value to be changed: its family, quota or tier, or its section. */
-export function ownerOf(path: Path): Path {
-  return path.slice(0, ["families", "quotas", "tiers"].includes(path[0] ?? "") && path.length > 2 ? 2 : 1);
+/** When a change ends, which is never for a lasting one. */
+export function endOf({ untilMs = Number.POSITIVE_INFINITY }: { readonly untilMs?: number }): number {
+  return untilMs;
 }
 
 /** Each value in a patch. A model's price is one value, and so are a quota's amount with overage and a list. */

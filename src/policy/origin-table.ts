@@ -1,7 +1,6 @@
 import { allowsModel } from "../core/models.ts";
 import type { OriginTrace } from "../core/names.ts";
 import { fromAllApis } from "../metering/apis/list.ts";
-import type { Fault } from "./faults.ts";
 import { hostOf, type Origin } from "./origin.ts";
 import { isTie, type RouteEntry, RouteTable, type Row } from "./route-table.ts";
 import { decodePath, type Target } from "./target.ts";
@@ -13,10 +12,8 @@ export class OriginTable extends RouteTable<Origin> {
   /** In the policy's order. An entry that is there twice counts once. */
   readonly all: readonly Origin[];
 
-  constructor(entries: readonly RouteEntry<Origin>[], faults: Fault[]) {
-    super(entries, faults, (a, b) =>
-      areMistakable(a, b) ? "remove one, or give each a `name` of its own" : undefined,
-    );
+  constructor(entries: readonly RouteEntry<Origin>[]) {
+    super(entries, (a, b) => (areMistakable(a, b) ? "remove one, or give each a `name` of its own" : undefined));
     this.all = [...new Map(entries.map(({ value }) => [JSON.stringify(value), value])).values()];
   }
 

@@ -15,23 +15,22 @@ export type Row<Value> = RouteEntry<Value> & RoutePattern;
 /** What to do about a tie between routes of two different values, unless they may tie. */
 type TieAdvice<Value> = (a: Value, b: Value) => string | undefined;
 
+const TIE_ADVICE = "remove one, or make it more specific";
+
 /** Routes, of which the most specific match wins whatever their order. */
 export class RouteTable<Value> {
   /** As the policy gives them. */
   readonly entries: readonly RouteEntry<Value>[];
+  /** Each route that cannot be read, and each tie that there is advice for. */
+  readonly faults: Fault[] = [];
   readonly #rows: Row<Value>[] = [];
 
-  /** Adds to `faults` each route that cannot be read, and each tie that there is advice for. */
-  constructor(
-    entries: readonly RouteEntry<Value>[],
-    faults: Fault[],
-    advise: TieAdvice<Value> = () => "remove one, or make it more specific",
-  ) {
+  constructor(entries: readonly RouteEntry<Value>[], advise: TieAdvice<Value> = () => TIE_ADVICE) {
     this.entries = entries;
     for (const entry of entries) {
       const patterns = parseRoute(entry.route);
-      if (typeof patterns === "string") faults.push({ field: entry.field, message: patterns });
-      else for (const pattern of patterns) this.#add({ ...entry, ...pattern }, faults, advise);
+      if (typeof patterns === "string") this.faults.push({ field: entry.field, message: patterns });
+      else for (const pattern of patterns) this.#add({ ...entry, ...pattern }, advise);
     }
     this.#rows.sort((a, b) => compareText(b.specificity, a.specificity) || compareText(a.route, b.route));
   }
@@ -78,13 +77,13 @@ export class RouteTable<Value> {
     return this.#rows.find((row) => readings.some((reading) => matches(row, reading)));
   }
 
-  #add(row: Row<Value>, faults: Fault[], advise: TieAdvice<Value>): void {
+  #add(row: Row<Value>, advise: TieAdvice<Value>): void {
     const conflicts = ({ value }: Row<Value>): boolean =>
       !isSameValue(value, row.value) && advise(value, row.value) !== undefined;
     const rival = this.#rows.find((other) => isTie(row, other) && conflicts(other));
     if (rival) {
       const message = `("${row.route}") ties with ${rival.field} ("${rival.route}"); ${advise(rival.value, row.value)}`;
-      faults.push({ field: row.field, message });
+      this.faults.push({ field: row.field, message });
     }
     this.#rows.push(row);
   }
@@ -92,8 +91,7 @@ export class RouteTable<Value> {
 
 /** For routes that say no more than whether they match. */
 export function routeSet(routes: readonly string[]): RouteTable<true> {
-  const entries = [...new Set(routes)].map((route) => ({ route, field: "", value: true as const }));
-  return new RouteTable(entries, []);
+  return new RouteTable([...new Set(routes)].map((route) => ({ route, field: "", value: true })));
 }
 
 function matches(pattern: RoutePattern, { method, path }: Reading): boolean {

@@ -1,4 +1,3 @@
-import type { Fault } from "./faults.ts";
 import { compileOrigin } from "./origin.ts";
 import { OriginTable } from "./origin-table.ts";
 import { type RouteEntry, RouteTable, routeSet } from "./route-table.ts";
@@ -31,38 +30,32 @@ export interface Routes {
   readonly origins: OriginTable;
 }
 
-export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
-  const { families = {}, budget, webhooks, origins = [] } = settings;
+export function compileRoutes(settings: Settings): Routes {
+  const { families = {}, scopes = {}, units = {}, quotas, budget, webhooks, origins = [] } = settings;
   const healthPath = healthPathOf(settings);
-  const table = <Value>(entries: readonly RouteEntry<Value>[]): RouteTable<Value> => new RouteTable(entries, faults);
-  const list = (field: string, routes: readonly string[] = []): RouteTable<true> =>
-    table(entriesOf(field, routes, () => true));
-  const one = (field: string, route: string | undefined): RouteTable<true> =>
-    table(route ? [{ field, route, value: true }] : []);
-  const metered = table(
-    budget
-      ? entriesOf("budget.routes", budget.routes, (options) => ({
-          api: options?.api,
-          outputTokens: options?.outputTokens ?? budget.outputTokens,
-          enforceCap: options?.enforceCap ?? budget.enforceCap,
-          capField: options?.capField ?? budget.capField,
-          askUsage: options?.askUsage ?? budget.askUsage,
-          model: options?.model ?? budget.model,
-        }))
-      : [],
+  const familyEntries = Object.entries(families).flatMap(([family, { routes }]) =>
+    entriesOf(`families.${family}.routes`, routes, (options) => ({ family, cost: options?.cost ?? 1 })),
   );
+  const metered = new RouteTable(
+    entriesOf("budget.routes", budget?.routes ?? [], (options) => ({
+      api: options?.api,
+      outputTokens: options?.outputTokens ?? budget?.outputTokens,
+      enforceCap: options?.enforceCap ?? budget?.enforceCap,
+      capField: options?.capField ?? budget?.capField,
+      askUsage: options?.askUsage ?? budget?.askUsage,
+      model: options?.model ?? budget?.model,
+    })),
+  );
+  const originEntries = origins
+    .map((origin) => compileOrigin(origin, metered))
+    .flatMap((origin, index) => entriesOf(`origins[${index}].routes`, origin.routes, () => origin));
+  const routedQuotas = Object.entries(quotas).filter(([, { routes }]) => routes);
 
   return {
-    families: table(
-      Object.entries(families).flatMap(([family, { routes }]) =>
-        entriesOf(`families.${family}.routes`, routes, (options) => ({ family, cost: options?.cost ?? 1 })),
-      ),
-    ),
+    families: new RouteTable(familyEntries),
     public: list("public", settings.public),
     closed: list("closed", settings.closed),
-    scopes: new Map(
-      Object.entries(settings.scopes ?? {}).map(([name, routes]) => [name, list(`scopes.${name}`, routes)]),
-    ),
+    scopes: new Map(Object.entries(scopes).map(([name, routes]) => [name, list(`scopes.${name}`, routes)])),
     health: one("health", healthPath && `GET ${healthPath}`),
     streams: list("streams.routes", settings.streams?.routes),
     webhooks: {
@@ -71,23 +64,12 @@ export function compileRoutes(settings: Settings, faults: Fault[]): Routes {
       delete: one("webhooks.path", webhooks && `DELETE ${webhooks.path}/:id`),
     },
     metered,
-    units: table(
-      Object.entries(settings.units ?? {}).flatMap(([name, { routes }]) =>
-        entriesOf(`units.${name}.routes`, routes, () => name),
-      ),
+    units: new RouteTable(
+      Object.entries(units).flatMap(([name, { routes }]) => entriesOf(`units.${name}.routes`, routes, () => name)),
     ),
-    quotas: new Map(
-      Object.entries(settings.quotas).flatMap(([name, { routes }]) =>
-        routes ? [[name, list(`quotas.${name}.routes`, routes)]] : [],
-      ),
-    ),
+    quotas: new Map(routedQuotas.map(([name, { routes }]) => [name, list(`quotas.${name}.routes`, routes)])),
     idempotent: list("idempotency.routes", settings.idempotency?.routes),
-    origins: new OriginTable(
-      origins
-        .map((origin) => compileOrigin(origin, metered))
-        .flatMap((origin, index) => entriesOf(`origins[${index}].routes`, origin.routes, () => origin)),
-      faults,
-    ),
+    origins: new OriginTable(originEntries),
   };
 }
 
@@ -101,6 +83,14 @@ export function tablesIn(value: unknown): RouteTable<unknown>[] {
 /** Every route that the policy names, for whatever purpose. */
 export function allRoutes(routes: Routes): RouteTable<true> {
   return routeSet(tablesIn(routes).flatMap(({ entries }) => entries.map(({ route }) => route)));
+}
+
+function list(field: string, routes: readonly string[] = []): RouteTable<true> {
+  return new RouteTable(entriesOf(field, routes, () => true));
+}
+
+function one(field: string, route: string | undefined): RouteTable<true> {
+  return new RouteTable(route ? [{ field, route, value: true }] : []);
 }
 
 function entriesOf<Options extends { readonly route: string }, Value>(

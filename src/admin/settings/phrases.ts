@@ -31,7 +31,8 @@ const TIER = /^tiers\.([^.]+)\.?(.*)/;
 
 export function settingLabel(field: string): string {
   const [[, tier, inTier], [, model, rate]] = [TIER.exec(field) ?? [], PRICE.exec(field) ?? []];
-  if (tier) return inTier ? `Tier ${tier}, ${settingLabel(inTier).replace(/^./, lowered)}` : `Tier ${tier}`;
+  if (inTier) return `Tier ${tier}, ${settingLabel(inTier).replace(/^./, (first) => first.toLowerCase())}`;
+  if (tier) return `Tier ${tier}`;
   if (model) return `Price of ${model}${rate ? `, ${rateLabel(rate)}` : ""}`;
   const [section, name, number] = field.split(".");
   if (section === "quotas" && name) return limitLabel({ name });
@@ -106,9 +107,5 @@ export function rateText(usd: number): string {
 }
 
 function rateLabel(rate: string): string {
-  return lowered(Reflect.get(RATE_LABELS, rate) ?? rate);
-}
-
-function lowered(text: string): string {
-  return text.toLowerCase();
+  return (Reflect.get(RATE_LABELS, rate) ?? rate).toLowerCase();
 }

@@ -10,7 +10,7 @@ import type { CompiledPolicy } from "../../policy/compile.ts";
 import type { Fault } from "../../policy/faults.ts";
 import { wholeNumber } from "../../policy/fields.ts";
 import { applyChanges, compileWith, MOST_CHANGES, overtakenIn, runningAt } from "../../policy/live-changes.ts";
-import { type EditTime, editBetween, patched, pathsOf, undone, withRoute } from "../../policy/live-edits.ts";
+import { editBetween, patched, pathsOf, undone, withRoute } from "../../policy/live-edits.ts";
 import {
   changeable,
   changesAt,
@@ -69,9 +69,9 @@ export const changeSettings = defineOperation({
     const untilMs = typeof until === "string" ? Date.parse(until) : until;
     const faults = [...patchFaults(patch, untilMs)];
     if (faults.length > 0) return invalidInput(faults);
-    return edit(admin, { details: { ...patch, until }, untilMs, dryRun }, (running, { revision }, time) =>
-      (ifRevision ?? revision) === revision
-        ? patched(admin.live.file, running, patch, untilMs, time.revision)
+    return edit(admin, { details: { ...patch, until }, untilMs, dryRun }, (running, view, revision) =>
+      (ifRevision ?? view.revision) === view.revision
+        ? patched(admin.live.file, running, patch, untilMs, revision)
         : changedMeanwhile,
     );
   },
@@ -93,8 +93,8 @@ export const closeRoute = defineOperation({
     const [parsed, faults] = [parseRoute(route), [...patchFaults({ closed: [] }, untilMs)]];
     if (typeof parsed === "string") faults.push({ field: "route", message: parsed });
     if (faults.length > 0) return invalidInput(faults);
-    return edit(admin, { details: { route, closed: isClosed, until }, untilMs, dryRun }, (running, _view, time) =>
-      withRoute(admin.live.file, running, { route, isClosed, untilMs }, time),
+    return edit(admin, { details: { route, closed: isClosed, until }, untilMs, dryRun }, (running, _view, revision) =>
+      withRoute(admin.live.file, running, { route, isClosed, untilMs }, revision),
     );
   },
 });
@@ -107,9 +107,9 @@ export const undoSettings = defineOperation({
   input: z.strictObject({ id: wholeNumber(1, Number.MAX_SAFE_INTEGER).check(z.describe("From `history`")), dryRun }),
   output: editedSettings,
   run: (admin, { id, dryRun }) =>
-    edit(admin, { details: { id }, dryRun, forget: id }, (running, { edits }, { nowMs }) => {
+    edit(admin, { details: { id }, dryRun, forget: id }, (running, { edits }) => {
       const past = edits.find((edit) => edit.id === id);
-      return (past && undone(admin.live.file, running, past, nowMs)) ?? cannotUndo;
+      return (past && undone(admin.live.file, running, past, Date.now())) ?? cannotUndo;
     }),
 });
 
@@ -128,15 +128,16 @@ function* patchFaults(patch: object, untilMs: number | null | undefined): Genera
 async function edit(
   admin: Admin,
   { details, untilMs, dryRun, forget }: { details: object; untilMs?: number | null; dryRun?: boolean; forget?: number },
-  change: (running: LiveChange[], view: SettingsView, time: EditTime) => LiveChange[] | Problem,
+  change: (running: LiveChange[], view: SettingsView, revision: number) => LiveChange[] | Problem,
 ): Promise<EditedSettings | Problem> {
   const { file } = admin.live;
   for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
     const view = await admin.registry((registry) => registry.settings());
     const nowMs = Date.now();
+    // It dates the new changes, and is ahead of a clock that has stepped back.
     const revision = nextRevision(view.revision, nowMs);
     const running = runningAt(view.changes, nowMs);
-    const proposed = change(running, view, { nowMs, revision });
+    const proposed = change(running, view, revision);
     if (isProblem(proposed)) return proposed;
     const { policy: before, leftOut } = applyChanges(file, view, nowMs);
     // Undoing brings back what was there, even a change that does not hold.
@@ -190,8 +191,7 @@ function checked(
     const message = `would make more than ${thousands(MOST_CHANGES)} live changes or ${thousands(MOST_CHARS)} characters; move some to the file`;
     return invalidField("", message);
   }
-  const overtaken = overtakenIn(file, changes);
-  const holding = changes.filter((change) => !leftOut.has(change) && !overtaken.includes(change));
+  const holding = changes.filter((change) => !leftOut.has(change));
   const policy = compileWith(file, holding);
   return Array.isArray(policy) ? invalidInput(policy) : policy;
 }

@@ -85,7 +85,7 @@ function serverPath(server: unknown): string {
   const { url, variables } = membersOf(server);
   const address = String(url ?? "")
     .trim()
-    .replace(/\{([^{}]*)\}/g, (written, name) => String(membersOf(membersOf(variables)[name]).default ?? written));
+    .replace(PARAMETER, (written, name) => String(membersOf(membersOf(variables)[name]).default ?? written));
   // What comes before the path is a scheme and a host, a host alone, a variable without a default, or a dot.
   return address.replace(/^(?:(?:[^/]*:)?\/\/[^/]*|[^/]*[.:{][^/]*)/, "").replace(/[?#].*/, "");
 }

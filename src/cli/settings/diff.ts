@@ -2,7 +2,7 @@ import { getSettings } from "../../admin/settings/settings.ts";
 import type { Path, PlacedValue } from "../../core/live-settings.ts";
 import { isSameValue } from "../../core/same-value.ts";
 import { tiersFirst } from "../../policy/live-changes.ts";
-import { changesAt, valueAt, withValues } from "../../policy/live-values.ts";
+import { changesAt, pathsTo, valueAt, withValues } from "../../policy/live-values.ts";
 import type { Format } from "../command.ts";
 import { loadConfig } from "../offline/load-policy.ts";
 import { report } from "../output/terminal.ts";
@@ -31,7 +31,7 @@ export async function printDiff(options: Format & { config: string }): Promise<v
     const isCut = changesAt(lasting, change.path).length > 0;
     return `//   ${liveChangeText(settings, change)}${isCut ? " (a deploy of the value above ends this early)" : ""}`;
   });
-  const leftOutLines = leftOut.map((change) => `//   ${liveChangeText(settings, change)} (${change.leftOut})`);
+  const leftOutLines = leftOut.map((change) => `//   ${liveChangeText(settings, change)}`);
   const text = paragraphs(
     pastes.length > 0
       ? `// Put these in ${options.config}, each in place of any member of its name, and otherwise last.`
@@ -45,13 +45,9 @@ export async function printDiff(options: Format & { config: string }): Promise<v
 
 /** Each value goes in the innermost object that the file has on its path, so no paste replaces more than that value. */
 function pastesFor(written: unknown, changes: readonly PlacedValue[]): Paste[] {
-  const placeFor = ({ path }: PlacedValue): Path =>
-    path.slice(
-      0,
-      path.findLastIndex((_, index) => valueAt(written, path.slice(0, index)) !== undefined),
-    );
-  return [...Map.groupBy(tiersFirst(changes), (change) => placeFor(change).join(".")).values()].map((values) => {
-    const [within = []] = values.map(placeFor);
+  const placeFor = (path: Path): Path => pathsTo(path.slice(0, -1)).findLast((outer) => valueAt(written, outer)) ?? [];
+  return [...Map.groupBy(tiersFirst(changes), ({ path }) => placeFor(path).join(".")).values()].map((values) => {
+    const within = placeFor(values[0]?.path ?? []);
     return { within, members: withValues({}, values, within.length) };
   });
 }

@@ -27,12 +27,10 @@ export function describeSettings(settings: SettingsResource): Text {
       "": note && "*",
       setting: path.join("."),
       value: shown,
-      ...(hasLive && { "* differs from the file": note }),
+      "* differs from the file": hasLive ? note : undefined,
     };
   });
-  const leftOut = settings.changes
-    .filter(({ leftOut }) => leftOut)
-    .map((change) => `  ${liveChangeText(settings, change)} (${change.leftOut})`);
+  const leftOut = settings.changes.flatMap((change) => (change.leftOut ? `  ${liveChangeText(settings, change)}` : []));
   return paragraphs(
     table(rows),
     !hasLive && "Every value is the file's.",
@@ -59,9 +57,10 @@ export function editTitle({ actor, at }: SettingsResource["history"][number]): s
   return `the edit by ${actor} at ${minute(at)}`;
 }
 
-/** As `prices.markup: 2, until 2027-01-31 18:00 UTC`. */
-export function liveChangeText(settings: SettingsResource, { path, value, until }: ShownChange): string {
-  return `${path.join(".")}: ${valueText(settings, path, value)}${endText(until ?? undefined, minute)}`;
+/** As `prices.markup: 2, until 2027-01-31 18:00 UTC`, and then why it is left out, if it is. */
+export function liveChangeText(settings: SettingsResource, { path, value, until, leftOut }: ShownChange): string {
+  const text = `${path.join(".")}: ${valueText(settings, path, value)}${endText(until ?? undefined, minute)}`;
+  return leftOut ? `${text} (${leftOut})` : text;
 }
 
 export function valueText(settings: SettingsResource, path: Path, value: unknown): string {
