@@ -1,3 +1,4 @@
+import { filledIn } from "../admin/accounts/patches.ts";
 import { fieldsOf } from "../admin/changes.ts";
 import { invalidInput } from "../admin/problems.ts";
 import { BUCKET_LABELS, rateText } from "../admin/settings/phrases.ts";
@@ -148,21 +149,14 @@ function withOverage(field: SettingField, { name, measure, overage }: Limit): Se
     if (typed === undefined && !form.text(included.name) && !hasPrice) return undefined;
     const isNone = form.text(price.name)?.toLowerCase() === "none";
     const given = {
-      limit: typed,
+      limit: typed as number | null | undefined,
       included: isNone && !form.isChanged(included.name) ? undefined : form.count(included.name),
       usdEach: isNone ? null : form.number(price.name, parsePrice),
     };
     // With no amount of its own to replace, the operation fills in the rest, from the tier that the form may choose too.
-    return inputNames(field).some((input) => form.original(input)) ? filledIn(given, field) : given;
+    return inputNames(field).some((input) => form.original(input)) ? filledIn(given, field.limit) : given;
   };
   return { ...field, parts: [included, price], read };
-}
-
-/** A quota's amount, with what its field shows in grey for each part that is not given. */
-export function filledIn(given: Record<string, unknown>, { limit: grey }: SettingField): Record<string, unknown> {
-  const { limit = grey?.amount, usdEach = grey?.overage?.usdEach ?? null } = given;
-  const { included = usdEach === null ? undefined : grey?.overage?.included } = given;
-  return { included, limit, usdEach };
 }
 
 /** The inputs that together hold one value. */

@@ -63,15 +63,11 @@ export async function allowOwnKey(
   const patterns = await patternsFor(admin, org);
   if (isProblem(patterns)) return patterns;
   const pattern = patterns.find((candidate) => allows(candidate, scopes ?? []));
-  if (!pattern) {
-    return invalidField("scopes", "must all be scopes of one of the keys that you were given");
-  }
+  if (!pattern) return invalidField("scopes", "must all be scopes of one of the keys that you were given");
   const most = { live: maxKeysOf(admin), selfMade: CAPS_IN_ALL * maxKeysOf(admin) };
   const counts = await admin.registry((registry) => registry.reserveKey(org, indexEntry(id, { name, org }), most));
   if (!counts) return orgSuspended;
-  const { addresses, models } = pattern.limits;
-  const lists = Object.entries({ scopes: scopes ?? pattern.limits.scopes, addresses, models });
-  const set = Object.fromEntries(lists.filter(([, list]) => list));
+  const set = { ...Object.fromEntries(listsOf(pattern)), ...(scopes && { scopes }) };
   return capProblem(admin, counts) ?? { name, set, inherit: [], expiresAtMs: pattern.expiresAtMs, isSelfMade: true };
 }
 
@@ -82,9 +78,7 @@ async function patternsFor(admin: Admin, org: string): Promise<Pattern[] | Probl
   const [orgRecord, given] = await Promise.all([admin.orgRecord(org), givenKeys(admin, org)]);
   if (orgRecord.isSuspended) return orgSuspended;
 
-  const working = given.filter(
-    ({ isSuspended, expiresAtMs }) => !isSuspended && expiryMsOf({ expiresAtMs }) > Date.now(),
-  );
+  const working = given.filter((key) => !key.isSuspended && expiryMsOf(key) > Date.now());
   if (given.length > 0 && working.length === 0) {
     return cannotMake("Keys cannot be made while all that you were given are suspended or expired.", "Ask support.");
   }
@@ -92,13 +86,8 @@ async function patternsFor(admin: Admin, org: string): Promise<Pattern[] | Probl
   const gainOver = (key: KeySettings): Problem | undefined => gainProblem(admin, key, orgRecord);
   const patterns: Pattern[] = working.length > 0 ? working : [blank];
   const fair = patterns.filter((pattern) => !gainOver(pattern));
-  const restrictions = ({ limits }: Pattern): number =>
-    [limits.scopes, limits.addresses, limits.models].filter(Boolean).length;
-  return (
-    gainOver(blank) ??
-    (fair.length === 0 ? patterns.map(gainOver)[0] : undefined) ??
-    fair.sort((a, b) => expiryMsOf(b) - expiryMsOf(a) || restrictions(a) - restrictions(b))
-  );
+  const problem = gainOver(blank) ?? (fair.length === 0 ? patterns.map(gainOver)[0] : undefined);
+  return problem ?? fair.sort((a, b) => expiryMsOf(b) - expiryMsOf(a) || listsOf(a).length - listsOf(b).length);
 }
 
 /** Revoking them is no way to be rid of their restrictions, so those that it revoked count until it is given another. */
@@ -130,11 +119,16 @@ function cannotMake(detail: string, action?: string): Problem {
   return adminRefusal("cannot_make_keys", detail, action);
 }
 
+/** Those that restrict it. */
+function listsOf({ limits: { scopes, addresses, models } }: Pattern): [name: string, list: unknown][] {
+  return Object.entries({ scopes, addresses, models }).filter(([, list]) => list);
+}
+
 function allows({ limits }: Pattern, scopes: readonly string[]): boolean {
   return scopes.every((name) => limits.scopes?.includes(name) ?? true);
 }
 
-function expiryMsOf({ expiresAtMs = Number.MAX_SAFE_INTEGER }: Pick<Pattern, "expiresAtMs">): number {
+function expiryMsOf({ expiresAtMs = Number.MAX_SAFE_INTEGER }: Pattern): number {
   return expiresAtMs;
 }
 

@@ -10,7 +10,7 @@ import type { KeyChange } from "../../core/key-record.ts";
 import { type Limit, named } from "../../core/limit.ts";
 import { countedAmount, SCOPE_NOUNS, statedLimit } from "../../core/limit-text.ts";
 import type { OrgChange, OrgRecord } from "../../core/org-record.ts";
-import type { QuotaAmount } from "../../core/overage.ts";
+import type { OverageAmount, QuotaAmount } from "../../core/overage.ts";
 import { isShared, type KeySettings, orgTierOf, type Rules, type Terms, termsAt } from "../../core/terms.ts";
 import { inForce } from "../../policy/allowances.ts";
 import type { CompiledPolicy } from "../../policy/compile.ts";
@@ -25,6 +25,8 @@ import type { KeyPatch, OrgPatch } from "../requests.ts";
 /** How a patch of a key or an organization is checked, and read as a change to its record. */
 
 type Patch = KeyPatch & OrgPatch;
+type AmountParts = { readonly included?: number; readonly limit?: number | null; readonly usdEach?: number | null };
+type Allowance = Pick<Limit, "amount" | "overage">;
 
 /** The terms that an account would have at some time, with these as its own amounts. */
 type TermsUnder = (own: Overrides, atMs: number) => Terms;
@@ -79,15 +81,21 @@ function withWholeAmounts<Given extends Patch>(patch: Given, { limits }: Terms):
   return faults.length > 0 ? invalidInput(faults) : { ...patch, quotas: Object.fromEntries(quotas) };
 }
 
-/** Lays `parts` over what a quota allows now. Adds to `faults` a part that neither has. */
-export function wholeAmount(
-  name: string,
-  parts: { readonly included?: number; readonly limit?: number | null; readonly usdEach?: number | null },
-  now: Pick<Limit, "amount" | "overage"> | undefined,
-  faults: Fault[],
-): QuotaAmount {
+/** Lays `parts` over what a quota allows now. */
+export function filledIn(parts: AmountParts, now: Allowance | undefined): AmountParts & Pick<OverageAmount, "limit"> {
   const { limit = now?.amount ?? null, usdEach = now?.overage?.usdEach ?? null } = parts;
   const { included = usdEach === null ? undefined : now?.overage?.included } = parts;
+  return { included, limit, usdEach };
+}
+
+/** The same, as one amount. Adds to `faults` a part that neither has. */
+export function wholeAmount(
+  name: string,
+  parts: AmountParts,
+  now: Allowance | undefined,
+  faults: Fault[],
+): QuotaAmount {
+  const { included, limit, usdEach = null } = filledIn(parts, now);
   if (included !== undefined && usdEach !== null) return { included, limit, usdEach };
   const missing = included !== undefined ? "usdEach" : usdEach !== null ? "included" : undefined;
   if (missing) faults.push({ field: `quotas.${name}.${missing}`, message: "must be given too, for overage" });

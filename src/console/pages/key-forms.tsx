@@ -7,12 +7,13 @@ import { newKeyWarnings, secretWarnings, tierWarnings } from "../../admin/wordin
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../../core/time.ts";
 import { termsOfTier } from "../../policy/allowances.ts";
 import { healthPathOf } from "../../policy/schema.ts";
+import type { Problem } from "../../wire/problem.ts";
 import { Copyable, Fold, Notice } from "../components/blocks.tsx";
-import { Input, Select } from "../components/forms.tsx";
+import { Hidden, Input, Select, useForm } from "../components/forms.tsx";
 import { SecretPage } from "../components/layout.tsx";
 import { SettingInputs, TierSelect } from "../components/limit-fields.tsx";
 import { Anchor } from "../components/links.tsx";
-import { doubtAboutOrg, OrgInput } from "../components/org-names.tsx";
+import { namesNear } from "../components/org-names.tsx";
 import { Form } from "../form.ts";
 import { editing, formPage, SAVED } from "../form-page.tsx";
 import type { PageHandler, PageRequest, PageResult } from "../page-request.ts";
@@ -22,6 +23,9 @@ import { doubtAboutBoxes, editsIn, inputNames, settingFields, textField } from "
 import { keyRoute, TO_KEYS } from "./accounts.tsx";
 
 /** The forms that only a key has. */
+
+/** Holds the name that was asked about, so that sending it again is the answer. */
+const DOUBTED = "doubtedOrg";
 
 const OWN_FIELDS = [
   textField("name", (form) => form.text("name") ?? ""),
@@ -173,4 +177,26 @@ function curlLine({ settings, url }: PageRequest, key: string): string {
   const value = header.toLowerCase() === "authorization" ? `Bearer ${key}` : key;
   const path = healthPathOf(settings) ?? "/";
   return `curl -i -H '${header}: ${value}' '${(url.origin + path).replaceAll("'", "%27")}'`;
+}
+
+/** Where a key is given its organization. */
+const OrgInput: FC<{ autofocus?: boolean }> = (props) => (
+  <>
+    <Hidden values={{ [DOUBTED]: useForm().text(useForm().fault("org") ? "org" : DOUBTED) }} />
+    <Input
+      {...props}
+      name="org"
+      label="Organization"
+      hint="The customer. A new name starts a new organization."
+      required
+    />
+  </>
+);
+
+/** A slip would put the key outside its customer's quotas and invoice, so a new name that is like a known one is questioned. */
+async function doubtAboutOrg(request: PageRequest, sent: Form): Promise<Problem | undefined> {
+  const org = sent.text("org");
+  const [near] = org && org !== sent.text(DOUBTED) ? await namesNear(request, org) : [];
+  const message = `is not known. Did you mean “${near}”? To start a new one, send the form again`;
+  return near === undefined ? undefined : wrongField("org", message);
 }

@@ -1,3 +1,4 @@
+import { filledIn } from "../../admin/accounts/patches.ts";
 import { settingLabel } from "../../admin/settings/phrases.ts";
 import { layersAt, type SettingsResource } from "../../admin/settings/resources.ts";
 import { named } from "../../core/limit.ts";
@@ -14,7 +15,6 @@ import {
   countField,
   doubtAboutBoxes,
   fieldValues,
-  filledIn,
   inputNames,
   type SettingField,
   settingFields,
@@ -99,6 +99,6 @@ function policyValue(field: SettingField, sent: Form): unknown {
   const value = field.read(sent);
   if (value === undefined) return INHERIT;
   if (!field.parts) return value;
-  const whole = filledIn(Object(value), field);
+  const whole = filledIn(Object(value), field.limit);
   return whole.usdEach === null && whole.included === undefined ? whole.limit : whole;
 }
