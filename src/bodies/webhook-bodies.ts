@@ -18,15 +18,16 @@ export function countEventTypes(body: Uint8Array, contentType: string | null, al
   let most = 0;
   let commas = 0;
   const events: JsonWatcher = {
-    onText(bytes, start, end) {
+    onText(_, bytes, start, end) {
       for (let at = start; at < end; at++) if (bytes[at] === COMMA) commas++;
     },
-    onEnd({ kind, size }) {
+    onEnd(_, { kind, size }) {
       most = Math.max(most, kind === "string" ? commas + 1 : size);
       commas = 0;
     },
   };
-  const isJson = scanJson(body, { member: (key) => (key.toLowerCase() === "events" ? events : undefined) }, allowance);
+  const root: JsonWatcher = { member: (key) => (key.toLowerCase() === "events" ? events : undefined) };
+  const isJson = scanJson(body, root, undefined, allowance);
   if (isJson || !/x-www-form-urlencoded/i.test(contentType ?? "")) return most;
   const fields = utf8
     .decode(body)
@@ -41,7 +42,7 @@ export function countEventTypes(body: Uint8Array, contentType: string | null, al
 export function endpointIdIn(body: Uint8Array): string | undefined {
   let best: { id: string; rank: number } | undefined;
   const idAt = (rank: number): JsonWatcher => ({
-    onValue(value, { kind, start, end }) {
+    onValue(_, value, { kind, start, end }) {
       // A number is kept as written: parsing would round a 64-bit id.
       const text = kind === "literal" && end - start <= MAX_NAME_CHARS ? utf8.decode(body.subarray(start, end)) : "";
       const id = /^\d+$/.test(text) ? text : value;
@@ -57,7 +58,7 @@ export function endpointIdIn(body: Uint8Array): string | undefined {
     };
     return { member, item: { member } };
   };
-  return scanJson(body, envelope(0)) ? best?.id : undefined;
+  return scanJson(body, envelope(0), undefined) ? best?.id : undefined;
 }
 
 /** The id that ends a path or a `Location`. */

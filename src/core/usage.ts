@@ -25,7 +25,7 @@ export interface ModelUsage extends TokenCounts {
   /** An estimate for images that the reply holds and does not count. It is priced, and is in none of the counts. */
   readonly uncountedImageTokens?: number;
   /** The share of each count that is not text. */
-  readonly media?: Readonly<Partial<Record<Medium, MediumTokens>>>;
+  readonly media?: Readonly<Partial<Record<Medium, Omit<TokenCounts, "cacheWriteTokens">>>>;
   /** The length of audio that is billed by duration. */
   readonly audioSeconds?: number;
   readonly webSearches?: number;
@@ -35,7 +35,6 @@ export interface ModelUsage extends TokenCounts {
 
 export const MEDIA = ["audio", "image", "video"] as const;
 export type Medium = (typeof MEDIA)[number];
-export type MediumTokens = Omit<TokenCounts, "cacheWriteTokens">;
 
 /** Audio that is billed by duration counts as this many tokens. */
 export const AUDIO_TOKENS_PER_SECOND = 32;
@@ -111,4 +110,14 @@ export function promptTokensOf({ inputTokens, cacheReadTokens, cacheWriteTokens 
 
 export function totalTokens(parts: readonly TokenCounts[]): number {
   return parts.reduce((sum, part) => sum + promptTokensOf(part) + part.outputTokens, 0);
+}
+
+export function sumOfCounts(parts: readonly TokenCounts[]): TokenCounts {
+  const sumOf = (count: keyof TokenCounts): number => parts.reduce((sum, part) => sum + part[count], 0);
+  return {
+    inputTokens: sumOf("inputTokens"),
+    cacheReadTokens: sumOf("cacheReadTokens"),
+    cacheWriteTokens: sumOf("cacheWriteTokens"),
+    outputTokens: sumOf("outputTokens"),
+  };
 }

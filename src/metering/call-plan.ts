@@ -2,11 +2,10 @@ import { AUDIO_TOKENS_PER_SECOND, type Billing } from "../core/usage.ts";
 import { sha256Hex } from "../wire/digest.ts";
 import type { Dialect } from "./apis/definition.ts";
 import { apiImpliedBy, apiNamed, fromAllApis, hasOutput, type LlmApi, modelInPath, purposeAt } from "./apis/list.ts";
-import { type MediaWork, mediaWorkAt } from "./media-work.ts";
 import { traitsOf } from "./models/model-traits.ts";
 import { type OutputLimits, outputLimitsOf } from "./models/output-limits.ts";
 import { RequestFindings, type WholeItem } from "./request/findings.ts";
-import { outlineRequest } from "./request/outline.ts";
+import { outlineRequest, type RequestOutline } from "./request/outline.ts";
 import {
   addWhereMissing,
   type BodyEdit,
@@ -19,7 +18,7 @@ import {
   settingAt,
   valuesAt,
 } from "./request/settings.ts";
-import { SIZE_SETTINGS, sizeOf } from "./request/size.ts";
+import { type MediaWork, mediaWorkAt, SIZE_SETTINGS, sizeOf } from "./request/size.ts";
 import type { ScanAllowance } from "./scan/json.ts";
 import { isTokenCount, MAX_CALL_TOKENS } from "./token-count.ts";
 
@@ -132,9 +131,9 @@ export function planCall(call: CallToPlan): CallPlan {
   found.addModel(modelInPath(call.spelledPath ?? path) ?? null, "main");
   const usualNames = isSized ? SIZED_NAMES : NAMES;
   const names = routeCaps.length > 0 ? new Set([...usualNames, ...namesIn(routeCaps)]) : usualNames;
-  const outline = outlineRequest(body, call.contentType ?? "", names, found, call.allowance);
+  const outline = outlineRequest(found, call.contentType ?? "", names, call.allowance);
   const { format, root } = outline;
-  const size = isSized ? sizeOf(path, body, outline) : undefined;
+  const size = isSized ? sizeOf(work, outline) : undefined;
   const { models } = found;
   const traits = traitsOf(models, definition.usualModel);
   const generates = hasOutput(path);
@@ -178,7 +177,7 @@ export function planCall(call: CallToPlan): CallPlan {
     outputLimits: outputLimitsOf(models, prompt.mostTokens),
     isSearch,
     conversation: found.cacheKey ? sha256Hex(found.cacheKey).slice(0, 8) : undefined,
-    billing: billingOf(work, root, found, size),
+    billing: billingOf(work, outline, size),
     takesCap: capping.caps.length > 0,
     claimedCapTokens: generates ? largestCount(valuesAt(root, ...CAP_SETTINGS, ...routeCaps)) : 0,
     choices: Math.min(choicesPerPrompt(root, choices) * Math.max(found.batchedPrompts, 1), MAX_CHOICES),
@@ -241,14 +240,8 @@ function choicesPerPrompt(root: BodyField, choices: readonly BodySetting[]): num
   return Math.max(1, ...counts.map((count) => (Number.isNaN(count) ? UNREADABLE_CHOICES : count)));
 }
 
-function billingOf(
-  work: MediaWork | undefined,
-  root: BodyField,
-  found: RequestFindings,
-  size: Billing["size"],
-): Billing {
+function billingOf(work: MediaWork | undefined, { root, found }: RequestOutline, size: Billing["size"]): Billing {
   const { toolCallLimit } = found.api;
-  const { serviceTier, region, cacheWrite } = found.terms;
   const limits = toolCallLimit && isGiven(root, toolCallLimit) ? valuesAt(root, toolCallLimit) : [];
   return {
     size,
@@ -259,9 +252,7 @@ function billingOf(
     containerGb: found.containerGb,
     fallbacks: found.fallbacks,
     sideModels: found.sideModels,
-    serviceTier,
-    region,
-    cacheWrite,
+    ...found.terms,
   };
 }
 

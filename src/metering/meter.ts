@@ -1,8 +1,10 @@
 import type { ApiDefinition, StreamError } from "./apis/definition.ts";
 import { apiNamed, type LlmApi } from "./apis/list.ts";
 import { EventReader } from "./reply/event-reader.ts";
-import { type Framing, readDocument, readEventStream, readLines, readWhole, sniff } from "./reply/framings.ts";
+import { EventStream } from "./reply/event-stream.ts";
+import { type Framing, readDocument, readLines, sniff } from "./reply/framings.ts";
 import { ReplyTotals, type UsageReading } from "./reply/totals.ts";
+import { NO_BYTES } from "./scan/json.ts";
 
 export type { UsageReading };
 
@@ -23,6 +25,8 @@ export class ReplyMeter {
   readonly #api: ApiDefinition;
   #framing: Framing;
   #bytes = 0;
+  /** Kept until more comes, since a bill asks for it several times. */
+  #reading: UsageReading | undefined;
 
   constructor(options: MeterOptions) {
     this.#api = apiNamed(options.api);
@@ -36,12 +40,12 @@ export class ReplyMeter {
 
   /** The reply is server-sent events, by its type or else by its first bytes. */
   get isEventStream(): boolean {
-    return this.#framing.isEventStream;
+    return this.#framing instanceof EventStream;
   }
 
   /** Whether what has been passed on ends between two events, so that an error event would follow cleanly. */
   get isBetweenEvents(): boolean {
-    return this.#framing.isBetweenEvents();
+    return !this.#framing.isInEvent?.();
   }
 
   /** As in the reading, but cheap to ask for. */
@@ -57,40 +61,44 @@ export class ReplyMeter {
   /** Returns the bytes to pass on: the same chunk, unless a usage event is to be hidden. Never throws. */
   push(chunk: Uint8Array): Uint8Array {
     this.#bytes += chunk.length;
-    return this.#framing.push(chunk);
+    this.#reading = undefined;
+    return this.#framing.push?.(chunk) ?? chunk;
   }
 
   /** The reply ended normally. Returns anything that was held back. */
   end(): Uint8Array {
-    const rest = this.#framing.end();
+    const rest = this.#framing.end?.() ?? NO_BYTES;
     this.#totals.close();
+    this.#reading = undefined;
     return rest;
   }
 
   reading(): UsageReading {
-    return this.#totals.reading();
+    this.#reading ??= this.#totals.reading();
+    return this.#reading;
   }
 
   /** Bytes that end the stream with its API's own error event, or undefined if it can only be broken off. */
   errorEvent(error: StreamError): Uint8Array | undefined {
     const { shape = this.#api.shape, events } = this.#totals;
-    const text = this.#framing.frameError(JSON.stringify(shape.errorEvent(error, events)), shape.namesErrorEvent);
+    const text = this.#framing.frameError?.(JSON.stringify(shape.errorEvent(error, events)), shape.namesErrorEvent);
     return text === undefined ? undefined : new TextEncoder().encode(text);
   }
 
   #chooseFraming({ contentType, api, hidesUsageEvent }: MeterOptions): Framing {
     const type = contentType?.split(";")[0]?.trim().toLowerCase() ?? "";
     const reader = (reply: "document" | "stream"): EventReader => new EventReader(this.#api, this.#totals, reply);
-    const events = (): Framing => readEventStream(reader("stream"), hidesUsageEvent);
+    const events = (): Framing => new EventStream(reader("stream"), hidesUsageEvent);
     if (type === "text/event-stream") return events();
     if (/(?:ndjson|jsonl|jsonlines)$/.test(type)) return readLines(reader("stream"));
 
     const mayBeJson = type === "" || type.endsWith("json") || api !== undefined;
     if (mayBeJson || type === "application/octet-stream") {
-      const whole = (): Framing => (mayBeJson ? readDocument(reader("document"), this.#api.shape) : readWhole());
+      const whole = (): Framing => (mayBeJson ? readDocument(reader("document"), this.#api.shape) : {});
       return sniff((isEventStream) => (this.#framing = isEventStream ? events() : whole()));
     }
     // Plain text may be the model's own words, so it is never searched for usage.
-    return readWhole((chunk) => type.startsWith("text/") && this.#totals.generatedText.add(chunk, 0, chunk.length));
+    if (!type.startsWith("text/")) return {};
+    return { push: (chunk) => void this.#totals.generatedText.add(chunk, 0, chunk.length) };
   }
 }

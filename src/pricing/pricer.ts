@@ -51,8 +51,6 @@ export type Quoted =
 
 type Terms = Pick<Billing, "serviceTier" | "region">;
 
-type TariffQuery = PriceQuery & Pick<CallToHold, "markup">;
-
 const REMEMBERED_TARIFFS = 1000;
 const NO_RATES: Rates = { microUsdPerInputToken: 0, microUsdPerOutputToken: 0, flatMicroUsd: 0 };
 /** Where Anthropic chooses the fallback, the hold allows for this model, or for the one that was asked for. */
@@ -90,7 +88,7 @@ export class Pricer {
     const { provider, models, billing, markup } = call;
     const terms = termsOf(billing);
     for (const model of models) {
-      const tariff = this.#find({ provider, model, markup, atMs, ...terms });
+      const tariff = this.#find({ provider, model, atMs, ...terms }, markup);
       if (!tariff) return { unpriced: { model } };
       if (billing.sideModels.includes(model)) continue;
       const part = tariff.unpricedTerm(terms) ?? tariff.unpricedPart(billing);
@@ -101,7 +99,7 @@ export class Pricer {
     const ratesOf = (names: readonly string[]): Rates =>
       names.flatMap((model) => this.#ways(model, call, atMs)).reduce(dearer, NO_RATES);
     const firstModels = models.filter((model) => !billing.fallbacks.some((fallback) => fallback.model === model));
-    let rates = ratesOf([...models.slice(0, 1), ...firstModels]);
+    let rates = ratesOf(models.filter((model, at) => at === 0 || firstModels.includes(model)));
     for (const { model, capTokens } of billing.fallbacks) {
       rates = withFallback(rates, ratesOf(model === undefined ? [...firstModels, USUAL_FALLBACK] : [model]), capTokens);
     }
@@ -115,7 +113,7 @@ export class Pricer {
     const unpriced = new Map<string, Unpriced>();
     const find = (model: string | undefined): Tariff | undefined => {
       if (model === undefined) return undefined;
-      const tariff = this.#find({ provider, model, markup, atMs, ...terms });
+      const tariff = this.#find({ provider, model, atMs, ...terms }, markup);
       if (!tariff) unpriced.set(model, { model });
       return tariff;
     };
@@ -123,11 +121,8 @@ export class Pricer {
     const [main] = tariffs;
     if (statedUsd !== undefined && !main?.hasOwnRates) {
       const amount = times(exactly(statedUsd * MICRO_USD_PER_USD), markup);
-      return {
-        microUsd: roundUpTogether(usage.map((_, index) => (index === 0 ? amount : 0n))),
-        unpriced: [],
-        isExact: true,
-      };
+      const microUsd = roundUpTogether(usage.map((_, index) => (index === 0 ? amount : 0n)));
+      return { microUsd, unpriced: [], isExact: true };
     }
 
     const part = main?.unpricedTerm(terms);
@@ -159,11 +154,11 @@ export class Pricer {
     const { serviceTier: askedTier, region } = termsOf(billing);
     // A provider may serve a call in its standard tier, whichever was asked for.
     return [...new Set([undefined, askedTier])]
-      .map((serviceTier) => this.#find({ provider, model, serviceTier, region, markup, atMs }))
+      .map((serviceTier) => this.#find({ provider, model, serviceTier, region, atMs }, markup))
       .flatMap((tariff) => tariff?.rates({ ...billing, cacheWrite }, inputTokens) ?? []);
   }
 
-  #find({ markup = this.#markup, ...query }: TariffQuery): Tariff | undefined {
+  #find(query: PriceQuery, markup = this.#markup): Tariff | undefined {
     if (query.model.length > MAX_NAME_CHARS) return undefined;
     const { provider, serviceTier, region, atMs } = query;
     const model = plainName(query.model);

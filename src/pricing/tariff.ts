@@ -83,7 +83,7 @@ export class Tariff {
   /** The exact price of one part of a call. What is billed for the request as a whole falls on the first part alone. */
   price(usage: ModelUsage, billing: Billing, isFirstPart: boolean): Money {
     const costs = this.#reachedBy(promptTokensOf(usage)).at(-1) ?? this.#base;
-    const cost = (unit: keyof UnitCosts, count = 0): Money => BigInt(count) * costs[unit];
+    const cost = (unit: keyof UnitCosts, count = 0): Money => (count === 0 ? 0n : BigInt(count) * costs[unit]);
     let sum = cost(searchUnitOf(billing), this.#billedSearches(usage.webSearches ?? 0));
     sum += cost("fileSearch", usage.fileSearches) + cost("imageOutput", usage.uncountedImageTokens);
     if (usage.hasRunCode) sum += cost("containerGb", billing.containerGb);

@@ -6,7 +6,7 @@ import { MAX_NAME_CHARS } from "../core/names.ts";
 import { type PastPrompt, pastPromptOf } from "../core/past-prompt.ts";
 import type { Bill } from "../core/receipt.ts";
 import { Silences } from "../core/silences.ts";
-import { promptTokensOf, totalTokens, type Usage } from "../core/usage.ts";
+import { promptTokensOf, sumOfCounts, totalTokens, type Usage } from "../core/usage.ts";
 import { ReplyMeter, type UsageReading } from "../metering/meter.ts";
 import type { Origin } from "../policy/origin.ts";
 import type { Price } from "../pricing/pricer.ts";
@@ -163,17 +163,9 @@ export class CallBill {
 function linesOf(usage: Usage, microUsd: readonly number[], askedModel: string | undefined): Charge["lines"] {
   const parts = usage.map((part, index) => ({ ...part, microUsd: microUsd[index] ?? 0 }));
   const byModel = Map.groupBy(parts, ({ model }) => lineNameOf(model?.slice(0, MAX_NAME_CHARS) || askedModel));
-  return [...byModel].map(([model, passes]) => {
-    const sumOf = (
-      field: "inputTokens" | "cacheReadTokens" | "cacheWriteTokens" | "outputTokens" | "microUsd",
-    ): number => passes.reduce((sum, pass) => sum + pass[field], 0);
-    return {
-      model,
-      inputTokens: sumOf("inputTokens"),
-      cacheReadTokens: sumOf("cacheReadTokens"),
-      cacheWriteTokens: sumOf("cacheWriteTokens"),
-      outputTokens: sumOf("outputTokens"),
-      microUsd: sumOf("microUsd"),
-    };
-  });
+  return [...byModel].map(([model, passes]) => ({
+    model,
+    ...sumOfCounts(passes),
+    microUsd: passes.reduce((sum, pass) => sum + pass.microUsd, 0),
+  }));
 }

@@ -13,8 +13,8 @@ function builder(bytes, deliver) {
     get item() {
       return builder(bytes, (value) => items.push(value));
     },
-    onValue: (value) => (scalar = value),
-    onEnd: ({ kind, start, end, size }) => {
+    onValue: (_, value) => (scalar = value),
+    onEnd: (_, { kind, start, end, size }) => {
       const value = kind === "object" ? Object.fromEntries(members) : kind === "array" ? items : scalar;
       expect(size).toBe(members.length + items.length);
       expect(JSON.parse(decode([bytes.subarray(start, end)]))).toEqual(value);
@@ -48,7 +48,7 @@ describe("JsonScanner", () => {
       fc.property(fc.array(piece), fc.nat(300), (pieces, cut) => {
         const bytes = encode(JSON.stringify([pieces.join(""), "next"]));
         const ends = [];
-        const scanner = new JsonScanner({ item: { onEnd: ({ end }) => ends.push(end) } });
+        const scanner = new JsonScanner({ item: { onEnd: (_, { end }) => ends.push(end) } });
         scanner.push(bytes, 0, cut % bytes.length);
         scanner.push(bytes, cut % bytes.length, bytes.length);
         expect([scanner.end(), ends]).toEqual([true, [bytes.length - ',"next"]'.length, bytes.length - 1]]);
@@ -88,14 +88,14 @@ describe("JsonScanner", () => {
   it("reports by position, through escaped keys and a byte order mark", () => {
     const sizes = [];
     const body = encode('\ufeff{"x":{"events":[1]},"\\u0065vents":["a",["b","c"],{}],"constructor":1}');
-    expect(scanJson(body, watchMembers({ events: { onEnd: ({ size }) => sizes.push(size) } }))).toBe(true);
+    expect(scanJson(body, watchMembers({ events: { onEnd: (_, { size }) => sizes.push(size) } }))).toBe(true);
     expect(sizes).toEqual([3]);
   });
 
   it("keeps no value longer than 1 KiB", () => {
     const values = [];
     scanJson(encode(JSON.stringify(["a".repeat(1024), "a".repeat(1025), 7])), {
-      item: { onValue: (value) => values.push(value) },
+      item: { onValue: (_, value) => values.push(value) },
     });
     expect(values).toEqual(["a".repeat(1024), undefined, 7]);
   });

@@ -302,3 +302,23 @@ it("reads events that repeat their shape as it would one byte at a time", async 
     SEEDED,
   );
 });
+
+it("keeps nothing of an item whose event broke off", () => {
+  const done = { type: "response.output_item.done", item: { id: "msg_1" } };
+  const meter = meterAfter(SSE, sse('{"item":{"type":"web_search_call",', done), "openai-responses");
+  expect(meter.reading().webSearchesSeen).toBe(0);
+});
+
+it("reads replies that arrive together as it reads each alone", () => {
+  const options = { contentType: SSE, api: "openai-responses", hidesUsageEvent: false } as const;
+  const replies = ["web_search_call", "file_search_call"].map((type, at) => {
+    const response = { output: [{ type, id: `item_${at}` }], usage: usage(30, at) };
+    return encode(sse({ type: "response.completed", response }));
+  });
+  const meters = replies.map(() => new ReplyMeter(options));
+  for (let at = 0; replies.some(({ length }) => at < length); at++)
+    for (const [index, meter] of meters.entries()) meter.push(replies[index].subarray(at, at + 1));
+  const readings = meters.map((meter) => meter.reading());
+  expect(readings).toEqual(replies.map((reply) => meterAfter(SSE, decode([reply]), options.api).reading()));
+  expect(readings.map(({ webSearchesSeen }) => webSearchesSeen)).toEqual([1, 0]);
+});

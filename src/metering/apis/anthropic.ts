@@ -1,9 +1,9 @@
-import { watchBlock } from "../reply/subject.ts";
+import { counting, watchBlock } from "../reply/subject.ts";
 import { plainTier, watchName } from "../reply/usage-report.ts";
-import type { RequestFindings } from "../request/findings.ts";
+import { BLOCK, orOther, other } from "../reply/watchers.ts";
 import { settingAt } from "../request/settings.ts";
-import { all, eachObject, items, members, otherModel, outsideInput, scalar } from "../request/watchers.ts";
-import type { JsonScalar, JsonWatcher } from "../scan/json.ts";
+import { both, members, otherModel, outsideInput, scalar, type Watch } from "../request/watchers.ts";
+import type { JsonScalar } from "../scan/json.ts";
 import { isTokenCount } from "../token-count.ts";
 import type { ApiDefinition } from "./definition.ts";
 
@@ -13,15 +13,19 @@ const speed = scalar((found, value) => {
   if (isTier) found.addTerm("serviceTier", plainTier(value));
 });
 
-function watchFallback(found: RequestFindings): JsonWatcher {
+function watchFallback(): Watch {
   let model: JsonScalar = null;
   let capTokens: number | undefined;
+  const lastModel = scalar((_, name) => (model = name));
   const { member } = members({
-    model: scalar((_, name) => (model = name)),
+    model: both(otherModel, lastModel),
     max_tokens: scalar((_, cap) => (capTokens = isTokenCount(cap) ? Math.max(capTokens ?? 0, cap) : capTokens)),
-  })(found);
-  return { member, onEnd: () => found.addFallback(model, capTokens) };
+    speed,
+  });
+  return { member, onEnd: (found) => found.addFallback(model, capTokens) };
 }
+
+const defaultFallback = scalar((found, choice) => choice === "default" && found.addFallback(null));
 
 export const anthropic: ApiDefinition = {
   seller: "anthropic",
@@ -37,11 +41,7 @@ export const anthropic: ApiDefinition = {
   accountHeaders: ["anthropic-organization-id", "anthropic-workspace-id"],
   dialect: { caps: [settingAt("max_tokens")], obeysZeroCap: true },
   requestMembers: {
-    fallbacks: all(
-      items(all(otherModel, eachObject(watchFallback, members({ model: otherModel, speed })))),
-      scalar((found, choice) => choice === "default" && found.addFallback(null)),
-      outsideInput,
-    ),
+    fallbacks: both({ ...defaultFallback, item: { ...otherModel, open: watchFallback } }, outsideInput),
     speed,
     inference_geo: scalar((found, region) => found.addTerm("region", region)),
     mcp_servers: outsideInput,
@@ -53,17 +53,17 @@ export const anthropic: ApiDefinition = {
     cache_creation_input_tokens: "cacheWriteBeside",
     cache_creation: { ephemeral_1h_input_tokens: "hourCacheWrite" },
     server_tool_use: { web_search_requests: "webSearches" },
-    speed: (into) => watchName((name) => (into().speed = name.toLowerCase())),
+    speed: (into) => watchName((reader, name) => (into(reader).speed = name.toLowerCase())),
     // `not_available` names no region, so the one that the call was sent to stands.
     inference_geo: (into) =>
-      watchName((name) => {
-        if (name !== "not_available") into().region = name.toLowerCase();
+      watchName((reader, name) => {
+        if (name !== "not_available") into(reader).region = name.toLowerCase();
       }),
   },
-  replyMembers: (watch) => ({
-    content: { ...watch.other, item: watch.orOther(watchBlock(watch.subject, watch.block)) },
-    content_block: watchBlock(watch.subject),
-    context_management: watch.counting,
+  replyMembers: () => ({
+    content: { ...other, item: orOther(watchBlock(BLOCK)) },
+    content_block: watchBlock(),
+    context_management: counting,
   }),
   eventRoles: { message_start: "opening", content_block_start: "piece", message_stop: "closing" },
   shapeOfType: (type) => (type === "message_start" ? anthropic.shape : undefined),

@@ -1,10 +1,8 @@
 import type { Problem, SdkError } from "../../wire/problem.ts";
 import type { ModelTraits } from "../models/model-traits.ts";
-import type { UsageLayout } from "../reply/usage-report.ts";
-import type { ReplyWatchers } from "../reply/watchers.ts";
+import type { ReplyMembers, UsageLayout } from "../reply/usage-report.ts";
 import type { BodySetting } from "../request/settings.ts";
 import type { Watch } from "../request/watchers.ts";
-import type { Members } from "../scan/json.ts";
 
 /** All that Headgate knows of one provider's API. */
 export interface ApiDefinition {
@@ -42,7 +40,9 @@ export interface ApiDefinition {
   /** Its names in a usage object. No name may mean two things, since one table serves every reply. */
   readonly usage?: UsageLayout;
   /** Its own members of a reply or an event. All is found by position, so what a model wrote is never usage. */
-  replyMembers(watch: ReplyWatchers, fit: ApiFit): Members;
+  replyMembers(fit: ApiFit): ReplyMembers;
+  /** The members of each event, if a reply can be one array of them. */
+  readonly arrayEvent?: ReplyMembers;
   /** By an event's `type`. */
   readonly eventRoles?: Readonly<Record<string, EventRole>>;
   /** The shape that an event's `type` gives away. Only such an event can wrap the reply. */

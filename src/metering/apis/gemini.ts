@@ -1,11 +1,12 @@
 import type { Medium } from "../../core/usage.ts";
 import { isLastingLimit } from "../../wire/problem.ts";
-import { countUses, watchBlock } from "../reply/subject.ts";
+import { counting, eventType, OWN, RESPONSE, tokenCount, watchBlock } from "../reply/subject.ts";
+import { countUses } from "../reply/tools-seen.ts";
 import type { MediumFigure, UsageFigure } from "../reply/usage-figures.ts";
-import { type UsageWatch, watchName, watchServiceTier } from "../reply/usage-report.ts";
-import type { ReplyWatchers } from "../reply/watchers.ts";
+import { type ReplyWatch, type UsageWatch, watchName, watchServiceTier } from "../reply/usage-report.ts";
+import { allText, BLOCK, choicesOf, list, object, orOther, other, text } from "../reply/watchers.ts";
 import { settingAt } from "../request/settings.ts";
-import { type JsonScalar, type JsonWatcher, type Members, watchAfresh, watchMembers } from "../scan/json.ts";
+import { type JsonScalar, watchMembers } from "../scan/json.ts";
 import { isTokenCount } from "../token-count.ts";
 import type { ApiDefinition, ReplyShape } from "./definition.ts";
 
@@ -31,10 +32,23 @@ const STATUS_NAMES: Readonly<Record<number, string>> = {
 /** Gemini CLI retries a 429 for minutes and shows nothing, unless it is given a wait that is too long for that. */
 const UNKNOWN_LONG_WAIT_SECONDS = 3600;
 
+const shape: ReplyShape = {
+  errorEvent: ({ status, code, message }) => ({ error: { ...googleError(status, code), message } }),
+  namesErrorEvent: false,
+};
 const interactionShape: ReplyShape = {
   errorEvent: ({ code, message }) => ({ event_type: "error", error: { code, message } }),
   namesErrorEvent: true,
 };
+
+// Google does not bill an empty query.
+const query: ReplyWatch = { onValue: ({ draft }, words) => countUses(draft.own, "webSearches", Number(words !== "")) };
+const parts = list({ text, functionCall: object({ args: allText }), executableCode: object({ code: text }) });
+const candidate = object({
+  content: object({ parts }),
+  groundingMetadata: watchMembers({ webSearchQueries: { item: query }, imageSearchQueries: { item: query } }),
+});
+const GENERATED = { candidates: choicesOf(shape, candidate), usageMetadata: OWN.usage };
 
 /** Gemini's `generateContent`, and its Interactions. */
 export const gemini: ApiDefinition = {
@@ -83,60 +97,32 @@ export const gemini: ApiDefinition = {
     output_tokens_by_modality: byModality("Output"),
     grounding_tool_count: byLabel((type) => (type === "google_search" ? "webSearches" : undefined)),
   },
-  replyMembers: (watch, fit) => ({
-    ...(fit !== "other" && watchCandidates(watch)),
-    modelVersion: watch.own.model,
+  replyMembers: (fit) => ({
+    ...(fit !== "other" && GENERATED),
+    modelVersion: OWN.model,
     // Interactions
-    event_type: watch.type,
-    interaction: watch.object(watch.response),
-    steps: {
-      ...watch.other,
-      item: watch.orOther(watchBlock(watch.subject, { content: watch.list(watch.block), arguments: watch.allText })),
-    },
-    step: watch.orOther(watchBlock(watch.subject)),
+    event_type: eventType,
+    interaction: object(RESPONSE),
+    steps: { ...other, item: orOther(watchBlock({ content: list(BLOCK), arguments: allText })) },
+    step: orOther(watchBlock()),
     // The answer to a request to count tokens
-    totalTokens: watch.tokenCount,
-    promptTokensDetails: watch.counting,
-    cacheTokensDetails: watch.counting,
-    cachedContentTokenCount: watch.counting,
-    totalBillableCharacters: watch.counting,
+    totalTokens: tokenCount,
+    promptTokensDetails: counting,
+    cacheTokensDetails: counting,
+    cachedContentTokenCount: counting,
+    totalBillableCharacters: counting,
   }),
+  // Without `alt=sse`, a stream is one array of these.
+  arrayEvent: { ...GENERATED, modelVersion: OWN.model, error: OWN.error },
   eventRoles: { "step.start": "piece", "interaction.complete": "closing", "interaction.completed": "closing" },
   shapeOfType: (type) => (type.startsWith("interaction.") ? interactionShape : undefined),
   storedObjects: ["interaction"],
-  shape: {
-    errorEvent: ({ status, code, message }) => ({ error: { ...googleError(status, code), message } }),
-    namesErrorEvent: false,
-  },
+  shape,
   reword(refusal) {
     const waitSeconds = refusal.retryAfterSeconds ?? (isLastingLimit(refusal) ? UNKNOWN_LONG_WAIT_SECONDS : 0);
     return { ...refusal, errorMembers: googleError(refusal.status, refusal.code, waitSeconds) };
   },
 };
-
-function watchCandidates(watch: ReplyWatchers): Members {
-  const { text } = watch;
-  // Google does not bill an empty query.
-  const queries: JsonWatcher = {
-    item: { onValue: (query) => countUses(watch.subject(), "webSearches", Number(query !== "")) },
-  };
-  const part: Members = {
-    text,
-    functionCall: watch.object({ args: watch.allText }),
-    executableCode: watch.object({ code: text }),
-  };
-  const candidate: Members = {
-    content: watch.object({ parts: watch.list(part) }),
-    groundingMetadata: watchMembers({ webSearchQueries: queries, imageSearchQueries: queries }),
-  };
-  const members: Members = {
-    candidates: watch.list(candidate, watch.choicesOf(gemini.shape)),
-    usageMetadata: watch.own.usage,
-  };
-  // Without `alt=sse`, a stream is one array of these.
-  watch.arrayEvent = { ...members, modelVersion: watch.own.model, error: watch.own.error };
-  return members;
-}
 
 function byModality(figure: MediumFigure): UsageWatch {
   return byLabel((modality) => {
@@ -150,14 +136,16 @@ function byLabel(figureOf: (label: string) => UsageFigure | undefined): UsageWat
   const watchCount: UsageWatch = (into) => {
     let figure: UsageFigure | undefined;
     let amount: JsonScalar;
-    const label = watchName((name) => (figure = figureOf(name.toLowerCase())));
-    const count: JsonWatcher = { onValue: (value) => (amount = value) };
-    const onEnd = (): void => {
-      if (figure && isTokenCount(amount)) into().figures[figure] = (into().figures[figure] ?? 0) + amount;
+    const label = watchName((_, name) => (figure = figureOf(name.toLowerCase())));
+    const count: ReplyWatch = { onValue: (_, value) => (amount = value) };
+    return {
+      ...watchMembers({ modality: label, type: label, tokenCount: count, tokens: count, count }),
+      onEnd(reader) {
+        if (figure && isTokenCount(amount)) into(reader).figures[figure] = (into(reader).figures[figure] ?? 0) + amount;
+      },
     };
-    return { ...watchMembers({ modality: label, type: label, tokenCount: count, tokens: count, count }), onEnd };
   };
-  return (into) => ({ item: watchAfresh(() => watchCount(into)) });
+  return (into) => ({ item: { open: () => watchCount(into) } });
 }
 
 /** The members of `error` that Google's clients read, besides its message. `reason` is Headgate's own code. */

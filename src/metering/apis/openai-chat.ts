@@ -1,7 +1,9 @@
-import { type CostReport, type UsageLayout, watchFigure, watchLayout } from "../reply/usage-report.ts";
-import type { ReplyWatchers } from "../reply/watchers.ts";
+import type { EventReader } from "../reply/event-reader.ts";
+import { aside, OWN } from "../reply/subject.ts";
+import { type ReplyMembers, type UsageLayout, watchFigure, watchUsage } from "../reply/usage-report.ts";
+import { CHAT_MESSAGE, choicesOf, object, text } from "../reply/watchers.ts";
 import { type BodySetting, settingAt } from "../request/settings.ts";
-import { type JsonWatcher, type Members, watchMembers } from "../scan/json.ts";
+import { watchMembers } from "../scan/json.ts";
 import type { ApiDefinition } from "./definition.ts";
 
 /** The names of llama.cpp and of Hugging Face's servers. */
@@ -23,6 +25,15 @@ const INPUT_DETAILS: UsageLayout = {
   cached_tokens_details: { audio_tokens: "audioCacheRead", image_tokens: "imageCacheRead" },
 };
 const OUTPUT_DETAILS: UsageLayout = { audio_tokens: "audioOutput", image_tokens: "imageOutput" };
+
+const CHOICE: ReplyMembers = {
+  text,
+  delta: object(CHAT_MESSAGE),
+  message: object(CHAT_MESSAGE),
+  finish_reason: { onValue: ({ draft }, reason) => (draft.own.hasFailed ||= reason === "error") },
+  index: { onValue: (reader, index) => (reader.choiceIndex = index) },
+  usage: watchUsage((reader) => (reader.draft.choice = aside(reader))),
+};
 
 /** OpenAI's chat completions and embeddings, and the servers that follow them. */
 export const openAiChat: ApiDefinition = {
@@ -71,16 +82,16 @@ export const openAiChat: ApiDefinition = {
     server_tool_use_details: { web_search_requests: "webSearches" },
     server_side_tool_usage_details: { web_search_calls: "webSearches", file_search_calls: "fileSearches" },
     // What the call cost: OpenRouter and Vercel, Perplexity in an object, DeepInfra, and xAI
-    cost: (into) => ({ ...watchFigure("usd", into), ...watchLayout({ total_cost: "usd" }, into) }),
+    cost: (into) => ({ ...watchFigure("usd", into), ...watchUsage(into, { total_cost: "usd" }) }),
     cost_details: { upstream_inference_cost: "upstreamUsd" },
     market_cost: "upstreamUsd",
     estimated_cost: "usd",
     cost_in_usd_ticks: "usdTicks",
-    is_byok: (into) => ({ onValue: (isOwnKey) => (into().isOwnKey = isOwnKey === true) }),
+    is_byok: (into) => ({ onValue: (reader, isOwnKey) => (into(reader).isOwnKey = isOwnKey === true) }),
   },
-  replyMembers: (watch) => ({
-    choices: { ...watch.other, ...watch.choicesOf(openAiChat.shape), item: watchChoice(watch) },
-    x_groq: watchMembers({ usage: watch.usageAside, error: watch.own.error }),
+  replyMembers: () => ({
+    choices: choicesOf(openAiChat.shape, object(CHOICE, { onEnd: addUpChoices })),
+    x_groq: watchMembers({ usage: watchUsage(aside), error: OWN.error }),
   }),
   shape: {
     errorEvent: ({ type, code, message }) => ({ error: { type, code, message, param: null } }),
@@ -89,27 +100,13 @@ export const openAiChat: ApiDefinition = {
 };
 
 /** Moonshot and others put a stream's usage in each choice. All of them repeat the prompt, and each has its own output. */
-function watchChoice(watch: ReplyWatchers): JsonWatcher {
-  const outputs = new Map<unknown, number>();
-  let index: unknown;
-  let report: CostReport | undefined;
-  const message = watch.object(watch.chatMessage);
-  const members: Members = {
-    text: watch.text,
-    delta: message,
-    message,
-    finish_reason: { onValue: (reason) => (watch.draft.own.hasFailed ||= reason === "error") },
-    index: { onValue: (value) => (index = value) },
-    usage: watch.usage(() => (report ??= watch.aside())),
-  };
-  const onEnd = (): void => {
-    const figures = report?.figures;
-    report = undefined;
-    if (figures?.output === undefined) return;
-    if (outputs.size < MAX_CHOICES || outputs.has(index)) outputs.set(index, figures.output);
-    if (outputs.size === 1) return;
-    figures.output = [...outputs.values()].reduce((sum, tokens) => sum + tokens);
-    figures.total = undefined;
-  };
-  return watch.object(members, { onEnd });
+function addUpChoices({ draft, choiceIndex, choiceOutputs }: EventReader): void {
+  const figures = draft.choice?.figures;
+  draft.choice = undefined;
+  if (figures?.output === undefined) return;
+  if (choiceOutputs.size < MAX_CHOICES || choiceOutputs.has(choiceIndex))
+    choiceOutputs.set(choiceIndex, figures.output);
+  if (choiceOutputs.size === 1) return;
+  figures.output = [...choiceOutputs.values()].reduce((sum, tokens) => sum + tokens);
+  figures.total = undefined;
 }

@@ -1,5 +1,6 @@
 import { isLastingLimit, sdkError } from "../../wire/problem.ts";
-import { watchAnnotation, watchItem } from "../reply/subject.ts";
+import { own, watchAnnotation, watchItem } from "../reply/subject.ts";
+import { BLOCK, other } from "../reply/watchers.ts";
 import { settingAt } from "../request/settings.ts";
 import type { ApiDefinition } from "./definition.ts";
 
@@ -18,10 +19,10 @@ export const openAiResponses: ApiDefinition = {
   dialect: { caps: [settingAt("max_output_tokens")], smallestCapTokens: 16 },
   variants: [{ applies: (path) => /\/responses\/compact\/?$/.test(path), caps: [] }],
   toolCallLimit: settingAt("max_tool_calls"),
-  replyMembers: ({ other, block, subject }) => ({
-    output: { ...other, item: { ...other, ...watchItem(subject, block) } },
-    item: watchItem(subject),
-    annotation: watchAnnotation(subject),
+  replyMembers: () => ({
+    output: { ...other, item: { ...other, ...watchItem(own, BLOCK) } },
+    item: watchItem(own),
+    annotation: watchAnnotation(own),
   }),
   eventRoles: {
     "response.output_item.added": "begun",

@@ -1,7 +1,16 @@
-import { watchFigure, watchName } from "../reply/usage-report.ts";
+import { aside, counting, eventType, MESSAGE, OWN, RESPONSE, tokenCount } from "../reply/subject.ts";
+import { type ReplyWatch, type UsageLayout, watchFigure, watchName, watchUsage } from "../reply/usage-report.ts";
+import { BLOCK, CHAT_MESSAGE, object, text } from "../reply/watchers.ts";
 import { watchMembers } from "../scan/json.ts";
 import { anthropic } from "./anthropic.ts";
 import type { ApiDefinition } from "./definition.ts";
+
+/** Cohere's. */
+const BILLED_UNITS: UsageLayout = { input_tokens: "input", output_tokens: "output" };
+
+const textDelta: ReplyWatch = {
+  onText: (reader, bytes, start, end) => reader.draft.type.endsWith("audio.delta") || reader.addText(bytes, start, end),
+};
 
 /** For a route of no known API. It also has what several APIs share, and what is read of providers with no definition. */
 export const unknownApi: ApiDefinition = {
@@ -13,37 +22,29 @@ export const unknownApi: ApiDefinition = {
   ],
   dialect: { caps: [] },
   usage: {
-    // Cohere, and Bedrock's Converse
-    billed_units: { input_tokens: "input", output_tokens: "output" },
+    billed_units: BILLED_UNITS,
+    // Bedrock's Converse
     totalTokens: "total",
     inputTokens: "input",
     outputTokens: "output",
     cacheReadInputTokens: "cacheReadBeside",
     cacheWriteInputTokens: "cacheWriteBeside",
   },
-  replyMembers: (watch) => ({
-    ...watch.own,
-    type: watch.type,
-    object: { ...watch.counting, ...watchName((name) => (watch.draft.object = name)) },
-    input_tokens: watch.tokenCount,
-    delta: watch.object(
-      {
-        ...watch.block,
-        content: watchMembers({ text: watch.text }),
-        container: watch.own.container,
-        usage: watch.usageAside,
-      },
-      {
-        onText: (bytes, start, end) => watch.draft.type.endsWith("audio.delta") || watch.text.onText(bytes, start, end),
-      },
+  replyMembers: () => ({
+    ...OWN,
+    type: eventType,
+    object: { ...counting, ...watchName(({ draft }, name) => (draft.object = name)) },
+    input_tokens: tokenCount,
+    delta: object(
+      { ...BLOCK, content: watchMembers({ text }), container: OWN.container, usage: watchUsage(aside) },
+      textDelta,
     ),
-    message: watch.object({ ...watch.wrapped, ...watch.chatMessage }),
-    response: watch.object(watch.response, watch.text),
-    // Cohere
-    meta: watch.object({ billed_units: watch.usageAside.member?.("billed_units") }),
+    message: object({ ...MESSAGE, ...CHAT_MESSAGE }),
+    response: object(RESPONSE, text),
+    meta: object({ billed_units: watchUsage(aside, BILLED_UNITS) }),
     // A transcription
-    task: watchName((task) => (watch.draft.isTranscript = task === "transcribe" || task === "translate")),
-    duration: watchFigure("audioSeconds", () => (watch.draft.transcript ??= { figures: {} })),
+    task: watchName(({ draft }, task) => (draft.isTranscript = task === "transcribe" || task === "translate")),
+    duration: watchFigure("audioSeconds", ({ draft }) => (draft.transcript ??= { figures: {} })),
   }),
   shape: anthropic.shape,
 };

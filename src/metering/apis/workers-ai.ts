@@ -1,3 +1,6 @@
+import { aside, OWN } from "../reply/subject.ts";
+import { watchUsage } from "../reply/usage-report.ts";
+import { object, text } from "../reply/watchers.ts";
 import { settingAt } from "../request/settings.ts";
 import type { ApiDefinition } from "./definition.ts";
 import { openAiChat } from "./openai-chat.ts";
@@ -8,9 +11,9 @@ export const workersAi: ApiDefinition = {
   modelInPath: /\/ai\/run\/(.+?)\/?$/,
   dialect: { caps: [settingAt("max_tokens"), settingAt("max_completion_tokens")], choices: openAiChat.dialect.choices },
   takesBareMedia: true,
-  replyMembers: (watch, fit) => ({
-    result: fit === "other" ? undefined : watch.object({ response: watch.text, usage: watch.usageAside }),
-    errors: fit === "own" ? watch.own.error : undefined,
+  replyMembers: (fit) => ({
+    result: fit === "other" ? undefined : object({ response: text, usage: watchUsage(aside) }),
+    errors: fit === "own" ? OWN.error : undefined,
   }),
   shape: openAiChat.shape,
 };

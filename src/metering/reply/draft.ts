@@ -1,54 +1,49 @@
 import type { ApiDefinition, EventRole, ReplyShape } from "../apis/definition.ts";
 import { fromAllApis } from "../apis/list.ts";
-import type { ToolUses } from "./tools-seen.ts";
 import { hasCounts } from "./usage-figures.ts";
-import type { CostReport } from "./usage-report.ts";
+import type { Report } from "./usage-report.ts";
 
 /** One JSON object of a reply: a whole document, a streamed event or a line. */
 export interface ReplyEvent {
-  readonly report: CostReport;
-  readonly hasUsage: boolean;
+  /** What it says of the call: the event itself, or the message, response or interaction that it wraps. */
+  readonly subject: Report;
+  /** The part of it that has its usage. */
+  readonly usage: Report | undefined;
   readonly isTerminal: boolean;
   readonly isError: boolean;
   /** It carries choices or generated text. */
   readonly hasContent: boolean;
   readonly shape: ReplyShape | undefined;
   readonly responseId: string | undefined;
-  readonly subject: Subject;
   readonly role: EventRole | undefined;
-}
-
-/** What an object says of the call: the event itself, or the message, response or interaction that it wraps. */
-export interface Subject extends CostReport, ToolUses {
-  id?: string;
-  hasFailed?: boolean;
-  hasStopped?: boolean;
-  /** The models that declined the call for a reason that is billed. */
-  billedRefusers?: string[];
-  storedIds?: string[];
 }
 
 /** The members of an event so far. They come in any order, so they mean nothing until it ends. */
 export class Draft {
-  readonly own: Subject = { figures: {} };
+  readonly own: Report = { figures: {} };
   /** From `message`, `response` or `interaction`. */
-  wrapped: Subject | undefined;
+  wrapped: Report | undefined;
   /** From a choice, `x_groq`, `result`, `meta` or `delta`. */
-  aside: CostReport | undefined;
+  aside: Report | undefined;
   type = "";
   object = "";
   shape: ReplyShape | undefined;
   /** A transcription in `verbose_json` names its task, and gives its length beside it. */
   isTranscript = false;
-  transcript: CostReport | undefined;
+  transcript: Report | undefined;
   /** It says that it is the last event, if the reply is of this shape. */
   closes: ReplyShape | undefined;
   hasContent = false;
   hasTokenCount = false;
   /** How many of its members belong in the answer to a request to count tokens. */
   countingMembers = 0;
+  /** What the objects that are being read within it have held so far: a choice, a pass, and each kind of record. */
+  choice: Report | undefined;
+  pass: Report | undefined;
+  readonly records: Record<symbol, Record<string, string> | undefined> = {};
 }
 
+const FREE: Report = { figures: { total: 0 } };
 const STORED_OBJECTS = fromAllApis((api) => api.storedObjects);
 const EVENT_ROLES = new Map(fromAllApis((api) => Object.entries(api.eventRoles ?? {})));
 const SHAPES_OF_TYPE = fromAllApis((api) => api.shapeOfType);
@@ -63,25 +58,21 @@ export function interpret(draft: Draft, members: number, api: ApiDefinition): Re
   const isOpening = role === "opening";
   const isClosing = role === "closing" || role === "failing";
 
-  const transcript = draft.isTranscript ? draft.transcript : undefined;
-  const source = [isOpening || isClosing ? wrapped : undefined, own, draft.aside, transcript].find(
-    (report) => report && hasCounts(report.figures),
-  );
+  const reports = [(isOpening || isClosing) && wrapped, own, draft.aside, draft.isTranscript && draft.transcript];
   // Ollama leaves out counts of zero. From an unknown origin, a bare `done` may still be followed by usage.
   const isFree = closes === api.shape || (draft.hasTokenCount && draft.countingMembers === members);
-  const figures = source?.figures ?? (isFree ? { total: 0 } : {});
-  const hasUsage = source !== undefined || isFree;
+  const usage = reports.find((report) => report && hasCounts(report.figures)) || (isFree ? FREE : undefined);
+  const saysDone = closes !== undefined && (closes === api.shape || closes === draft.shape);
 
   const isStored = wrapped ? !isOpening : STORED_OBJECTS.includes(draft.object);
   return {
-    report: subject === source ? subject : { ...subject, ...source, figures },
-    hasUsage,
-    isTerminal: isClosing || (closes !== undefined && hasUsage && (closes === api.shape || closes === draft.shape)),
+    subject,
+    usage,
+    isTerminal: isClosing || (saysDone && usage !== undefined),
     isError: subject.hasFailed === true || type === "error" || role === "failing" || draft.object === "error",
     hasContent: draft.hasContent,
     shape: shapeByType ?? draft.shape,
     responseId: isStored ? subject.id : undefined,
-    subject,
     // A message can be whole from its start, when it only passes on a tool call that code made.
     role: isOpening && subject.hasStopped ? undefined : role,
   };

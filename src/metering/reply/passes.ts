@@ -1,52 +1,46 @@
-import type { ModelUsage } from "../../core/usage.ts";
+import { type ModelUsage, sumOfCounts } from "../../core/usage.ts";
 import { usageOf } from "./usage-figures.ts";
-import { type CostReport, type UsageLayout, type UsageWatch, watchLayout, watchName } from "./usage-report.ts";
+import { type Into, type Report, type UsageLayout, type UsageWatch, watchName, watchUsage } from "./usage-report.ts";
 
 /** An entry of Anthropic's `usage.iterations`. */
 export interface Pass {
   readonly type: string | undefined;
-  readonly usage: ModelUsage;
+  usage: ModelUsage;
 }
 
 const MAX_PASSES = 64;
 
+const pass: Into = ({ draft }) => (draft.pass ??= { figures: {} });
+
 /** Watches `iterations`, whose figures go under the names in `layout`. */
 export function watchPasses(layout: UsageLayout): UsageWatch {
-  return (into) => {
-    let pass: CostReport & { type?: string } = { figures: {} };
-    const type: UsageWatch = () => watchName((name) => (pass.type = name));
-    const model: UsageWatch = () => watchName((name) => (pass.model = name));
-    const onEnd = (): void => {
-      const report = into();
-      const usage = usageOf(pass.figures, pass.model);
-      if (pass.type === "fallback_message" && pass.model) report.fallbackModel = pass.model;
-      report.passes ??= [];
-      if (usage) addPass(report.passes, { type: pass.type, usage });
-      pass = { figures: {} };
-    };
-    return { item: { ...watchLayout({ ...layout, type, model }, () => pass), onEnd } };
-  };
+  const { member } = watchUsage(pass, {
+    ...layout,
+    type: () => watchName((reader, type) => (pass(reader).type = type)),
+    model: () => watchName((reader, model) => (pass(reader).model = model)),
+  });
+  return (into) => ({
+    item: {
+      member,
+      onEnd(reader) {
+        addPass(into(reader), pass(reader));
+        reader.draft.pass = undefined;
+      },
+    },
+  });
 }
 
 /** Passes stay apart, since each is a long context or not by itself. Past the bound, they join one of their kind. */
-function addPass(passes: Pass[], { type, usage }: Pass): void {
-  const index =
-    passes.length < MAX_PASSES
-      ? -1
-      : passes.findLastIndex((pass) => pass.type === type && pass.usage.model === usage.model);
-  const earlier = passes[index]?.usage;
-  if (!earlier) {
-    if (passes.length < 2 * MAX_PASSES) passes.push({ type, usage });
-    return;
-  }
-  const joined = {
-    ...earlier,
-    inputTokens: earlier.inputTokens + usage.inputTokens,
-    cacheReadTokens: earlier.cacheReadTokens + usage.cacheReadTokens,
-    cacheWriteTokens: earlier.cacheWriteTokens + usage.cacheWriteTokens,
-    outputTokens: earlier.outputTokens + usage.outputTokens,
-  };
-  passes[index] = { type, usage: joined };
+function addPass(report: Report, { figures, type, model }: Report): void {
+  if (type === "fallback_message" && model) report.fallbackModel = model;
+  report.passes ??= [];
+  const { passes } = report;
+  const usage = usageOf(figures, model);
+  if (!usage) return;
+  const like =
+    passes.length >= MAX_PASSES && passes.findLast((each) => each.type === type && each.usage.model === model);
+  if (like) like.usage = { ...like.usage, ...sumOfCounts([like.usage, usage]) };
+  else if (passes.length < 2 * MAX_PASSES) passes.push({ type, usage });
 }
 
 /** The model that answered, if the attempts show that another began the call. */
@@ -67,9 +61,8 @@ export function billedPasses(
   const isBilled = ({ type, usage: { model } }: Pass): boolean => {
     if (type === "compaction" || type === "advisor_message") return true;
     if (fallbackModel === undefined || model === undefined || model === fallbackModel) return false;
-    const wrote = (pass: Pass): boolean =>
-      pass.type === type && pass.usage.model === model && pass.usage.outputTokens > 0;
-    return billedRefusers.has(model) || passes.some(wrote);
+    const attempts = passes.filter((each) => each.type === type && each.usage.model === model);
+    return billedRefusers.has(model) || attempts.some(({ usage }) => usage.outputTokens > 0);
   };
   return passes.filter(isBilled).map(({ usage }) => usage);
 }

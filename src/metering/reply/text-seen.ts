@@ -1,6 +1,5 @@
 import { TextEstimate } from "../models/text-estimate.ts";
 import { ANY_TOKENIZER } from "../models/tokenizers.ts";
-import type { JsonWatcher, OnText } from "../scan/json.ts";
 import { MAX_CALL_TOKENS } from "../token-count.ts";
 
 const SPACE = 0x20;
@@ -56,23 +55,29 @@ export class TextSeen {
 }
 
 /** Passes on strings that may be anything, without the encoded media in them. */
-export function watchWithoutMedia(text: TextSeen): JsonWatcher {
-  const run = new Uint8Array(LONGEST_WORD_BYTES);
-  let runBytes = 0;
-  const endRun = (): void => {
-    if (runBytes <= LONGEST_WORD_BYTES) text.add(run, 0, runBytes);
-    runBytes = 0;
-  };
-  const onText: OnText = (bytes, start, end) => {
+export class TextWithoutMedia {
+  readonly #text: TextSeen;
+  readonly #run = new Uint8Array(LONGEST_WORD_BYTES);
+  #runBytes = 0;
+
+  constructor(text: TextSeen) {
+    this.#text = text;
+  }
+
+  add(bytes: Uint8Array, start: number, end: number): void {
     for (let at = start; at < end; at++) {
       const byte = bytes[at] as number;
       if (!IS_BASE64[byte]) {
-        endRun();
-        text.add(bytes, at, at + 1);
-      } else if (runBytes++ < LONGEST_WORD_BYTES) {
-        run[runBytes - 1] = byte;
+        this.endRun();
+        this.#text.add(bytes, at, at + 1);
+      } else if (this.#runBytes++ < LONGEST_WORD_BYTES) {
+        this.#run[this.#runBytes - 1] = byte;
       }
     }
-  };
-  return { onText, onEnd: endRun };
+  }
+
+  endRun(): void {
+    if (this.#runBytes <= LONGEST_WORD_BYTES) this.#text.add(this.#run, 0, this.#runBytes);
+    this.#runBytes = 0;
+  }
 }

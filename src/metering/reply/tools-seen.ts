@@ -6,6 +6,10 @@ const USES = ["webSearches", "fileSearches", "webSearchesAsked", "codeRuns", "im
 /** The uses of the provider's own tools that stand in a reply's output. */
 export type ToolUses = Partial<Record<(typeof USES)[number], number>>;
 
+export function countUses(uses: ToolUses, use: keyof ToolUses, times = 1): void {
+  uses[use] = (uses[use] ?? 0) + times;
+}
+
 /** Counts each use once, though a stream shows it when it begins, when it is done, and in the closing event. */
 export class ToolsSeen {
   readonly done: ToolUses = {};

@@ -5,8 +5,8 @@ import { billedPasses, takenOverBy } from "./passes.ts";
 import { MAX_REFUSERS, MAX_STORED_IDS } from "./subject.ts";
 import { TextSeen } from "./text-seen.ts";
 import { ToolsSeen } from "./tools-seen.ts";
-import { countsOf, statedUsdOf, type UsageFigures, usageOf, withoutBlanks } from "./usage-figures.ts";
-import type { CostReport } from "./usage-report.ts";
+import { countsOf, statedUsdOf, type UsageFigures, usageOf } from "./usage-figures.ts";
+import type { Report } from "./usage-report.ts";
 
 /** What a reply has shown of its cost so far. */
 export interface UsageReading {
@@ -36,7 +36,7 @@ export class ReplyTotals {
   readonly generatedText = new TextSeen();
   /** Stands in for the generated text when a reply has no shape that is known. */
   readonly otherText = new TextSeen();
-  readonly #report: CostReport = { figures: {} };
+  readonly #report: Report = { figures: {} };
   readonly #tools = new ToolsSeen();
   readonly #billedRefusers = new Set<string>();
   readonly #storedIds = new Set<string>();
@@ -71,18 +71,19 @@ export class ReplyTotals {
     this.events++;
     this.shape ??= event.shape;
     this.#responseId ??= event.responseId;
-    const { storedIds = [], billedRefusers = [] } = event.subject;
+    const { subject, usage } = event;
+    const { storedIds = [], billedRefusers = [] } = subject;
     for (const id of storedIds) if (this.#storedIds.size < MAX_STORED_IDS) this.#storedIds.add(id);
     for (const model of billedRefusers) if (this.#billedRefusers.size < MAX_REFUSERS) this.#billedRefusers.add(model);
-    this.#tools.add(event.subject, event.role);
+    this.#tools.add(subject, event.role);
     const { figures } = this.#report;
     // A total from before the latest output figure is out of date.
-    if (event.report.figures.output !== undefined) figures.total = undefined;
-    Object.assign(this.#report, event.report, { figures: Object.assign(figures, event.report.figures) });
+    if (usage?.figures.output !== undefined) figures.total = undefined;
+    Object.assign(this.#report, subject, usage, { figures: Object.assign(figures, usage?.figures) });
 
     if (event.hasContent && this.#standing === "closing") this.#standing = "running";
     if (event.isError) this.fail();
-    if (event.hasUsage) this.#weigh(figures, event);
+    if (usage) this.#weigh(figures, event);
     if (event.isTerminal) this.finish();
   }
 
@@ -142,12 +143,10 @@ export class ReplyTotals {
     const statedUsd = this.#standing === "closing" ? statedUsdOf(figures, isOwnKey) : undefined;
     const called: ModelUsage = {
       ...counted,
-      ...withoutBlanks({
-        serviceTier: speed && speed !== "standard" ? speed : serviceTier,
-        region,
-        hasRunCode: Boolean(codeRuns),
-      }),
-      ...(statedUsd === undefined ? {} : { statedUsd }),
+      serviceTier: speed && speed !== "standard" ? speed : serviceTier || undefined,
+      region,
+      hasRunCode: codeRuns ? true : undefined,
+      statedUsd,
       isReported: true,
     };
     const others = billedPasses(passes, fallbackModel, this.#billedRefusers);

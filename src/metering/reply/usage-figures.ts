@@ -1,11 +1,4 @@
-import {
-  AUDIO_TOKENS_PER_SECOND,
-  MEDIA,
-  type Medium,
-  type MediumTokens,
-  type ModelUsage,
-  type TokenCounts,
-} from "../../core/usage.ts";
+import { AUDIO_TOKENS_PER_SECOND, MEDIA, type Medium, type ModelUsage, type TokenCounts } from "../../core/usage.ts";
 import { isTokenCount } from "../token-count.ts";
 
 export type MediumFigure = "Input" | "ToolInput" | "CacheRead" | "Output";
@@ -48,17 +41,19 @@ export function hasCounts(figures: UsageFigures): boolean {
 export function usageOf(figures: UsageFigures, model: string | undefined): ModelUsage | undefined {
   const counts = hasCounts(figures) ? countsOf(figures) : undefined;
   if (!counts) return undefined;
-  const details = {
+  const { hourCacheWrite, halfDayCacheWrite } = figures;
+  const ofWrites = (tokens: number | undefined): number | undefined =>
+    tokens === undefined || counts.cacheWriteTokens === 0 ? undefined : Math.min(tokens || 0, counts.cacheWriteTokens);
+  return {
+    model,
+    ...counts,
+    halfDayCacheWriteTokens: ofWrites(halfDayCacheWrite),
+    hourCacheWriteTokens: halfDayCacheWrite === undefined ? ofWrites(hourCacheWrite) : undefined,
     media: mediaOf(figures, counts),
-    audioSeconds: figures.audioSeconds,
-    webSearches: figures.webSearches,
-    fileSearches: figures.fileSearches,
+    audioSeconds: figures.audioSeconds || undefined,
+    webSearches: figures.webSearches || undefined,
+    fileSearches: figures.fileSearches || undefined,
   };
-  return { model, ...counts, ...lifetimesOf(figures, counts), ...withoutBlanks(details) };
-}
-
-export function withoutBlanks<Details extends object>(details: Details): Partial<Details> {
-  return Object.fromEntries(Object.entries(details).filter(([, detail]) => detail)) as Partial<Details>;
 }
 
 /** With the operator's own key at a router, the stated cost is only the router's fee, and the supplier bills the rest. */
@@ -91,19 +86,9 @@ export function countsOf(figures: UsageFigures): TokenCounts | undefined {
   return { inputTokens, cacheReadTokens, cacheWriteTokens, outputTokens: total - prompt };
 }
 
-function lifetimesOf(
-  { hourCacheWrite, halfDayCacheWrite }: UsageFigures,
-  { cacheWriteTokens }: TokenCounts,
-): Partial<ModelUsage> {
-  if (cacheWriteTokens === 0) return {};
-  if (halfDayCacheWrite !== undefined)
-    return { halfDayCacheWriteTokens: Math.min(halfDayCacheWrite || 0, cacheWriteTokens) };
-  return hourCacheWrite === undefined ? {} : { hourCacheWriteTokens: Math.min(hourCacheWrite || 0, cacheWriteTokens) };
-}
-
 function mediaOf(figures: UsageFigures, counts: TokenCounts): ModelUsage["media"] {
   const left = { ...counts };
-  const take = (count: keyof MediumTokens, tokens: number): number => {
+  const take = (count: keyof TokenCounts, tokens: number): number => {
     const taken = Math.max(0, Math.min(tokens, left[count]));
     left[count] -= taken;
     return taken;

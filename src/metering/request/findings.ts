@@ -4,7 +4,6 @@ import { ANY_REGION, type Fallback, STANDARD_TIERS } from "../../core/usage.ts";
 import type { ApiDefinition } from "../apis/definition.ts";
 import { isUnbounded, searchesUnasked } from "../models/model-traits.ts";
 import type { ByteRange, JsonScalar } from "../scan/json.ts";
-import { memberAround } from "../scan/member-range.ts";
 import { PromptEstimate } from "./prompt-estimate.ts";
 
 const MAX_REFERENCES = 1000;
@@ -41,6 +40,7 @@ export interface WholeItem {
 
 /** What a scan of one request has come across. Findings only add up, so a repeated key cannot take one back. */
 export class RequestFindings {
+  readonly body: Uint8Array;
   readonly api: ApiDefinition;
   readonly references = new Set<string>();
   readonly wholeItems: WholeItem[] = [];
@@ -62,16 +62,19 @@ export class RequestFindings {
   /** How many separate prompts an array in `prompt` holds. Each gets its own completions. */
   batchedPrompts = 0;
   previousResponseId: string | undefined;
-  readonly terms: Partial<Record<Term, string>> = {};
-  readonly #body: Uint8Array;
+  readonly terms: Record<Term, string | undefined> = {
+    serviceTier: undefined,
+    region: undefined,
+    cacheWrite: undefined,
+  };
   readonly #users = new Map<UserPlace, string | Uint8Array>();
   readonly #models = new Set<string>();
   readonly #mainModels = new Set<string>();
 
   constructor(body: Uint8Array, api: ApiDefinition) {
+    this.body = body;
     this.api = api;
     this.prompt = new PromptEstimate(body);
-    this.#body = body;
   }
 
   get models(): string[] {
@@ -91,7 +94,7 @@ export class RequestFindings {
 
   /** The start of the JSON string at a range: all of it, if it is short enough to be a name. */
   openingOf({ start, end }: ByteRange): string {
-    const text = utf8.decode(this.#body.subarray(start + 1, Math.min(end - 1, start + 1 + OPENING_BYTES)));
+    const text = utf8.decode(this.body.subarray(start + 1, Math.min(end - 1, start + 1 + OPENING_BYTES)));
     // Some encoders escape every slash.
     return text.replaceAll("\\/", "/");
   }
@@ -109,7 +112,7 @@ export class RequestFindings {
   /** A name that the scanner did not keep stands as its bytes. */
   addUser(place: UserPlace, name: JsonScalar, { start, end }: ByteRange): void {
     if (isBlank(name) || typeof name === "boolean") return;
-    this.#users.set(place, name === undefined ? this.#body.subarray(start, end) : String(name).toWellFormed());
+    this.#users.set(place, name === undefined ? this.body.subarray(start, end) : String(name).toWellFormed());
   }
 
   /** A thing stored at the provider, which the model may read. */
@@ -123,11 +126,10 @@ export class RequestFindings {
     if (!isBlank(id) && this.references.size <= MAX_REFERENCES) this.references.add(nameOf(id));
   }
 
-  /** `value` is where its id stands. An id that could not be taken out again stays a reference. */
-  addWholeItem(id: JsonScalar, value: ByteRange): void {
+  /** An id that could not be taken out again stays a reference. */
+  addWholeItem(id: JsonScalar, idMember: ByteRange | undefined): void {
     if (isBlank(id)) return;
-    const idMember = this.wholeItems.length < MAX_WHOLE_ITEMS && memberAround(this.#body, "id", value);
-    if (idMember) this.wholeItems.push({ id: nameOf(id), idMember });
+    if (idMember && this.wholeItems.length < MAX_WHOLE_ITEMS) this.wholeItems.push({ id: nameOf(id), idMember });
     else this.addStoredInput(id);
   }
 

@@ -3,16 +3,14 @@ import { plainTier } from "../reply/usage-report.ts";
 import { addInline, attachment, type MediaKind } from "./attachments.ts";
 import { UNLIMITED_TOOL_CALLS, type UserPlace } from "./findings.ts";
 import { inputItems, media, parts } from "./parts.ts";
-import { RESOURCES, tools } from "./tools.ts";
+import { RESOURCES, storedThing, tools } from "./tools.ts";
 import {
-  all,
+  both,
   cacheControl,
-  items,
   members,
   oneOrMany,
   otherModel,
   outsideInput,
-  outsideInputIf,
   scalar,
   spanOf,
   storedId,
@@ -24,17 +22,21 @@ const mainModel = scalar((found, model) => found.addModel(model, "main"));
 const previousResponse = scalar((found, id) => found.addPreviousResponse(id));
 const toolPreamble = whenSet((found) => (found.hasToolPreamble = true));
 const modalities = oneOrMany(scalar((found, name) => (found.hasAudioOutput ||= /^audio$/i.test(String(name)))));
-const nestedRequest: Watch = (found) => requestMembers(found);
+const nestedRequest: Watch = { open: () => requestMembers };
 
 // Edits that only clear old content call no model.
 const compaction = oneOrMany(members({ type: outsideInputIf((type) => !type.startsWith("clear_")) }));
 
 // Numbers in the array are the tokens of a single prompt.
-const promptBatch = items((found) => ({ onEnd: ({ kind }) => kind !== "literal" && found.batchedPrompts++ }));
-const storedPrompt = members({ id: storedId, variables: (found) => ({ member: () => parts(found) }) });
+const promptBatch: Watch = { item: { onEnd: (found, { kind }) => kind !== "literal" && found.batchedPrompts++ } };
+const storedPrompt = members({ id: storedId, variables: { member: () => parts } });
 
 function endUser(place: UserPlace): Watch {
   return scalar((found, name, span) => found.addUser(place, name, span));
+}
+
+function outsideInputIf(test: (text: string) => boolean): Watch {
+  return scalar((found, value) => (found.hasOutsideInput ||= value !== null && test(String(value))));
 }
 
 function search(name: string): Watch {
@@ -44,14 +46,14 @@ function search(name: string): Watch {
 /** Workers AI also takes a file as an array of its bytes. */
 function rawMedia(kind: MediaKind): Watch {
   const bytes = spanOf("array", (found, span) => addInline(found, kind, span));
-  return all(media(kind), bytes);
+  return both(media(kind), bytes);
 }
 
 /** The members of a request's root, in every API at once: compatible servers borrow freely from one another. */
 export const requestMembers: Watch = members({
   model: mainModel,
-  agent: all(mainModel, outsideInput),
-  models: all(oneOrMany(otherModel), outsideInput),
+  agent: both(mainModel, outsideInput),
+  models: both(oneOrMany(otherModel), outsideInput),
 
   messages: parts,
   contents: parts,
@@ -60,16 +62,16 @@ export const requestMembers: Watch = members({
   system_instruction: parts,
   input: inputItems,
   items: inputItems,
-  prompt: all(promptBatch, storedPrompt),
-  images: items(media("image")),
+  prompt: both(promptBatch, storedPrompt),
+  images: { item: media("image") },
   image: rawMedia("image"),
   mask: rawMedia("image"),
   audio: rawMedia("audio"),
   file_url: attachment("document"),
   document: parts,
-  requests: items(nestedRequest),
+  requests: { item: nestedRequest },
   generate_content_request: nestedRequest,
-  extra_body: all(nestedRequest, members({ google: nestedRequest })),
+  extra_body: both(nestedRequest, members({ google: nestedRequest })),
 
   tools,
   functions: toolPreamble,
@@ -84,12 +86,12 @@ export const requestMembers: Watch = members({
   multi_agent: outsideInput,
   reasoning: members({ mode: outsideInputIf((mode) => mode === "pro") }),
   compaction: outsideInput,
-  context_management: all(compaction, members({ edits: compaction })),
+  context_management: both(compaction, members({ edits: compaction })),
 
   ...RESOURCES,
   previous_response_id: previousResponse,
   previous_interaction_id: previousResponse,
-  conversation: all(storedId, members({ id: storedId })),
+  conversation: storedThing,
   thread: members({ previous_message_id: storedId }),
   cached_content: storedId,
   input_file_id: storedId,

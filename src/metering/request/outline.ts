@@ -1,11 +1,11 @@
 import { type FormPart, readForm } from "../scan/form.ts";
-import { type JsonWatcher, type ScanAllowance, scanJson } from "../scan/json.ts";
+import { type ScanAllowance, scanJson } from "../scan/json.ts";
 import { addUpload } from "./attachments.ts";
 import type { RequestFindings } from "./findings.ts";
 import { requestMembers } from "./members.ts";
 import { PromptEstimate } from "./prompt-estimate.ts";
-import { type BodyField, foldCase } from "./settings.ts";
-import { all, type Watch } from "./watchers.ts";
+import { type BodyField, fieldOf, foldCase } from "./settings.ts";
+import { both, type Watch } from "./watchers.ts";
 
 /** No real request names its settings this often, and each one costs memory here and an edit later. */
 const MAX_FIELDS = 64;
@@ -23,70 +23,56 @@ export interface RequestOutline {
 
 /** Reads a body in one scan, keeping only the settings that have these names. */
 export function outlineRequest(
-  body: Uint8Array,
+  found: RequestFindings,
   contentType: string,
   names: ReadonlySet<string>,
-  found: RequestFindings,
   allowance: ScanAllowance | undefined,
 ): RequestOutline {
-  const form = readForm(body, contentType);
-  if (form) return { format: "form", root: rootOf(form.map((part) => readFormPart(body, part, found))), found };
-  const root = readJson(body, names, found, allowance);
+  const form = readForm(found.body, contentType);
+  if (form) return { format: "form", root: rootOf(form.map((part) => readFormPart(found, part))), found };
+  const root = readJson(found, names, allowance);
   if (root) return { format: "json", root, found };
   // What looked like an attachment need not be one to whatever reads this body.
-  found.prompt = new PromptEstimate(body);
+  found.prompt = new PromptEstimate(found.body);
   return { format: undefined, root: rootOf([]), found };
 }
 
 function readJson(
-  body: Uint8Array,
-  names: ReadonlySet<string>,
   found: RequestFindings,
-  allowance: ScanAllowance | undefined,
+  names: ReadonlySet<string>,
+  allowance?: ScanAllowance,
 ): BodyField | undefined {
   let fieldCount = 0;
 
-  function watchField(key: string, onField: (field: BodyField) => void): JsonWatcher {
+  function watchField(key: string, onField: (field: BodyField) => void): Watch {
     const fields: BodyField[] = [];
     return {
       member: (name) =>
         names.has(foldCase(name)) && ++fieldCount <= MAX_FIELDS
           ? watchField(name, (field) => fields.push(field))
           : undefined,
-      onValue: (value, span) => onField({ key, foldedKey: foldCase(key), value, span, fields }),
+      onValue: (_, value, span) => onField(fieldOf(key, value, span, fields)),
     };
   }
 
   let root: BodyField | undefined;
-  const settings: Watch = () => watchField("", (field) => (root = field));
-  const isJson = scanJson(body, all(settings, requestMembers)(found), allowance);
+  const settings = watchField("", (field) => (root = field));
+  const isJson = scanJson(found.body, both(settings, requestMembers), found, allowance);
   return isJson && root?.span.kind === "object" && fieldCount <= MAX_FIELDS ? root : undefined;
 }
 
-function readFormPart(body: Uint8Array, part: FormPart, found: RequestFindings): BodyField {
+function readFormPart(found: RequestFindings, part: FormPart): BodyField {
   const { name, isFile, mediaType, start, end } = part;
-  const value = end - start > MAX_FORM_VALUE_BYTES ? undefined : utf8.decode(body.subarray(start, end));
+  const value = end - start > MAX_FORM_VALUE_BYTES ? undefined : utf8.decode(found.body.subarray(start, end));
   if (isFile) addUpload(found, mediaType, part);
   const key = name.replace(/\[\d*\]$/, "");
   if (/^models?$/i.test(key)) found.addModel(value, "main");
   if (key === "user" && !isFile) found.addUser(key, value, part);
   if (/^file_ids?$/i.test(key)) found.addStoredInput(value);
   if (/^(?:file_)?url$/i.test(key)) found.hasOutsideInput = true;
-  return {
-    key,
-    foldedKey: foldCase(key),
-    value: value === "false" ? false : value,
-    span: { kind: "string", start, end, size: 0 },
-    fields: [],
-  };
+  return fieldOf(key, value === "false" ? false : value, { kind: "string", start, end, size: 0 });
 }
 
 function rootOf(fields: readonly BodyField[]): BodyField {
-  return {
-    key: "",
-    foldedKey: "",
-    value: undefined,
-    span: { kind: "object", start: 0, end: 0, size: fields.length },
-    fields,
-  };
+  return fieldOf("", undefined, { kind: "object", start: 0, end: 0, size: fields.length }, fields);
 }

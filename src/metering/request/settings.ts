@@ -21,6 +21,10 @@ export interface BodyEdit extends ByteRange {
   readonly text: string;
 }
 
+export function fieldOf(key: string, value: JsonScalar, span: JsonSpan, fields: readonly BodyField[] = []): BodyField {
+  return { key, foldedKey: foldCase(key), value, span, fields };
+}
+
 /** Going through upper case also folds the long s, as Go does. */
 export function foldCase(key: string): string {
   return /^[a-z_]*$/.test(key) ? key : key.toUpperCase().toLowerCase();
@@ -42,13 +46,14 @@ export function settingAt(dottedPath: string): BodySetting {
 /** Every field that some parser could take for the setting. */
 export function fieldsAt(root: BodyField, ...settings: readonly BodySetting[]): BodyField[] {
   const found: BodyField[] = [];
-  const descend = (holder: BodyField, setting: BodySetting, depth: number): void => {
-    const names = setting[depth];
-    if (!names) found.push(holder);
-    else for (const field of fieldsNamed(holder, names)) descend(field, setting, depth + 1);
-  };
-  for (const setting of settings) descend(root, setting, 0);
+  for (const setting of settings) gather(found, root, setting, 0);
   return found;
+}
+
+function gather(found: BodyField[], holder: BodyField, setting: BodySetting, depth: number): void {
+  const names = setting[depth];
+  if (!names) found.push(holder);
+  else for (const field of holder.fields) if (isNamed(field, names)) gather(found, field, setting, depth + 1);
 }
 
 export function valuesAt(root: BodyField, ...settings: readonly BodySetting[]): JsonScalar[] {
@@ -96,9 +101,12 @@ function prepend({ span }: BodyField, member: string): BodyEdit {
 }
 
 function fieldsNamed(holder: BodyField, names: readonly string[]): BodyField[] {
-  return holder.fields.filter(({ foldedKey }) =>
-    names.some((name) => name.length === foldedKey.length && foldCase(name) === foldedKey),
-  );
+  return holder.fields.filter((field) => isNamed(field, names));
+}
+
+function isNamed({ foldedKey }: BodyField, names: readonly string[]): boolean {
+  for (const name of names) if (name.length === foldedKey.length && foldCase(name) === foldedKey) return true;
+  return false;
 }
 
 function hasKey(holder: BodyField, names: readonly string[]): boolean {

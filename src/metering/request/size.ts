@@ -1,5 +1,4 @@
 import type { CallSize } from "../../core/usage.ts";
-import { mediaWorkAt } from "../media-work.ts";
 import { imageTokensOf } from "../models/image-tokens.ts";
 import type { JsonSpan } from "../scan/json.ts";
 import type { RequestOutline } from "./outline.ts";
@@ -26,8 +25,18 @@ const MAX_COUNT = 1_000_000;
 const BACKSLASH = 0x5c;
 const LETTER_U = 0x75;
 
+export type MediaWork = "speaks" | "transcribes" | "draws";
+
+/** What a call does with sound or pictures, at the paths of OpenAI and of the servers that follow it. */
+export function mediaWorkAt(path: string): MediaWork | undefined {
+  if (/\/audio\/speech\/?$/.test(path)) return "speaks";
+  if (/\/audio\/trans(?:criptions|lations)\/?$/.test(path)) return "transcribes";
+  return /\/images\/(?:generations|edits|variations)\/?$/.test(path) ? "draws" : undefined;
+}
+
 /** Measures a call that may be billed by something other than the tokens that its reply reports. */
-export function sizeOf(path: string, body: Uint8Array, { format, root, found }: RequestOutline): CallSize {
+export function sizeOf(work: MediaWork | undefined, { format, root, found }: RequestOutline): CallSize {
+  const { body } = found;
   const numbers = (setting: BodySetting): number[] =>
     valuesAt(root, setting)
       .map((value) => Math.min(Number(value), MAX_COUNT))
@@ -37,7 +46,6 @@ export function sizeOf(path: string, body: Uint8Array, { format, root, found }: 
   const images = Math.ceil(Math.max(1, ...numbers(IMAGES)));
   const size = { characters: text?.characters, images };
 
-  const work = mediaWorkAt(path);
   if (work === "draws") {
     const tokens = images * imageTokensOf(valuesAt(root, QUALITY).at(-1), valuesAt(root, SIZE).at(-1));
     return { ...size, output: { medium: "image", tokens } };
@@ -60,11 +68,7 @@ export function sizeOf(path: string, body: Uint8Array, { format, root, found }: 
 }
 
 /** Counts characters, and their bytes in UTF-8, in place. */
-function measureText(
-  body: Uint8Array,
-  spans: readonly JsonSpan[],
-  isJson: boolean,
-): { characters: number; bytes: number } {
+function measureText(body: Uint8Array, spans: JsonSpan[], isJson: boolean): { characters: number; bytes: number } {
   const quoteBytes = isJson ? 1 : 0;
   let characters = 0;
   let bytes = 0;

@@ -1,11 +1,10 @@
-import type { JsonScalar, JsonWatcher } from "../scan/json.ts";
+import type { JsonScalar } from "../scan/json.ts";
 import { isTokenCount } from "../token-count.ts";
 import { attachment } from "./attachments.ts";
 import { type RequestFindings, UNLIMITED_TOOL_CALLS } from "./findings.ts";
 import {
-  all,
+  both,
   cacheControl,
-  eachObject,
   members,
   oneOrMany,
   otherModel,
@@ -33,7 +32,12 @@ const MAX_MEMBERS = 16;
 /** All that a tool with no type or name can hold and still be the client's. */
 const FUNCTION_KEYS = new Set(["function", "function_declarations", "cache_control"].map(plainKey));
 
-const nested: Watch = (found) => toolResources(found);
+/** Named by its id, or by an object that has it. */
+export const storedThing: Watch = both(storedId, members({ id: storedId }));
+const nested = oneOrMany({ open: () => toolResources });
+
+/** One tool or a list of them. A tool of a type that is not known to be the client's is taken for the provider's. */
+export const tools: Watch = oneOrMany({ open: (found) => both(toolMembers, watchToolKind(found)) });
 
 /** The members under which any API names the stored things that a tool works on. */
 export const RESOURCES: Readonly<Record<string, Watch>> = {
@@ -49,7 +53,7 @@ export const RESOURCES: Readonly<Record<string, Watch>> = {
   rag_corpora: storedId,
   // The provider's own skills, such as `pdf`, belong to no account.
   skill_id: scalar((found, id) => /^[a-z-]+$/.test(String(id ?? 0)) || found.addStoredInput(id)),
-  container: all(storedId, members({ id: storedId }), nested),
+  container: both(storedThing, nested),
   environment: nested,
   skills: nested,
   attachments: nested,
@@ -62,8 +66,7 @@ export const RESOURCES: Readonly<Record<string, Watch>> = {
   rag_resources: nested,
 };
 
-const toolResources: Watch = oneOrMany(members(RESOURCES));
-
+const toolResources: Watch = members(RESOURCES);
 const toolMembers: Watch = members({
   ...RESOURCES,
   model: otherModel,
@@ -72,13 +75,10 @@ const toolMembers: Watch = members({
   input_image_mask: members({ file_id: storedId, image_url: attachment("image") }),
   cache_control: cacheControl,
   caching: cacheControl,
-  tools: (found) => tools(found),
+  tools,
 });
 
-/** One tool or a list of them. A tool of a type that is not known to be the client's is taken for the provider's. */
-export const tools: Watch = oneOrMany(eachObject(watchToolKind, toolMembers));
-
-function watchToolKind(found: RequestFindings): JsonWatcher {
+function watchToolKind(found: RequestFindings): Watch {
   let isLabelled = false;
   let providerTool: string | undefined;
   const geminiTools = new Set<string>();
@@ -98,10 +98,12 @@ function watchToolKind(found: RequestFindings): JsonWatcher {
     maxUses = Math.max(maxUses ?? 0, isTokenCount(uses) ? uses : UNLIMITED_TOOL_CALLS);
   }
 
-  const container = members({
-    type: scalar((_, type) => (isHosted ||= type !== "local")),
-    memory_limit: scalar((_, limit) => (memoryGb = Math.max(memoryGb, gigabytesOf(limit)))),
-  });
+  function watchContainer(): Watch {
+    return members({
+      type: scalar((_, type) => (isHosted ||= type !== "local")),
+      memory_limit: scalar((_, limit) => (memoryGb = Math.max(memoryGb, gigabytesOf(limit)))),
+    });
+  }
 
   function addTool(tool: string): void {
     const kind = plainKey(tool);
@@ -115,13 +117,13 @@ function watchToolKind(found: RequestFindings): JsonWatcher {
   return {
     member: (key) => {
       const name = plainKey(key);
-      if (name === "container" || name === "environment") return container(found);
-      if (name === "type") return { onValue: onType };
-      if (key === found.api.toolUseLimit) return { onValue: onMaxUses };
+      if (name === "container" || name === "environment") return watchContainer();
+      if (name === "type") return { onValue: (_, type) => onType(type) };
+      if (key === found.api.toolUseLimit) return { onValue: (_, uses) => onMaxUses(uses) };
       if (key === "name") isLabelled = true;
       // Gemini's tools have no type: each is a member, such as `googleSearch`.
       if (FUNCTION_KEYS.has(name)) return undefined;
-      return whenSet(() => geminiTools.add(geminiTools.size < MAX_MEMBERS ? key : "?"))(found);
+      return whenSet(() => geminiTools.add(geminiTools.size < MAX_MEMBERS ? key : "?"));
     },
     onEnd: () => {
       found.hasToolPreamble = true;

@@ -1,4 +1,4 @@
-import { type ByteRange, endOfLiteral, endOfString, type OnText } from "./json.ts";
+import { type ByteRange, endOfLiteral, endOfString } from "./json.ts";
 
 /** A streamed piece of text is a few hundred bytes. */
 const MAX_TEMPLATE_BYTES = 2048;
@@ -33,26 +33,25 @@ export class EventTemplate {
     if (end - start <= MAX_TEMPLATE_BYTES) this.#bytes = new Uint8Array(bytes.subarray(start, end));
   }
 
-  /** Says whether these bytes are a whole event that matches, and if so reports its text. */
-  match(bytes: Uint8Array, start: number, end: number, onText: OnText): boolean {
+  /** Where its text lies, if these bytes are a whole event that matches. */
+  match(bytes: Uint8Array, start: number, end: number): ByteRange[] | undefined {
     const template = this.#bytes;
-    if (!template) return false;
+    if (!template) return undefined;
     const texts: ByteRange[] = [];
     let from = 0;
     let at = start;
     for (const gap of this.#gaps) {
-      if (at + gap.start - from > end) return false;
-      while (from < gap.start) if (template[from++] !== bytes[at++]) return false;
+      if (at + gap.start - from > end) return undefined;
+      while (from < gap.start) if (template[from++] !== bytes[at++]) return undefined;
       const isString = template[from - 1] === QUOTE;
       const stop = isString ? endOfString(bytes, at, end) : endOfLiteral(bytes, at, end);
-      if (stop === at && !isString) return false;
+      if (stop === at && !isString) return undefined;
       if (gap.isText) texts.push({ start: at, end: stop });
       at = stop;
       from = gap.end;
     }
-    if (end - at !== template.length - from) return false;
-    while (at < end) if (template[from++] !== bytes[at++]) return false;
-    for (const text of texts) onText(bytes, text.start, text.end);
-    return true;
+    if (end - at !== template.length - from) return undefined;
+    while (at < end) if (template[from++] !== bytes[at++]) return undefined;
+    return texts;
   }
 }

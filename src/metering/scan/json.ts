@@ -13,18 +13,22 @@ export interface JsonSpan extends ByteRange {
   readonly size: number;
 }
 
-export type OnText = (bytes: Uint8Array, start: number, end: number) => void;
-export type Members = Readonly<Record<string, JsonWatcher | undefined>>;
+export type Members<Context> = Readonly<Record<string, JsonWatcher<Context> | undefined>>;
 
-/** What a caller wants to know about the value at one position. A value that nobody watches is only skipped. */
-export interface JsonWatcher {
-  readonly member?: (key: string) => JsonWatcher | undefined;
-  readonly item?: JsonWatcher;
+/**
+ * What a caller wants to know about the value at one position. A value that nobody watches is only skipped. Each scan
+ * has its own `context`, to which the watchers write, so that they can be built once and serve every scan.
+ */
+export interface JsonWatcher<Context = undefined> {
+  /** Makes a watcher that takes this one's place from an object's first key, and can so remember what that object held. */
+  readonly open?: (context: Context) => JsonWatcher<Context>;
+  readonly member?: (key: string, context: Context) => JsonWatcher<Context> | undefined;
+  readonly item?: JsonWatcher<Context>;
   /** A string's bytes, piece by piece, with escapes as they were written. */
-  readonly onText?: OnText;
-  /** Called before `onEnd`, and dearer, since the value must be kept. */
-  readonly onValue?: (value: JsonScalar, span: JsonSpan) => void;
-  readonly onEnd?: (span: JsonSpan) => void;
+  readonly onText?: (context: Context, bytes: Uint8Array, start: number, end: number) => void;
+  /** Called before `onEnd`, and dearer, since the value must be decoded. */
+  readonly onValue?: (context: Context, value: JsonScalar, span: JsonSpan) => void;
+  readonly onEnd?: (context: Context, span: JsonSpan) => void;
 }
 
 /** How many more names and values may be scanned. A scan takes from it, and fails when it falls below 0. */
@@ -32,36 +36,21 @@ export interface ScanAllowance {
   values: number;
 }
 
-/**
- * Scans a whole body and says whether it was one JSON document.
- *
- * @example
- * scanJson(body, watchMembers({ events: { onEnd: ({ size }) => console.log(size) } }));
- */
-export function scanJson(body: Uint8Array, root: JsonWatcher, allowance?: ScanAllowance): boolean {
-  const scanner = new JsonScanner(root, undefined, allowance);
+/** Scans a whole body and says whether it was one JSON document. */
+export function scanJson<Context>(
+  body: Uint8Array,
+  root: JsonWatcher<Context>,
+  context: Context,
+  allowance?: ScanAllowance,
+): boolean {
+  const scanner = new JsonScanner(root, context, allowance);
   scanner.push(body, 0, body.length);
   return scanner.end();
 }
 
 /** Watches an object's members by name. A repeated key reports each time. */
-export function watchMembers(watchers: Members): JsonWatcher {
+export function watchMembers<Context>(watchers: Members<Context>): JsonWatcher<Context> {
   return { member: (key) => (Object.hasOwn(watchers, key) ? watchers[key] : undefined) };
-}
-
-/** Makes a watcher for each object, which can so remember what its own object held. Other values cost nothing. */
-export function watchAfresh(watch: () => JsonWatcher): JsonWatcher {
-  let current: JsonWatcher | undefined;
-  return {
-    member: (key) => {
-      current ??= watch();
-      return current.member?.(key);
-    },
-    onEnd: (span) => {
-      current?.onEnd?.(span);
-      current = undefined;
-    },
-  };
 }
 
 const MAX_DEPTH = 10_000;
@@ -81,6 +70,7 @@ const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 export const BYTE_ORDER_MARK: readonly number[] = [0xef, 0xbb, 0xbf];
+export const NO_BYTES: Uint8Array = new Uint8Array();
 
 const IS_LITERAL_BYTE = Uint8Array.from({ length: 256 }, (_, byte) =>
   Number(/[\w+.-]/.test(String.fromCharCode(byte))),
@@ -91,9 +81,9 @@ const RECENT_TEXTS = Array<string>(512).fill("");
 
 type State = "value" | "key" | "colon" | "comma" | "in-key" | "in-string" | "in-literal" | "broken";
 
-interface Container {
+interface Container<Context> {
   readonly kind: "object" | "array";
-  readonly watcher: JsonWatcher | undefined;
+  watcher: JsonWatcher<Context> | undefined;
   readonly start: number;
   size: number;
 }
@@ -103,16 +93,17 @@ interface Container {
  * and one string can be the entire body. It checks structure, but not the spelling of values that it skips, so it
  * reads what lenient origins accept (`NaN`, a raw tab in a string). Documents may follow one another.
  */
-export class JsonScanner {
-  readonly #root: JsonWatcher;
-  readonly #onSkip: ((start: number, end: number) => void) | undefined;
+export class JsonScanner<Context> {
+  readonly #root: JsonWatcher<Context>;
+  readonly #context: Context;
   readonly #allowance: ScanAllowance;
-  readonly #containers: Container[] = [];
-  readonly #kept = new Uint8Array(MAX_KEPT_BYTES);
-  #keptBytes = 0;
+  readonly #onSkip: ((start: number, end: number) => void) | undefined;
+  readonly #containers: Container<Context>[] = [];
   #state: State = "value";
   /** Who watches the value that is being read, or that comes next. */
-  #watcher: JsonWatcher | undefined;
+  #watcher: JsonWatcher<Context> | undefined;
+  /** The start of a watched scalar that began in an earlier chunk. */
+  #kept = NO_BYTES;
   #isEscaped = false;
   #scalarStart = 0;
   #scannedBytes = 0;
@@ -120,11 +111,13 @@ export class JsonScanner {
 
   /** `onSkip` hears where each literal that nobody watches lies, and each such string within its quotes. */
   constructor(
-    root: JsonWatcher,
-    onSkip?: (start: number, end: number) => void,
+    root: JsonWatcher<Context>,
+    context: Context,
     allowance: ScanAllowance = { values: Number.POSITIVE_INFINITY },
+    onSkip?: (start: number, end: number) => void,
   ) {
     this.#root = root;
+    this.#context = context;
     this.#allowance = allowance;
     this.#onSkip = onSkip;
     this.#watcher = root;
@@ -143,10 +136,8 @@ export class JsonScanner {
     this.#scannedBytes += end - start;
     let at = start;
     while (at < end && this.#state !== "broken") {
-      if (this.#state === "in-string" || this.#state === "in-key") {
-        at = this.#readString(bytes, at, end, shift);
-      } else if (this.#state === "in-literal") {
-        at = this.#readLiteral(bytes, at, end, shift);
+      if (this.#state === "in-string" || this.#state === "in-key" || this.#state === "in-literal") {
+        at = this.#readScalar(bytes, at, end, shift);
       } else {
         const byte = bytes[at] as number;
         const isBlank = byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09;
@@ -159,7 +150,7 @@ export class JsonScanner {
 
   /** Says whether the input was exactly one document, and gets ready for a new input. */
   end(): boolean {
-    if (this.#state === "in-literal") this.#endScalar("literal", this.#scannedBytes);
+    if (this.#state === "in-literal") this.#endScalar(this.#textTo(NO_BYTES, 0, 0), this.#scannedBytes);
     const isOneDocument = this.#state === "value" && this.#containers.length === 0 && this.#documents === 1;
     this.#containers.length = 0;
     this.#state = "value";
@@ -204,7 +195,7 @@ export class JsonScanner {
       this.#beginScalar("in-literal", offset);
     } else if ((byte === OPEN_OBJECT || byte === OPEN_ARRAY) && this.#containers.length < MAX_DEPTH) {
       const kind = byte === OPEN_OBJECT ? "object" : "array";
-      const container: Container = { kind, watcher: this.#watcher, start: offset, size: 0 };
+      const container: Container<Context> = { kind, watcher: this.#watcher, start: offset, size: 0 };
       this.#containers.push(container);
       this.#expectChild(container);
     } else {
@@ -212,12 +203,12 @@ export class JsonScanner {
     }
   }
 
-  #expectChild({ kind, watcher }: Container): void {
+  #expectChild({ kind, watcher }: Container<Context>): void {
     this.#state = kind === "object" ? "key" : "value";
     this.#watcher = kind === "object" ? watcher : watcher?.item;
   }
 
-  #close({ kind, watcher, start, size }: Container, end: number): void {
+  #close({ kind, watcher, start, size }: Container<Context>, end: number): void {
     this.#containers.pop();
     this.#endValue(watcher, undefined, { kind, start, end, size });
   }
@@ -225,46 +216,51 @@ export class JsonScanner {
   #beginScalar(state: State, offset: number): void {
     this.#state = state;
     this.#scalarStart = offset;
-    this.#keptBytes = 0;
+    this.#kept = NO_BYTES;
   }
 
-  #readString(bytes: Uint8Array, start: number, end: number, shift: number): number {
-    const at = endOfString(bytes, this.#isEscaped ? start + 1 : start, end);
+  /** Reads on in a key, a string or a literal, and returns where it stopped. */
+  #readScalar(bytes: Uint8Array, start: number, end: number, shift: number): number {
+    const state = this.#state;
+    const watcher = this.#watcher;
+    const from = this.#isEscaped ? start + 1 : start;
+    const at = state === "in-literal" ? endOfLiteral(bytes, from, end) : endOfString(bytes, from, end);
     this.#isEscaped = at > end;
-    const stop = Math.min(at, end);
-    const isKey = this.#state === "in-key";
-    if (isKey ? this.#watcher?.member : this.#watcher?.onValue) this.#keep(bytes, start, stop);
-    if (!isKey) this.#watcher?.onText?.(bytes, start, stop);
-    if (stop === end) return end;
-    if (isKey) this.#endKey();
-    else this.#endScalar("string", at + 1 + shift);
-    return at + 1;
+    if (state === "in-string") watcher?.onText?.(this.#context, bytes, start, Math.min(at, end));
+    const isWanted = state === "in-key" ? (watcher?.member ?? watcher?.open) : watcher?.onValue;
+    if (at >= end) {
+      if (isWanted) this.#keep(bytes, start, end);
+      return end;
+    }
+    const text = isWanted && this.#textTo(bytes, start, at);
+    const next = state === "in-literal" ? at : at + 1;
+    if (state === "in-key") this.#endKey(text);
+    else this.#endScalar(text, next + shift);
+    return next;
   }
 
-  #readLiteral(bytes: Uint8Array, start: number, end: number, shift: number): number {
-    const at = endOfLiteral(bytes, start, end);
-    if (this.#watcher?.onValue) this.#keep(bytes, start, at);
-    if (at < end) this.#endScalar("literal", at + shift);
-    return at;
-  }
-
-  #endKey(): void {
+  #endKey(text: string | undefined): void {
     this.#state = "colon";
-    const key = this.#watcher?.member && this.#keptString();
-    this.#watcher = key === undefined ? undefined : this.#watcher?.member?.(key);
+    this.#watcher = undefined;
+    const key = this.#unescape(text);
+    if (key === undefined) return;
+    const object = this.#containers.at(-1) as Container<Context>;
+    if (object.watcher?.open) object.watcher = object.watcher.open(this.#context);
+    this.#watcher = object.watcher?.member?.(key, this.#context);
   }
 
-  #endScalar(kind: "string" | "literal", end: number): void {
-    const value = this.#watcher?.onValue && (kind === "string" ? this.#keptString() : this.#keptLiteral());
+  #endScalar(text: string | undefined, end: number): void {
+    const kind = this.#state === "in-string" ? "string" : "literal";
+    const value = kind === "string" ? this.#unescape(text) : text && LITERAL.test(text) ? JSON.parse(text) : undefined;
     if (this.#state === "broken") return;
     const quotes = kind === "string" ? 1 : 0;
     if (!this.#watcher) this.#onSkip?.(this.#scalarStart + quotes, end - quotes);
     this.#endValue(this.#watcher, value, { kind, start: this.#scalarStart, end, size: 0 });
   }
 
-  #endValue(watcher: JsonWatcher | undefined, value: JsonScalar, span: JsonSpan): void {
-    watcher?.onValue?.(value, span);
-    watcher?.onEnd?.(span);
+  #endValue(watcher: JsonWatcher<Context> | undefined, value: JsonScalar, span: JsonSpan): void {
+    watcher?.onValue?.(this.#context, value, span);
+    watcher?.onEnd?.(this.#context, span);
     const container = this.#containers.at(-1);
     if (container) container.size++;
     else this.#documents++;
@@ -272,19 +268,20 @@ export class JsonScanner {
     this.#watcher = this.#root;
   }
 
+  /** One byte more than the most is enough to show that the scalar is too long. */
   #keep(bytes: Uint8Array, start: number, end: number): void {
-    const to = this.#keptBytes - start;
-    this.#keptBytes += end - start;
-    if (this.#keptBytes > MAX_KEPT_BYTES) return;
-    for (let at = start; at < end; at++) this.#kept[to + at] = bytes[at] as number;
+    const stop = Math.min(end, start + MAX_KEPT_BYTES + 1 - this.#kept.length);
+    if (stop > start) this.#kept = Buffer.concat([this.#kept, bytes.subarray(start, stop)]);
   }
 
-  #keptText(): string | undefined {
-    return this.#keptBytes > MAX_KEPT_BYTES ? undefined : decode(this.#kept, this.#keptBytes);
+  /** The text of the scalar that these bytes complete. */
+  #textTo(bytes: Uint8Array, start: number, end: number): string | undefined {
+    if (this.#kept.length === 0) return decode(bytes, start, end);
+    this.#keep(bytes, start, end);
+    return decode(this.#kept, 0, this.#kept.length);
   }
 
-  #keptString(): string | undefined {
-    const text = this.#keptText();
+  #unescape(text: string | undefined): string | undefined {
     if (!text?.includes("\\")) return text;
     try {
       return JSON.parse(`"${text}"`);
@@ -292,11 +289,6 @@ export class JsonScanner {
       this.#state = "broken";
       return undefined;
     }
-  }
-
-  #keptLiteral(): JsonScalar {
-    const text = this.#keptText();
-    return text !== undefined && LITERAL.test(text) ? JSON.parse(text) : undefined;
   }
 }
 
@@ -323,16 +315,17 @@ export function endOfLiteral(bytes: Uint8Array, start: number, end: number): num
 }
 
 /** The same few keys come again and again, and to decode one costs far more than to recognize it. */
-function decode(bytes: Uint8Array, length: number): string {
-  let hash = length;
-  for (let at = 0; at < length; at++) hash = (hash * 31 + (bytes[at] as number)) | 0;
+function decode(bytes: Uint8Array, start: number, end: number): string | undefined {
+  if (end - start > MAX_KEPT_BYTES) return undefined;
+  let hash = end - start;
+  for (let at = start; at < end; at++) hash = (hash * 31 + (bytes[at] as number)) | 0;
   const slot = hash & (RECENT_TEXTS.length - 1);
   const recent = RECENT_TEXTS[slot] as string;
-  let isSame = recent.length === length;
-  for (let at = 0; isSame && at < length; at++)
-    isSame = recent.charCodeAt(at) === bytes[at] && recent.charCodeAt(at) < 0x80;
+  let isSame = recent.length === end - start;
+  for (let at = 0; isSame && at < recent.length; at++)
+    isSame = recent.charCodeAt(at) === bytes[start + at] && recent.charCodeAt(at) < 0x80;
   if (isSame) return recent;
-  const text = utf8.decode(bytes.subarray(0, length));
+  const text = utf8.decode(bytes.subarray(start, end));
   RECENT_TEXTS[slot] = text;
   return text;
 }
