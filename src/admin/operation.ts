@@ -69,15 +69,15 @@ export async function perform<Input extends z.ZodMiniType, Output extends z.ZodM
   if (subject.length > MAX_NAME_CHARS) {
     return invalidField("The name in the path", `must be at most ${MAX_NAME_CHARS} characters`);
   }
-  const run = async (checked: unknown): Promise<unknown> => {
-    const misnamed = operation.path.startsWith("/orgs/:") && (await orgNameProblem(admin, subject, operation.needsOrg));
-    return misnamed || operation.run(admin, checked as z.output<Input>, subject);
-  };
   const checkAndRun = async (given: unknown): Promise<unknown> => {
-    const { value, faults } = check(operation.input, given);
-    if (faults) return invalidInput(faults);
-    if (!operation.issuesSecret || !issueMark) return run(value);
-    return issueOnce(admin, `${operation.path} ${subject} ${issueMark}`, () => run(value));
+    const checked = check(operation.input, given);
+    if (checked.faults) return invalidInput(checked.faults);
+    const { path, needsOrg, issuesSecret } = operation;
+    const run = async (): Promise<unknown> => {
+      const misnamed = path.startsWith("/orgs/:") && (await orgNameProblem(admin, subject, needsOrg));
+      return misnamed || operation.run(admin, checked.value, subject);
+    };
+    return issuesSecret && issueMark ? issueOnce(admin, `${path} ${subject} ${issueMark}`, run) : run();
   };
   const running = confine(admin, operation, subject, input, checkAndRun);
   // A change that touches two objects must not stop between them because its client left.

@@ -7,9 +7,8 @@ import { exportBackup } from "../admin/backup/export.ts";
 import { forbidden } from "../admin/problems.ts";
 import { ADMIN_PATH } from "../wire/admin-path.ts";
 import { Badge } from "./components/blocks.tsx";
-import { Bar, Shell } from "./components/layout.tsx";
 import { limitName } from "./format.ts";
-import type { PageRoute, Visitor } from "./page-request.ts";
+import type { PageRoute, Sections } from "./page-request.ts";
 import { adminsPage, removeAdminPage } from "./pages/admins.tsx";
 import { auditPage } from "./pages/audit.tsx";
 import { backupsPage, tooLargeToRestore, UPLOAD_BYTES } from "./pages/backup.tsx";
@@ -26,7 +25,7 @@ import { refusalPage } from "./pages/refusals.tsx";
 import { signInFirst, signInPage, signOut } from "./pages/sign-in.tsx";
 import { usagePage } from "./pages/usage.tsx";
 import { PATHS } from "./paths.ts";
-import { menuOf, type Sections, servePage } from "./serve-page.tsx";
+import { servePage } from "./serve-page.tsx";
 import { readSession } from "./session.ts";
 import { createSite, type Endpoint, type Site } from "./site.tsx";
 
@@ -87,16 +86,10 @@ function endpointOf({ page, operation }: PageRoute, section: string): Endpoint {
     const signedIn = await readSession(request);
     if (!signedIn) return signInFirst(request);
     await request.hearSettings(signedIn.identity);
-    const [{ name = "ADMIN_TOKEN", role }, { brand, mode }] = [signedIn.identity, request.live.policy.settings];
-    const bar = (
-      <Bar menu={menuOf(SECTIONS, section)} name={name} note={role}>
-        {mode === "observe" && <Badge tone="info">Observe mode</Badge>}
-      </Bar>
-    );
-    const Layout: Visitor["Layout"] = (frame) => (
-      <Shell {...frame} site={request.site} badge={brand !== "Headgate" && brand} bar={bar} />
-    );
-    return servePage(request, { ...signedIn, Layout, at: (path) => path }, (opened) =>
+    const { name = "ADMIN_TOKEN", role } = signedIn.identity;
+    const badge = request.live.policy.settings.mode === "observe" && <Badge tone="info">Observe mode</Badge>;
+    const visitor = { ...signedIn, name, note: role, badge, menu: SECTIONS, section, at: (path: string) => path };
+    return servePage(request, visitor, (opened) =>
       operation && !opened.may(operation) ? forbidden(role, operation.role) : page(opened, undefined),
     );
   };

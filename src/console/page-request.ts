@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { createContext, useContext } from "hono/jsx";
+import { type Child, createContext, useContext } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type * as z from "zod/mini";
 import type { AdminIdentity } from "../admin/access.ts";
@@ -8,8 +8,6 @@ import { type Operation, perform } from "../admin/operation.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import type { Settings } from "../policy/schema.ts";
 import { isProblem, type Problem } from "../wire/problem.ts";
-import type { Parent } from "./components/blocks.tsx";
-import type { Frame } from "./components/layout.tsx";
 import { Form } from "./form.ts";
 import { handOver, type SignedIn, saveSession } from "./session.ts";
 import type { Site, SiteRequest } from "./site.tsx";
@@ -33,9 +31,20 @@ export interface PageRoute<Of = unknown> {
   readonly isDangerous?: boolean;
 }
 
+/** Under its label, the menu leads to the first page of each section. */
+export type Sections<Of = unknown> = Readonly<Record<string, readonly [PageRoute<Of>, ...PageRoute<Of>[]]>>;
+
 /** Someone who is signed in, and what stands around their pages. */
 export interface Visitor extends SignedIn {
-  readonly Layout: Parent<Frame>;
+  readonly name: string;
+  /** What stands under the name, and beside it. */
+  readonly note: string;
+  readonly badge?: Child;
+  readonly menu: Sections<never>;
+  /** The one that the page is in. */
+  readonly section: string;
+  readonly banner?: Child;
+  readonly footer?: Child;
   /** Where their site has one of the console's paths. */
   at(path: string): string;
 }

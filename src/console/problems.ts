@@ -1,4 +1,4 @@
-import { conflict, invalidInput, refusalsFrom } from "../admin/problems.ts";
+import { conflict, refusalsFrom } from "../admin/problems.ts";
 import type { Fault } from "../policy/faults.ts";
 import type { Problem } from "../wire/problem.ts";
 
@@ -39,10 +39,6 @@ export const unreadWarning = conflict(
 export function outOfDate(faults: readonly Fault[]): Problem {
   const detail = "Nothing was saved, because this has changed since you opened the form.";
   return { ...pageRefusal("out_of_date", detail), members: { errors: faults } };
-}
-
-export function wrongField(field: string, message: string): Problem {
-  return invalidInput([{ field, message }]);
 }
 
 /** `change` is as `add $2,000.00`. */

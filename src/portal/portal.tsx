@@ -5,8 +5,8 @@ import { Admin } from "../admin/admin.ts";
 import type { AdminServices } from "../admin/admin-request.ts";
 import { perform } from "../admin/operation.ts";
 import type { OrganizationResource } from "../admin/resources.ts";
-import type { PageRoute } from "../console/page-request.ts";
-import { menuOf, servePage } from "../console/serve-page.tsx";
+import type { PageRoute, Visitor } from "../console/page-request.ts";
+import { servePage } from "../console/serve-page.tsx";
 import { createSite, type Endpoint, SiteRequest } from "../console/site.tsx";
 import { PORTAL_PATH } from "../wire/admin-path.ts";
 import { log } from "../wire/log.ts";
@@ -15,7 +15,7 @@ import { internalError } from "../wire/problems.ts";
 import { createDoor } from "./door.tsx";
 import { CUSTOMER_SECTIONS, hasSection } from "./sections.ts";
 import { HOME_PATH, readCustomer, signOut } from "./session.ts";
-import { siteOf, under, visitorOf } from "./site.tsx";
+import { Footer, SuspensionNotice, siteOf, under } from "./site.tsx";
 import { forCustomer, notAllowed, notFound, signedOut } from "./wording.ts";
 
 /** The pages of the vendor's customers. */
@@ -49,10 +49,19 @@ function endpointOf({ page, operation }: Omit<PageRoute<OrganizationResource>, "
     const found = await perform(showOrg, new Admin(request, identity), {}, identity.org);
     const org = isProblem(found) ? undefined : found;
 
-    const menu = menuOf(CUSTOMER_SECTIONS, section).filter(({ label }) => hasSection(label, policy, org));
+    const menu = Object.entries(CUSTOMER_SECTIONS).filter(([label]) => hasSection(label, policy, org));
     // No change is offered that would be refused.
     const role = org?.suspended || policy.settings.auth !== "managed" ? "viewer" : identity.role;
-    const visitor = visitorOf({ ...customer, identity: { ...identity, role } }, menu, org?.suspended);
+    const visitor: Visitor = {
+      ...customer,
+      identity: { ...identity, role },
+      note: customer.session.org,
+      menu: Object.fromEntries(menu),
+      section,
+      banner: org?.suspended && <SuspensionNotice />,
+      footer: <Footer />,
+      at: (path) => under(customer.cookie.path, path),
+    };
     return servePage(request, visitor, (opened) => {
       if (isProblem(found)) return forCustomer(found);
       if (!hasSection(section, policy, org)) return notFound;

@@ -1,13 +1,13 @@
 import { createKey } from "../admin/accounts/keys.ts";
 import { hasReceipts } from "../admin/billing/receipts.ts";
 import type { OrganizationResource } from "../admin/resources.ts";
+import type { Sections } from "../console/page-request.ts";
 import { ACTIONS } from "../console/pages/actions.tsx";
 import { invoicePage } from "../console/pages/invoices.tsx";
 import { rotatePage } from "../console/pages/key-forms.tsx";
 import { receiptPage, receiptsPage, showReceipts } from "../console/pages/receipts.tsx";
 import { refusalPage, refusalsPage } from "../console/pages/refusals.tsx";
 import { KEY_PATH, PATHS } from "../console/paths.ts";
-import type { Sections } from "../console/serve-page.tsx";
 import { termsOfTier } from "../policy/allowances.ts";
 import type { CompiledPolicy } from "../policy/compile.ts";
 import { invoiceFile, receiptsFile } from "./files.ts";

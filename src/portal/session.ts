@@ -24,7 +24,7 @@ export const HOME_PATH = `${PORTAL_PATH}/:handle{[0-9a-f]{${HANDLE_CHARS}}}`;
 /** Its id is the digest by which the organization knows the visit. */
 type OrgSession = Session & { readonly org: string };
 
-export interface Customer extends SignedIn {
+interface Customer extends SignedIn {
   readonly session: OrgSession;
   readonly name: string;
 }

@@ -2,14 +2,12 @@ import type { FC } from "hono/jsx";
 import { misconfigurationOf } from "../admin/access.ts";
 import type { OrganizationResource } from "../admin/resources.ts";
 import { Notice } from "../console/components/blocks.tsx";
-import { Bar, type MenuItem, Shell } from "../console/components/layout.tsx";
 import { duration } from "../console/format.ts";
-import { type PageHandler, useRequest, type Visitor } from "../console/page-request.ts";
+import { type PageHandler, useRequest } from "../console/page-request.ts";
 import { PATHS } from "../console/paths.ts";
 import type { Site } from "../console/site.tsx";
 import type { Settings } from "../policy/schema.ts";
 import { ADMIN_PATH, PORTAL_PATH } from "../wire/admin-path.ts";
-import type { Customer } from "./session.ts";
 import { forCustomer, notFound, refuserName, unavailable } from "./wording.ts";
 
 const FORM_BYTES = 2 ** 16;
@@ -41,30 +39,20 @@ export function siteOf(settings: Settings): Site {
   };
 }
 
-export function visitorOf(customer: Customer, menu: MenuItem[], isSuspended = false): Visitor {
-  const { name, session, cookie } = customer;
-  const bar = <Bar menu={menu} name={name} note={session.org} />;
-  const Layout: Visitor["Layout"] = ({ children, ...frame }) => {
-    const { site, settings } = useRequest();
-    return (
-      <Shell {...frame} site={site} home={cookie.path} bar={bar}>
-        {isSuspended && (
-          <Notice tone="bad">
-            This account is suspended, so every request gets 403, and nothing can be changed here. Contact {site.name}{" "}
-            to have that lifted.
-          </Notice>
-        )}
-        {children}
-        <p class="legend muted small-print">
-          <span>Days and times are in UTC.</span>
-          <span>You are signed in for another {duration(session.expiresAtMs - Date.now())}.</span>
-          <VendorLink settings={settings} />
-        </p>
-      </Shell>
-    );
-  };
-  return { ...customer, Layout, at: (path) => under(cookie.path, path) };
-}
+export const SuspensionNotice: FC = () => (
+  <Notice tone="bad">
+    This account is suspended, so every request gets 403, and nothing can be changed here. Contact{" "}
+    {useRequest().site.name} to have that lifted.
+  </Notice>
+);
+
+export const Footer: FC = () => (
+  <p class="legend muted small-print">
+    <span>Days and times are in UTC.</span>
+    <span>You are signed in for another {duration(useRequest().visitor.session.expiresAtMs - Date.now())}.</span>
+    <VendorLink settings={useRequest().settings} />
+  </p>
+);
 
 /** Leads back, or to buying credit. */
 export const VendorLink: FC<{ settings: Settings; class?: string }> = ({ settings: { portal }, class: className }) =>

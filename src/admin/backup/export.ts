@@ -41,15 +41,18 @@ const exportPage = z.object({
 
 export type ExportPage = z.output<typeof exportPage>;
 
+const WITH_RECEIPTS = [...SECTIONS, "receipts"] as const;
+
 /** It starts with how many erasures there had been when the export began. */
-const cursorFields = z.tuple([z.int(), z.enum([...SECTIONS, "receipts"]), z.array(z.union([z.string(), z.number()]))]);
+const cursorFields = z.tuple([z.int(), z.enum(WITH_RECEIPTS), z.array(z.union([z.string(), z.number()]))]);
 
 interface Page {
   readonly lines: string[];
   readonly objects?: number;
   /** Those that its keys name. */
   readonly orgs?: string[];
-  readonly next: [section: Section | "receipts", after: Position] | undefined;
+  /** Where its section goes on, if it does. */
+  readonly rest?: Position;
 }
 
 const beingErased = conflict("An organization is being erased, and a backup would keep part of it.", "Try again soon.");
@@ -72,10 +75,11 @@ export const exportBackup = defineOperation({
     // The first page gives nothing away, and may only have been read for its count.
     if (section === SECTIONS[0] && after.length === 0)
       await admin.audit("backup.export", "", { details: { receipts } });
-    const { lines, objects = 0, orgs = [], next } = await nextPage(admin, section, after);
+    const reading = section === "receipts" ? receiptsPage(admin, after) : sectionPage(admin, section, after);
+    const { lines, objects = 0, orgs = [], rest } = await reading;
     if (!(await admin.registry((registry) => registry.continueExport(erasures, orgs)))) return erasedMeanwhile;
-    const isLast = !next || (next[0] === "receipts" && section !== "receipts" && !receipts);
-    return { lines, objects, nextCursor: isLast ? null : JSON.stringify([erasures, ...next]) };
+    const next = rest ? section : (receipts ? WITH_RECEIPTS : SECTIONS)[WITH_RECEIPTS.indexOf(section) + 1];
+    return { lines, objects, nextCursor: next ? JSON.stringify([erasures, next, rest ?? []]) : null };
   },
 });
 
@@ -87,8 +91,7 @@ async function firstPage(admin: Admin): Promise<ExportPage | Problem> {
   return { lines: [header], objects: 0, totalObjects: begun.orgs + begun.keys, nextCursor };
 }
 
-async function nextPage(admin: Admin, section: Section | "receipts", after: Position): Promise<Page> {
-  if (section === "receipts") return receiptsPage(admin, after);
+async function sectionPage(admin: Admin, section: Section, after: Position): Promise<Page> {
   const rows = await admin.registry((registry) => registry.backupPage(section, after, PAGE_ROWS));
   const [lines, orgs]: [string[], string[]] = [[], []];
   let [taken, chars] = [0, 0];
@@ -103,10 +106,7 @@ async function nextPage(admin: Admin, section: Section | "receipts", after: Posi
     if (chars >= PAGE_CHARS) break;
   }
   const last = taken < rows.length || rows.length === PAGE_ROWS ? rows[taken - 1] : undefined;
-  const next: Page["next"] = last
-    ? [section, last.position]
-    : [SECTIONS[SECTIONS.indexOf(section) + 1] ?? "receipts", []];
-  return { lines, objects: OBJECT_SECTIONS.includes(section) ? taken : 0, orgs, next };
+  return { lines, objects: OBJECT_SECTIONS.includes(section) ? taken : 0, orgs, rest: last?.position };
 }
 
 /** A key's organization, and those of its latest day. Only these can be new since the export began. */
@@ -145,10 +145,10 @@ async function receiptsPage(admin: Admin, after: Position): Promise<Page> {
       const line = lineOf({ type: "receipts", id, receipts: page.receipts });
       lines.push(line);
       chars += line.length;
-      if (chars >= PAGE_CHARS) return { lines, next: ["receipts", page.last ? [doneKey, id, page.last] : [id]] };
+      if (chars >= PAGE_CHARS) return { lines, rest: page.last ? [doneKey, id, page.last] : [id] };
       if (!page.last) break;
     }
     doneKey = id;
   }
-  return { lines, next: left > 0 ? ["receipts", [doneKey]] : undefined };
+  return { lines, rest: left > 0 ? [doneKey] : undefined };
 }

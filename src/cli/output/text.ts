@@ -2,7 +2,6 @@ import stringWidth from "string-width";
 import type { Columns, Value } from "../../admin/wording/columns.ts";
 import type { Cell } from "../../admin/wording/csv.ts";
 import { inert, thousands } from "../../core/text.ts";
-import { minute } from "./phrases.ts";
 
 /** Lines, however they are nested. `false` and `undefined` stand for those that do not apply. */
 export type Text = string | false | undefined | readonly Text[];
@@ -17,6 +16,15 @@ const DECIMAL = /^-?\d+\.\d+$/;
 
 export function linesOf(text: Text): string[] {
   return typeof text === "string" ? [text] : (text || []).flatMap(linesOf);
+}
+
+/** An ISO time to the minute. */
+export function minute(time: string): string {
+  return `${time.slice(0, "YYYY-MM-DDThh:mm".length).replace("T", " ")} UTC`;
+}
+
+export function second(time: string): string {
+  return `${time.slice(0, "YYYY-MM-DDThh:mm:ss".length).replace("T", " ")} UTC`;
 }
 
 /** With a blank line between each two that have any text. */

@@ -32,8 +32,7 @@ import { isListedAs } from "../../core/states.ts";
 import { thousands } from "../../core/text.ts";
 import { windowNamed } from "../../core/windows.ts";
 import { settingOfLimit } from "../../policy/setting-table.ts";
-import { minute } from "../output/phrases.ts";
-import { type Fact, facts, paragraphs, type TableRow, type Text, table } from "../output/text.ts";
+import { type Fact, facts, minute, paragraphs, type TableRow, type Text, table } from "../output/text.ts";
 
 /** How the CLI prints keys and organizations. */
 

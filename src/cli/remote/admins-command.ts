@@ -2,9 +2,8 @@ import { type AdminResource, createAdmin, listAdmins, removeAdmin } from "../../
 import { ROLES } from "../../wire/roles.ts";
 import { command, group } from "../command.ts";
 import { choice, flag, required } from "../input/flags.ts";
-import { minute } from "../output/phrases.ts";
 import { report } from "../output/terminal.ts";
-import { facts, paragraphs, type Text, table } from "../output/text.ts";
+import { facts, minute, paragraphs, type TableRow, table } from "../output/text.ts";
 import { pagesOf } from "./paging.ts";
 
 const ROLE_HELP = "a viewer reads, support also changes keys and organizations, and an owner does everything";
@@ -20,7 +19,9 @@ export const adminsCommand = group("admins", "give people and programs admin tok
   }),
 
   command("list", "list the admins, oldest first, and then the confined tokens").runs(async (given) =>
-    report({ admins: await allAdmins() }, given, describeAdmins),
+    report({ admins: await allAdmins() }, given, ({ admins }) =>
+      table(admins.map(rowOf), "There are no named admins."),
+    ),
   ),
 
   command("remove <id>", "end an admin's token and console sessions")
@@ -36,15 +37,6 @@ async function allAdmins(): Promise<AdminResource[]> {
   return admins;
 }
 
-function describeAdmins({ admins }: { admins: readonly AdminResource[] }): Text {
-  return table(
-    admins.map(({ id, name, role, createdAt, org = null }) => ({
-      id,
-      name,
-      role,
-      added: minute(createdAt),
-      "only for": org,
-    })),
-    "There are no named admins.",
-  );
+function rowOf({ id, name, role, createdAt, org }: AdminResource): TableRow {
+  return { id, name, role, added: minute(createdAt), "only for": org ?? null };
 }

@@ -3,9 +3,8 @@ import { csv } from "../../admin/wording/csv.ts";
 import { issuedKeyId } from "../../wire/api-key.ts";
 import { command, type Invocation } from "../command.ts";
 import { csvFlag } from "../input/flags.ts";
-import { minute } from "../output/phrases.ts";
 import { remark, report } from "../output/terminal.ts";
-import { type TableRow, table } from "../output/text.ts";
+import { minute, type TableRow, table } from "../output/text.ts";
 import { LENGTH_FLAGS } from "./list-options.ts";
 import { gather } from "./paging.ts";
 

@@ -3,8 +3,7 @@ import { figureIn, figuresToShow, itemIn } from "../../admin/reports/usage-views
 import { countedLimits, useText } from "../../admin/wording/summaries.ts";
 import { FIGURES } from "../../core/figures.ts";
 import { command } from "../command.ts";
-import { minute } from "../output/phrases.ts";
-import { facts, paragraphs, type Text, table } from "../output/text.ts";
+import { facts, minute, paragraphs, type Text, table } from "../output/text.ts";
 import { shareText } from "./account-text.ts";
 
 const SUMMARY = "this month's totals and heaviest users, who is at or near a limit, and the models that lack a price";

@@ -5,8 +5,7 @@ import { whereToLook } from "../../admin/wording/trace-text.ts";
 import { REFUSAL_DAYS } from "../../core/retention.ts";
 import { command, group } from "../command.ts";
 import { csvFlag } from "../input/flags.ts";
-import { second } from "../output/phrases.ts";
-import { facts, paragraphs, type Text, tableOf } from "../output/text.ts";
+import { facts, paragraphs, second, type Text, tableOf } from "../output/text.ts";
 
 const CSV_FIELDS = ["minute", "limit", "count", "amount", "measure", "window", "burst"] as const;
 

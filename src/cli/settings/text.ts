@@ -10,8 +10,7 @@ import type { Path } from "../../core/live-settings.ts";
 import { type Measure, recordOf } from "../../core/measures.ts";
 import { isSameValue } from "../../core/same-value.ts";
 import { isTierPath, LIVE_SHAPE, valueAt, valuesIn } from "../../policy/live-values.ts";
-import { minute } from "../output/phrases.ts";
-import { paragraphs, type Text, table } from "../output/text.ts";
+import { minute, paragraphs, type Text, table } from "../output/text.ts";
 
 /** How the CLI prints the live settings. Each value goes by its place in the policy file. */
 

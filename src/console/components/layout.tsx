@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import type { Child, FC } from "hono/jsx";
 import { RETRY_HEADERS } from "../../wire/limit-headers.ts";
 import type { Problem } from "../../wire/problem.ts";
-import { type PageRoute, useRequest } from "../page-request.ts";
+import { useRequest } from "../page-request.ts";
 import { PATHS } from "../paths.ts";
 import { unsavedForm } from "../problems.ts";
 import type { Site } from "../site.tsx";
@@ -10,16 +10,11 @@ import { Badge, Card, Notice, type Parent, type WayBack } from "./blocks.tsx";
 import { PostForm, problemText, SubmitButton } from "./forms.tsx";
 import { Anchor } from "./links.tsx";
 
-export type MenuItem = Pick<PageRoute, "path" | "operation"> & { readonly label: string; readonly isCurrent: boolean };
-
-export interface Frame {
+interface ShellProps {
+  readonly site: Site;
   readonly title: string;
   /** For a page that is one form. */
   readonly isNarrow?: boolean;
-}
-
-interface ShellProps extends Frame {
-  readonly site: Site;
   readonly home?: string;
   readonly badge?: Child;
   /** What follows the name, for someone who is signed in. */
@@ -56,21 +51,22 @@ export const Shell: Parent<ShellProps> = ({ title, isNarrow, site, home, badge, 
 );
 
 /** The menu, and who is signed in. */
-export const Bar: Parent<{ menu: readonly MenuItem[]; name: string; note: string }> = (props) => {
+const Bar: FC = () => {
   const request = useRequest();
-  const offered = props.menu.filter(({ operation }) => request.may(operation));
+  const { menu, section, name, note, badge, at } = request.visitor;
+  const offered = Object.entries(menu).filter(([, [first]]) => request.may(first.operation));
   return (
     <>
       <nav aria-label="Sections">
-        {offered.map(({ label, path, isCurrent }) => (
-          <Anchor href={path} aria-current={isCurrent ? "page" : undefined} label={label} />
+        {offered.map(([label, [first]]) => (
+          <Anchor href={first.path} aria-current={label === section ? "page" : undefined} label={label} />
         ))}
       </nav>
-      <PostForm action={request.visitor.at(PATHS.signOut)}>
-        {props.children}
+      <PostForm action={at(PATHS.signOut)}>
+        {badge}
         <span class="who muted">
-          <bdi>{props.name}</bdi>
-          <small>{props.note}</small>
+          <bdi>{name}</bdi>
+          <small>{note}</small>
         </span>
         <SubmitButton class="quiet" label="Sign out" />
       </PostForm>
@@ -78,7 +74,7 @@ export const Bar: Parent<{ menu: readonly MenuItem[]; name: string; note: string
   );
 };
 
-interface PageProps extends Frame {
+interface PageProps extends Pick<ShellProps, "title" | "isNarrow"> {
   /** Gives the response its status. */
   readonly problem?: Problem;
   /** If that is not the title. It is `false` if the content has its own. */
@@ -92,10 +88,12 @@ interface PageProps extends Frame {
 /** What every page of someone who is signed in stands in. */
 export const Page: Parent<PageProps> = (props) => {
   const { title, isNarrow, problem, heading = title, badge, about, back, actions, children } = props;
-  const { context, visitor, input } = useRequest();
+  const { context, site, settings, visitor, input } = useRequest();
+  const brand = settings.brand !== site.name && settings.brand;
   setStatus(context, problem ?? input.draft?.problem);
   return (
-    <visitor.Layout title={title} isNarrow={isNarrow}>
+    <Shell {...{ site, title, isNarrow }} home={visitor.at(PATHS.overview)} badge={brand} bar={<Bar />}>
+      {visitor.banner}
       {input.confirmation && <Notice tone="good">{input.confirmation}</Notice>}
       {input.draft && !problem && <Notice tone="warn">{problemText(unsavedForm)}</Notice>}
       {heading !== false && (
@@ -111,7 +109,8 @@ export const Page: Parent<PageProps> = (props) => {
         </div>
       )}
       {children}
-    </visitor.Layout>
+      {visitor.footer}
+    </Shell>
   );
 };
 

@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
 import { creditKey, creditOrg } from "../../admin/billing/balances.ts";
+import { invalidField } from "../../admin/problems.ts";
 import { listAudit } from "../../admin/reports/audit.ts";
 import type { LimitResource } from "../../admin/resources.ts";
 import { timeText } from "../../admin/wording/audit-phrases.ts";
@@ -14,7 +15,7 @@ import { Checkbox, Input, Select } from "../components/forms.tsx";
 import { Form } from "../form.ts";
 import { formPage } from "../form-page.tsx";
 import type { PageHandler, PageRequest } from "../page-request.ts";
-import { pageNotFound, unusualAmount, wrongField } from "../problems.ts";
+import { pageNotFound, unusualAmount } from "../problems.ts";
 import { accountRoutes, type ManagedAccount } from "./accounts.tsx";
 
 /** Any payment of a dollar or more comes to this if its decimal point is lost. */
@@ -51,7 +52,7 @@ const showCredit: PageHandler<ManagedAccount> = async (request, { scope, limits,
     async act(form) {
       if (unusual && !form.text(confirmation)) return unusualAmount(unusual);
       if (Number.isNaN(amount))
-        return wrongField("amount", "must be a number such as 20.00, or -20.00 to take credit back");
+        return invalidField("amount", "must be a number such as 20.00, or -20.00 to take credit back");
       const credit = await request.need(CREDITS[scope], { ...form.only("quota", "reference"), amount });
       return request.confirmAt(back[1], creditOutcome(credit, amount));
     },

@@ -2,6 +2,7 @@ import type { FC } from "hono/jsx";
 import { createKey, keyRevoked, notManaged, rotateKey, updateKey } from "../../admin/accounts/keys.ts";
 import { listKeys } from "../../admin/accounts/lists.ts";
 import { showOrg } from "../../admin/accounts/orgs.ts";
+import { invalidField } from "../../admin/problems.ts";
 import type { IssuedKey, KeySummary } from "../../admin/resources.ts";
 import { newKeyWarnings, secretWarnings, tierWarnings } from "../../admin/wording/warnings.ts";
 import { DAY_MS, HOUR_MS, SECOND_MS } from "../../core/time.ts";
@@ -18,7 +19,7 @@ import { Form } from "../form.ts";
 import { editing, formPage, SAVED } from "../form-page.tsx";
 import type { PageHandler, PageRequest, PageResult } from "../page-request.ts";
 import { keyPath, PATHS } from "../paths.ts";
-import { pageNotFound, wrongField } from "../problems.ts";
+import { pageNotFound } from "../problems.ts";
 import { doubtAboutBoxes, editsIn, inputNames, settingFields, textField } from "../setting-fields.ts";
 import { keyRoute, TO_KEYS } from "./accounts.tsx";
 
@@ -99,7 +100,7 @@ export const editKeyPage = keyRoute("/edit", updateKey, (request, key) => {
     submit: "Save",
     ...editing(request, key, [...OWN_FIELDS, ...fields], own, async (patch, sent) => {
       if (sent.isChanged("expiresAt") && Date.parse(sent.time("expiresAt") ?? "") <= Date.now())
-        return wrongField("expiresAt", "must be in the future, in UTC. To stop the key now, revoke it");
+        return invalidField("expiresAt", "must be in the future, in UTC. To stop the key now, revoke it");
       await key.update(patch);
       return request.confirmAt(key.back[1], SAVED);
     }),
@@ -198,5 +199,5 @@ async function doubtAboutOrg(request: PageRequest, sent: Form): Promise<Problem 
   const org = sent.text("org");
   const [near] = org && org !== sent.text(DOUBTED) ? await namesNear(request, org) : [];
   const message = `is not known. Did you mean “${near}”? To start a new one, send the form again`;
-  return near === undefined ? undefined : wrongField("org", message);
+  return near === undefined ? undefined : invalidField("org", message);
 }

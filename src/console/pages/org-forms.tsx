@@ -2,6 +2,7 @@ import { ERASURE_EFFECTS, eraseOrg } from "../../admin/accounts/erase.ts";
 import { listKeys } from "../../admin/accounts/lists.ts";
 import { replaceWebhooks } from "../../admin/accounts/orgs.ts";
 import { createPortalLink, LINK_MINUTES } from "../../admin/accounts/portal-links.ts";
+import { invalidField } from "../../admin/problems.ts";
 import { erasureWarnings } from "../../admin/wording/warnings.ts";
 import { doubtAboutIds, idText, parseItems } from "../../core/typed-list.ts";
 import { isProblem } from "../../wire/problem.ts";
@@ -11,7 +12,7 @@ import { editForm, Form } from "../form.ts";
 import { FormView, formPage, SAVED } from "../form-page.tsx";
 import type { PageResult } from "../page-request.ts";
 import { PATHS } from "../paths.ts";
-import { outOfDate, wrongField } from "../problems.ts";
+import { outOfDate } from "../problems.ts";
 import { orgRoute } from "./accounts.tsx";
 
 /** The forms that only an organization has. */
@@ -29,7 +30,7 @@ export const eraseOrgPage = orgRoute("/erase", eraseOrg, async (request, org) =>
     isDangerous: true,
     warnings: erasureWarnings(org, await request.need(listKeys, { org: org.id, limit: "100" })),
     async act(sent) {
-      if (sent.text("org") !== name) return wrongField("org", "must be typed exactly as it is shown");
+      if (sent.text("org") !== name) return invalidField("org", "must be typed exactly as it is shown");
       const { isDone } = await request.need(eraseOrg);
       return request.confirmAt(PATHS.orgs, isDone ? "The organization is erased." : ERASURE_UNDER_WAY);
     },
@@ -79,7 +80,7 @@ export const webhooksPage = orgRoute("/webhooks", replaceWebhooks, (request, { w
     fresh,
     async act(sent) {
       const doubt = doubtAboutIds(sent.text("ids") ?? "");
-      if (doubt) return wrongField("ids", doubt);
+      if (doubt) return invalidField("ids", doubt);
       const [ids, replaces] = [parseItems(sent.text("ids") ?? ""), parseItems(sent.original("ids") ?? "")];
       const result = await request.perform(replaceWebhooks, { ids, replaces });
       if (!isProblem(result)) return request.confirmAt(back[1], SAVED);

@@ -4,6 +4,7 @@ import { listKeys } from "../../admin/accounts/lists.ts";
 import { ownTiersIn, showOrg, updateOrg } from "../../admin/accounts/orgs.ts";
 import { hasReceipts } from "../../admin/billing/receipts.ts";
 import { defineOperation } from "../../admin/operation.ts";
+import { invalidField } from "../../admin/problems.ts";
 import { showOrgUsage, usualSort } from "../../admin/reports/usage.ts";
 import type { OrganizationResource, OwnTiers } from "../../admin/resources.ts";
 import { orgTierText, ownTiersText, settingFacts } from "../../admin/wording/summaries.ts";
@@ -24,7 +25,6 @@ import { editing, SAVED, submit } from "../form-page.tsx";
 import type { PageRoute } from "../page-request.ts";
 import { PATHS, pathTo } from "../paths.ts";
 import { periodIn } from "../periods.ts";
-import { wrongField } from "../problems.ts";
 import { settingFields, textField } from "../setting-fields.ts";
 import { orgRoute, TO_ORGS } from "./accounts.tsx";
 import { ACTIONS } from "./actions.tsx";
@@ -44,7 +44,7 @@ const orgPage = orgRoute("", showOrg, async (request, org) => {
   const own = { ...org.overrides, resetDay: org.resetDay };
   const edits = editing(request, org, [textField("tier"), ...fields], own, async (patch, sent) => {
     // A fault brings its field into view, and this form is far down its page.
-    if (!hasShown(sent, warnings)) return wrongField("markup", "is unusual. To keep it, save again");
+    if (!hasShown(sent, warnings)) return invalidField("markup", "is unusual. To keep it, save again");
     const { ownTiers } = await org.update(patch);
     return request.confirmAt(
       ownTiers && ownTiersText(ownTiers) ? pathTo(ownTiersPage.path, subject) : org.back[1],

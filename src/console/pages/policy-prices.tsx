@@ -1,4 +1,5 @@
 import type { Child, FC } from "hono/jsx";
+import { invalidField } from "../../admin/problems.ts";
 import { rateText } from "../../admin/settings/phrases.ts";
 import { usdText } from "../../admin/wording/trace-text.ts";
 import { parsePrice } from "../../core/typed-count.ts";
@@ -9,7 +10,6 @@ import { Facts, Fold } from "../components/blocks.tsx";
 import { Input } from "../components/forms.tsx";
 import { editForm, Form } from "../form.ts";
 import { useRequest } from "../page-request.ts";
-import { wrongField } from "../problems.ts";
 import { reviewedFormPage, settingsRoute } from "./policy-review.tsx";
 
 const RATES = Object.keys(RATE_LABELS);
@@ -48,7 +48,7 @@ export const pricePage = settingsRoute("/price", (request, live) => {
     places: [...PARTS.map((name) => ({ name, path: [...path, name] })), { name: "model", path }],
     more: listed,
     patch(sent) {
-      if (!known && price) return wrongField("model", "has a price already");
+      if (!known && price) return invalidField("model", "has a price already");
       const parts = PARTS.filter((name) => sent.text(name));
       const typed = parts.map((name) => [name, name === "like" ? sent.text(name) : sent.number(name, parsePrice)]);
       return { prices: { models: { [model]: price && parts.length === 0 ? INHERIT : Object.fromEntries(typed) } } };

@@ -1,4 +1,5 @@
 import { filledIn } from "../../admin/accounts/patches.ts";
+import { invalidField } from "../../admin/problems.ts";
 import { settingLabel } from "../../admin/settings/phrases.ts";
 import { layersAt, type SettingsResource } from "../../admin/settings/resources.ts";
 import { named } from "../../core/limit.ts";
@@ -10,7 +11,7 @@ import { Input } from "../components/forms.tsx";
 import { SettingInputs } from "../components/limit-fields.tsx";
 import { editForm, type Form } from "../form.ts";
 import type { PageRequest, PageResult } from "../page-request.ts";
-import { pageNotFound, wrongField } from "../problems.ts";
+import { pageNotFound } from "../problems.ts";
 import {
   countField,
   doubtAboutBoxes,
@@ -54,7 +55,7 @@ function editValues(
     linked: fields.map(inputNames),
     places: [...fields, ...made],
     patch(sent) {
-      if (isNew && request.policy.rules.tiers.has(tier ?? "")) return wrongField("name", "is taken");
+      if (isNew && request.policy.rules.tiers.has(tier ?? "")) return invalidField("name", "is taken");
       const edited = fields.filter((field) => sent.isChanged(...inputNames(field)));
       const typed = edited.map((field) => ({ path: field.path, value: policyValue(field, sent) }));
       return doubtAboutBoxes(sent, fields) ?? patchOf([...made, ...typed]);

@@ -1,5 +1,5 @@
 import { changeFaults } from "../../admin/accounts/patches.ts";
-import { invalidInput } from "../../admin/problems.ts";
+import { invalidField, invalidInput } from "../../admin/problems.ts";
 import { keyPatch } from "../../admin/requests.ts";
 import { tallyNameOf } from "../../core/limit.ts";
 import { statedAmount } from "../../core/limit-text.ts";
@@ -14,7 +14,6 @@ import { SettingInputs } from "../components/limit-fields.tsx";
 import { Form } from "../form.ts";
 import { formPage } from "../form-page.tsx";
 import { dateText, limitName } from "../format.ts";
-import { wrongField } from "../problems.ts";
 import { doubtAboutBoxes, editsIn, inputNames, type SettingField, settingFields } from "../setting-fields.ts";
 import { accountRoutes, type ManagedAccount } from "./accounts.tsx";
 
@@ -53,7 +52,7 @@ export const raisePage = accountRoutes("/raise", (request, account) => {
       const doubt = doubtAboutBoxes(sent, fields);
       if (doubt || (lowering.length > 0 && !sent.text("isLowering"))) return doubt ?? invalidInput(lowering);
       const [amounts, span = ""] = [editsIn(sent, fields), sent.text("until")];
-      if (Object.keys(amounts).length === 0) return wrongField("until", "needs a new number, or a mode, to apply to");
+      if (Object.keys(amounts).length === 0) return invalidField("until", "needs a new number, or a mode, to apply to");
       const spanMs = RAISE_SPANS.has(span) ? Number(span) : DAY_MS;
       await account.update({ ...amounts, until: (span === REST_OF_CYCLE && cycleEnd) || isoTime(Date.now() + spanMs) });
       return request.confirmAt(account.back[1], "The temporary limits are in force.");
