@@ -1,25 +1,30 @@
 import { Duplex, type Transform } from "node:stream";
 import { finished } from "node:stream/promises";
-import { createBrotliDecompress, createGunzip, createZstdDecompress } from "node:zlib";
+import {
+  brotliDecompressSync,
+  createBrotliDecompress,
+  createGunzip,
+  createInflate,
+  createZstdDecompress,
+  gunzipSync,
+  inflateSync,
+  zstdDecompressSync,
+} from "node:zlib";
 import { within } from "../wire/deadline.ts";
 import { codingsOf, withBody } from "./reply-body.ts";
 import { discard, SLICE_BYTES, streamOf, withLength } from "./source.ts";
 
-/**
- * Unless told not to, the runtime undoes these while a body is read, and applies them again while it is sent. It knows
- * them only when the header is spelled just so.
- */
-const RUNTIME_DECODERS = new Map<string | null, () => Transform>([
-  ["gzip", createGunzip],
-  ["br", createBrotliDecompress],
-]);
+interface Decoder {
+  whole(bytes: Uint8Array, options: { maxOutputLength: number }): Uint8Array;
+  streaming(): Transform;
+}
 
-const DECODERS = new Map<string, () => TransformStream>([
-  ["gzip", () => webStreamOf(createGunzip())],
-  ["x-gzip", () => webStreamOf(createGunzip())],
-  ["br", () => webStreamOf(createBrotliDecompress())],
-  ["zstd", () => webStreamOf(createZstdDecompress())],
-  ["deflate", () => new DecompressionStream("deflate")],
+export const DECODERS: ReadonlyMap<string, Decoder> = new Map<string, Decoder>([
+  ["gzip", { whole: gunzipSync, streaming: createGunzip }],
+  ["x-gzip", { whole: gunzipSync, streaming: createGunzip }],
+  ["deflate", { whole: inflateSync, streaming: createInflate }],
+  ["br", { whole: brotliDecompressSync, streaming: createBrotliDecompress }],
+  ["zstd", { whole: zstdDecompressSync, streaming: createZstdDecompress }],
 ]);
 
 /** Each decoder takes memory, and no server compresses more often. */
@@ -36,19 +41,29 @@ const STILL_COMPRESSED = new WeakSet<ReadableStream>();
  * holds events back. One in an encoding that is not known keeps its `Content-Encoding`.
  */
 export function uncompressed(response: Response): Response {
-  const { headers, body } = response;
+  const { headers } = response;
   const codings = codingsOf(headers);
   const decoders = codings.flatMap((coding) => DECODERS.get(coding) ?? []);
-  if (!body || codings.length === 0 || codings.length > Math.min(decoders.length, MAX_CODINGS)) return response;
-  const isDecoded = RUNTIME_DECODERS.has(headers.get("content-encoding")) && !STILL_COMPRESSED.has(body);
-  const decoded = isDecoded ? body : decoders.reduceRight((stream, create) => stream.pipeThrough(create()), body);
-  const plain = withBody(response, decoded);
+  if (codings.length === 0 || codings.length > Math.min(decoders.length, MAX_CODINGS) || !response.body)
+    return response;
+  const { body } = response;
+  const isDecoded = runtimeDecoder(headers) && !STILL_COMPRESSED.has(body);
+  const plain = withBody(response, isDecoded ? body : decoders.reduceRight(through, body));
   plain.headers.delete("content-encoding");
   return plain;
 }
 
-function webStreamOf(decoder: Transform): TransformStream {
-  return Duplex.toWeb(decoder) as unknown as TransformStream;
+function through(body: ReadableStream, decoder: Decoder): ReadableStream {
+  return body.pipeThrough(Duplex.toWeb(decoder.streaming()) as unknown as TransformStream);
+}
+
+/**
+ * Unless told not to, the runtime undoes these while a body is read, and applies them again while it is sent. It knows
+ * them only when the header is spelled just so.
+ */
+function runtimeDecoder(headers: Headers): Decoder | undefined {
+  const coding = headers.get("content-encoding");
+  return coding === "gzip" || coding === "br" ? DECODERS.get(coding) : undefined;
 }
 
 /** Whether a body's first read fails soon enough for the reply to be replaced by an error. */
@@ -63,15 +78,15 @@ export async function failsAtOnce(firstRead: Promise<unknown>): Promise<boolean>
  */
 export async function checkedAsSent(answer: Response): Promise<Response | undefined> {
   const { status, statusText, headers, body } = answer;
-  const createDecoder = RUNTIME_DECODERS.get(headers.get("content-encoding"));
-  if (!body || !createDecoder) return new Response(body, answer);
+  const decoder = runtimeDecoder(headers);
+  if (!body || !decoder) return new Response(body, answer);
   const init: ResponseInit = { status, statusText, headers, encodeBody: "manual" };
   // A range of a compressed body cannot be decoded by itself.
   if (status === 206) return new Response(body, init);
 
   const length = headers.has("content-length") ? Number(headers.get("content-length")) : undefined;
   const reader = body.getReader();
-  const chunks = checkedChunks(reader, createDecoder(), length);
+  const chunks = checkedChunks(reader, decoder.streaming(), length);
   let first: ReturnType<typeof chunks.next> | undefined = chunks.next();
   if (await failsAtOnce(first)) return undefined;
 

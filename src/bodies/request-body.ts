@@ -1,10 +1,10 @@
-import { brotliDecompressSync, gunzipSync, inflateSync, zstdDecompressSync } from "node:zlib";
 import type { Context } from "hono";
 import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import type { Runtime } from "../objects/bindings.ts";
 import type { Problem } from "../wire/problem.ts";
 import { busy, requestTooLarge, unreadableBody } from "../wire/problems.ts";
 import { collect } from "./collect.ts";
+import { DECODERS } from "./compression.ts";
 import { drain, isFromConnection, SELF_DRAINING_BYTES } from "./drain.ts";
 import { BYTES_PER_VALUE, noteEffort, whyOverworked } from "./effort.ts";
 import { HeldBody } from "./held-body.ts";
@@ -14,16 +14,6 @@ import { discard, Source, withLength } from "./source.ts";
 
 const UPLOAD_SILENCE_MS = 30 * SECOND_MS;
 const UPLOAD_DEADLINE_MS = 2 * MINUTE_MS;
-
-type Decoder = (bytes: Uint8Array, options: { maxOutputLength: number }) => Uint8Array;
-
-const DECODERS = new Map<string, Decoder>([
-  ["gzip", gunzipSync],
-  ["x-gzip", gunzipSync],
-  ["deflate", inflateSync],
-  ["br", brotliDecompressSync],
-  ["zstd", zstdDecompressSync],
-]);
 
 /** A request's body: left to stream, read into memory, or drained for a refusal. */
 export class RequestBody {
@@ -170,7 +160,7 @@ export class RequestBody {
     const decoder = DECODERS.get(encoding);
     if (!decoder) return unreadableBody(`A body may be compressed with one of ${[...DECODERS.keys()].join(", ")}.`);
     try {
-      const plain = decoder(this.bytes, { maxOutputLength: maxBytes });
+      const plain = decoder.whole(this.bytes, { maxOutputLength: maxBytes });
       noteEffort(this.#payer, plain.length);
       this.#isDecoded = this.#held.replace([plain]);
       return this.#isDecoded ? undefined : busy;

@@ -1,3 +1,4 @@
+import QuickLRU from "quick-lru";
 import { isAdminPath } from "../admin/mount.ts";
 import type { Outgoing } from "../pipeline/origin.ts";
 import { type Origin, type Rewrite, rewriteFor, rewritten } from "../policy/origin.ts";
@@ -28,6 +29,9 @@ export interface Destination {
 const NO_ORIGIN =
   'Headgate has no origin. Add to wrangler.toml: [vars] ORIGIN_URL = "https://origin.example.com", or a service binding named ORIGIN.';
 
+/** By address, so that no request has to parse one. */
+const baseUrls = new QuickLRU<unknown, string>({ maxSize: 100 });
+
 /** Without an entry of `origins`, it is the operator's one origin. */
 export function destinationOf({ incoming, origin, caller }: Outgoing): Destination | Problem {
   const { policy, request, target } = incoming;
@@ -35,7 +39,9 @@ export function destinationOf({ incoming, origin, caller }: Outgoing): Destinati
   const env = incoming.env as Readonly<Record<string, unknown>>;
   const address = origin ? (origin.binding && env[origin.binding]) || origin.url : env.ORIGIN_URL || env.ORIGIN;
   const service = typeof address === "object" && address !== null ? (address as Fetcher) : undefined;
-  const base = service ? request.url.replace(/^(\w+:\/\/[^/]*).*/s, "$1") : baseUrlOf(address);
+  const base = service
+    ? request.url.replace(/^(\w+:\/\/[^/]*).*/s, "$1")
+    : (baseUrls.get(address) ?? parseBaseUrl(address));
   if (base === undefined)
     return misconfigured(origin ? `${origin.binding} must be a service binding, or a variable with a URL.` : NO_ORIGIN);
 
@@ -66,7 +72,10 @@ export function destinationOf({ incoming, origin, caller }: Outgoing): Destinati
   return { url, baseUrl, rewrite, service, secretHeaders, secrets, thirdParty, isProvider, getsCredential, getsProof };
 }
 
-function baseUrlOf(address: unknown): string | undefined {
+function parseBaseUrl(address: unknown): string | undefined {
   const url = typeof address === "string" ? URL.parse(address) : null;
-  return url && /^https?:$/.test(url.protocol) ? url.origin + url.pathname.replace(/\/$/, "") : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) return undefined;
+  const baseUrl = url.origin + url.pathname.replace(/\/$/, "");
+  baseUrls.set(address, baseUrl);
+  return baseUrl;
 }

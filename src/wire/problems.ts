@@ -99,9 +99,7 @@ export function unreadableBody(detail: string): Problem {
 export const originUnreachable = problemFor(
   "origin_unreachable",
   "The server behind this gateway could not be reached.",
-  {
-    isTransient: true,
-  },
+  { isTransient: true },
 );
 
 export function badOriginReply(cause: string): Problem {
