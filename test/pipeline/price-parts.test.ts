@@ -372,3 +372,14 @@ describe.each(["the gateway", "the middleware"])("%s reads the usage of a reply 
     expect((await gateway.admin("GET", `/keys/${key.id}/usage`)).body.days).toMatchObject([{ tokens: 42 }]);
   });
 });
+
+it.each([
+  ["corrupt", Buffer.from("not deflated at all")],
+  ["cut short", deflateSync("{}".padEnd(1000)).subarray(0, -6)],
+])("a deflated reply that is %s gets a 502", async (_how, bytes) => {
+  const headers = { "content-type": "application/json", "content-encoding": "deflate" };
+  const origin = () => new Response(bytes, { headers });
+  const key = await openGateway({ budget: { routes: [`POST ${CHAT}`] } }, { origin }).createKey();
+  const response = await key.fetch(CHAT, { json: { max_tokens: 100 } });
+  expect([response.status, (await response.json()).code]).toEqual([502, "bad_origin_reply"]);
+});
