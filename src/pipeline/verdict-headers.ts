@@ -1,21 +1,19 @@
 import { ledgersFor, type Needs } from "../admission/needs.ts";
 import type { Verdict } from "../admission/verdict.ts";
 import { refill } from "../core/bucket.ts";
-import { BUDGET, canRefuse, HOURLY, isQuota, type Limit } from "../core/limit.ts";
+import { HOURLY, isQuota, type Limit } from "../core/limit.ts";
 import type { Caller } from "../identity/caller.ts";
 import { familyMode } from "../policy/allowances.ts";
 import type { Incoming } from "../request/incoming.ts";
 import { partitionKey } from "../wire/api-key.ts";
 import {
-  appendQuotaHeaders,
   BUCKET_HEADERS,
   budgetHeaderNames,
   type HeaderChanges,
   HOURLY_HEADERS,
   withholdHeaders,
   writeBucketHeaders,
-  writeBudgetHeaders,
-  writeHourlyHeaders,
+  writeLimitHeaders,
 } from "../wire/limit-headers.ts";
 
 /**
@@ -45,14 +43,7 @@ export function verdictHeaders(
     }
     if (verdict.kind !== "ledger" || verdict.mode === "observe") continue;
     const { standing, ledger } = verdict;
-    if (standing.name === BUDGET) {
-      const limitTokens = canRefuse(standing) ? standing.amount : null;
-      writeBudgetHeaders(headers, budgetHeaderNames(brand), { usedTokens: standing.used, limitTokens });
-    } else if (standing.name === HOURLY && canRefuse(standing)) {
-      writeHourlyHeaders(headers, standing);
-    } else if (canRefuse(standing)) {
-      appendQuotaHeaders(headers, standing, standing.scope === "user" ? partitionKey(ledger) : undefined);
-    }
+    writeLimitHeaders(headers, standing, brand, standing.scope === "user" ? partitionKey(ledger) : undefined);
   }
   return headers;
 }

@@ -1,5 +1,5 @@
 import { type BucketState, msUntilFull, wholeRequests } from "../core/bucket.ts";
-import { roomOf, type Standing } from "../core/limit.ts";
+import { BUDGET, canRefuse, HOURLY, roomOf, type Standing } from "../core/limit.ts";
 import { MEASURES } from "../core/measures.ts";
 import { SECOND_MS } from "../core/time.ts";
 import { windowNamed } from "../core/windows.ts";
@@ -57,8 +57,22 @@ export function writeBucketHeaders(
   if (cost > 1) headers[BUCKET_HEADERS.cost] = String(cost);
 }
 
-/** Adds a quota to the bucket's two headers. `pk` tells one end user's from another's. */
-export function appendQuotaHeaders(headers: HeaderChanges, standing: Standing, pk: string | undefined): void {
+/** Says where a caller stands with one limit of a ledger. `pk` tells one end user's quota from another's. */
+export function writeLimitHeaders(headers: HeaderChanges, standing: Standing, brand: string, pk?: string): void {
+  const amount = canRefuse(standing) ? String(standing.amount) : null;
+  if (standing.name === BUDGET) {
+    const names = budgetHeaderNames(brand);
+    headers[names.used] = String(standing.used);
+    headers[names.limit] = amount;
+  } else if (amount && standing.name === HOURLY) {
+    headers[HOURLY_HEADERS.limit] = amount;
+    headers[HOURLY_HEADERS.remaining] = String(roomOf(standing));
+    headers[HOURLY_HEADERS.reset] = String(Math.ceil((standing.resetAtMs ?? standing.atMs) / SECOND_MS));
+  } else if (amount) appendQuota(headers, standing, pk);
+}
+
+/** Adds a quota to the bucket's two headers. */
+function appendQuota(headers: HeaderChanges, standing: Standing, pk: string | undefined): void {
   const { name, amount, measure, startedAtMs = 0, resetAtMs, atMs } = standing;
   const window = windowNamed(standing.window);
   const seconds = (parameter: string, spanMs: number): string => `;${parameter}=${Math.ceil(spanMs / SECOND_MS)}`;
@@ -71,21 +85,6 @@ export function appendQuotaHeaders(headers: HeaderChanges, standing: Standing, p
   };
   append(BUCKET_HEADERS.state, `"${name}";r=${roomOf(standing)}${reset}`);
   append(BUCKET_HEADERS.policy, `"${name}";q=${amount}${span}${unit}${pk ? `;pk=:${pk}:` : ""}`);
-}
-
-export function writeHourlyHeaders(headers: HeaderChanges, hourly: Standing): void {
-  headers[HOURLY_HEADERS.limit] = String(hourly.amount);
-  headers[HOURLY_HEADERS.remaining] = String(roomOf(hourly));
-  headers[HOURLY_HEADERS.reset] = String(Math.ceil((hourly.resetAtMs ?? hourly.atMs) / SECOND_MS));
-}
-
-export function writeBudgetHeaders(
-  headers: HeaderChanges,
-  names: BudgetHeaderNames,
-  budget: { readonly usedTokens: number; readonly limitTokens: number | null },
-): void {
-  headers[names.used] = String(budget.usedTokens);
-  headers[names.limit] = budget.limitTokens === null ? null : String(budget.limitTokens);
 }
 
 /** For a control that failed open, and so has nothing true to say. */

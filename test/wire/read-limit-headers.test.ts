@@ -1,12 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { msUntilFull, UNITS_PER_REQUEST, wholeRequests } from "../../src/core/bucket.ts";
-import {
-  budgetHeaderNames,
-  writeBucketHeaders,
-  writeBudgetHeaders,
-  writeHourlyHeaders,
-} from "../../src/wire/limit-headers.ts";
+import { writeBucketHeaders, writeLimitHeaders } from "../../src/wire/limit-headers.ts";
 import { readLimitHeaders } from "../../src/wire/read-limit-headers.ts";
 
 const NOW_MS = Date.UTC(2027, 0, 9, 8, 30);
@@ -158,8 +153,9 @@ describe("properties", () => {
       const bucket = { burst, perMinute, levelUnits: Math.floor(share * burst * UNITS_PER_REQUEST), atMs: NOW_MS };
       const headers = {};
       writeBucketHeaders(headers, bucket, cost, "3q2+7wAAq83vASNF", NOW_MS);
-      writeHourlyHeaders(headers, { amount: limit, used, held: 0, atMs: NOW_MS, resetAtMs: NOW_MS + resetInMs });
-      writeBudgetHeaders(headers, budgetHeaderNames(brand), { usedTokens, limitTokens });
+      const standing = { mode: "enforce", held: 0, atMs: NOW_MS, resetAtMs: NOW_MS + resetInMs };
+      writeLimitHeaders(headers, { ...standing, name: "hourly", amount: limit, used }, brand);
+      writeLimitHeaders(headers, { ...standing, name: "budget", amount: limitTokens, used: usedTokens }, brand);
       const upToSecond = (ms) => Math.ceil(ms / 1000) * 1000;
       expect(read(headers)).toEqual({
         bucket: {

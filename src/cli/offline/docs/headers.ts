@@ -1,12 +1,11 @@
 import { mayBeCapped } from "../../../admin/wording/output-hold.ts";
 import { take } from "../../../core/bucket.ts";
-import { BUDGET, canRefuse, HOURLY, isMetered, isQuota, isRouted, named } from "../../../core/limit.ts";
+import { BUDGET, HOURLY, isMetered, isQuota, isRouted, named } from "../../../core/limit.ts";
 import { MEASURES } from "../../../core/measures.ts";
 import { HOUR_MS } from "../../../core/time.ts";
 import { bucketLimit, familyMode } from "../../../policy/allowances.ts";
 import { partitionKey } from "../../../wire/api-key.ts";
 import {
-  appendQuotaHeaders,
   BUCKET_HEADERS,
   budgetHeaderNames,
   type HeaderChanges,
@@ -15,8 +14,7 @@ import {
   REQUEST_ID_HEADER,
   RETRY_HEADERS,
   writeBucketHeaders,
-  writeBudgetHeaders,
-  writeHourlyHeaders,
+  writeLimitHeaders,
 } from "../../../wire/limit-headers.ts";
 import { linesOf, type Text } from "../../output/text.ts";
 import { type Audience, exampleStanding, limitsWithAmounts, refusingLimits } from "./audience.ts";
@@ -50,18 +48,13 @@ function firstResponse({ policy, terms }: Audience): HeaderChanges {
     const { bucket } = take(undefined, bucketLimit(family, terms), 1, EXAMPLE_TIME_MS);
     writeBucketHeaders(headers, bucket, 1, partitionKey("example"), EXAMPLE_TIME_MS);
   }
-  for (const quota of terms.limits) {
-    const isOnEveryRoute = !isMetered(quota) && quota.scope !== "user" && !policy.settings.quotas[quota.name]?.routes;
-    if (isQuota(quota) && canRefuse(quota) && isOnEveryRoute) {
-      appendQuotaHeaders(headers, exampleStanding(quota, isRouted(quota) ? 0 : 1, EXAMPLE_TIME_MS), undefined);
-    }
+  for (const limit of terms.limits) {
+    const isOnEveryRoute = !isMetered(limit) && limit.scope !== "user" && !policy.settings.quotas[limit.name]?.routes;
+    if (limit.name !== BUDGET && !isOnEveryRoute) continue;
+    const standing = exampleStanding(limit, isRouted(limit) || isMetered(limit) ? 0 : 1, EXAMPLE_TIME_MS);
+    const resetAtMs = limit.name === HOURLY ? EXAMPLE_TIME_MS + HOUR_MS : standing.resetAtMs;
+    writeLimitHeaders(headers, { ...standing, resetAtMs }, policy.settings.brand);
   }
-  const [hourly, budget] = [named(terms.limits, HOURLY), named(terms.limits, BUDGET)];
-  const resetAtMs = EXAMPLE_TIME_MS + HOUR_MS;
-  if (hourly && canRefuse(hourly))
-    writeHourlyHeaders(headers, { ...exampleStanding(hourly, 1, EXAMPLE_TIME_MS), resetAtMs });
-  const limitTokens = budget && canRefuse(budget) ? budget.amount : null;
-  if (budget) writeBudgetHeaders(headers, budgetHeaderNames(policy.settings.brand), { limitTokens, usedTokens: 0 });
   return headers;
 }
 
