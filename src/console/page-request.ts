@@ -50,7 +50,7 @@ export interface Visitor extends SignedIn {
 }
 
 /** What a request brings to its page. It has at most one of these. */
-export interface PageInput {
+interface PageInput {
   /** A form to act on. */
   readonly sent?: Form;
   /** A form from outside this session, which is shown again and never acted on. */

@@ -65,7 +65,11 @@ export class SiteRequest extends AdminRequest {
   /** A page for someone who has no session. */
   show(title: string, content: Child, problem?: Problem): Promise<Response> {
     setStatus(this.context, problem);
-    return this.render(<Shell site={this.site} title={title} children={content} />);
+    return this.render(
+      <Shell site={this.site} title={title}>
+        {content}
+      </Shell>,
+    );
   }
 
   async refuse(met: Problem): Promise<Response> {

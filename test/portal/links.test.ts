@@ -124,6 +124,11 @@ describe("a session", () => {
     expect((await visit("", { headers: { cookie } })).status).toBe(401);
   });
 
+  it("does not end on a mere link to the sign-out", async () => {
+    const { visit, home } = await openVendor().customer();
+    expect(await visit("/sign-out")).toMatchObject({ status: 200, path: home });
+  });
+
   it("that has ended cannot keep the organization's other people out", async () => {
     const vendor = openVendor();
     const { post, home, jar, org } = await vendor.customer();
