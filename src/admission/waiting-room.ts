@@ -65,9 +65,6 @@ export class WaitingRoom {
     const untilMs = Date.now() + (incoming.policy.settings.budget?.waitSeconds ?? 0) * SECOND_MS;
     const seat = this.#enter(caller.org, needs.bodyBytes ?? 0, untilMs);
     if (!seat) return admission;
-    // Or a disconnect would end the request before it has left its seat and its line.
-    const left = Promise.withResolvers<void>();
-    incoming.waitUntil(left.promise);
     for (let turns = 0; blocked && turns < MOST_TURNS && Date.now() < untilMs; turns++) {
       const hasTurn = await this.#awaitRoom(incoming, seat, blocked);
       if (hasTurn) admission = await judgeAgain(seat.id);
@@ -78,7 +75,6 @@ export class WaitingRoom {
       blocked = blockedIn(incoming, needs, admission);
     }
     this.#seats.delete(seat);
-    left.resolve();
     return admission;
   }
 

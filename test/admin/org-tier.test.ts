@@ -244,7 +244,7 @@ describe("a key of another tier than an organization's keys", () => {
     expect([warned.text, await customer.tier()]).toEqual([expect.stringContaining(WARNING), "free"]);
     await warned.submit();
     expect(await customer.tier()).toBe("prepaid");
-    expect((await customer.page()).html).toMatch(/data-label="Tier"[^>]*><div>prepaid</);
+    expect((await customer.page()).html).toMatch(/data-label="Tier"[^>]*><div><bdi>prepaid</);
 
     await customer.admin("PATCH", `/orgs/${customer.org}`, { tier: "free" });
     expect((await create("pro")).text).toContain("Key created");

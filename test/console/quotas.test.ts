@@ -204,8 +204,10 @@ test("the policy page and the route checker state quotas, and Observed states a 
   const { open, chat } = await customer({ mode: "observe" }, { quotas: { spend: 0.5 } });
   const { text } = await open("/_headgate/policy?method=POST&path=/v1/chat&tier=pro");
   expect(text).toContain("Quota spend $500.00 a month for each organization");
-  expect(text).toContain("Quota running 1 call at once for each organization. GET /v1/slow");
-  expect(text).toContain("pro spend: $500.00 a month, daily: no limit, models: small");
+  expect(text).toContain(
+    "Quota running 1 call at once for each organization A call counts until its reply ends. GET /v1/slow",
+  );
+  expect(text).toContain("pro Quota spend: $500.00 a month; Quota daily: no limit; Models: small");
   await chat(750);
   await elapse(3000);
   expect((await open("/_headgate/observed")).text).toContain("spend quota 1 $0.75 a month");

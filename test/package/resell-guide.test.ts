@@ -49,7 +49,7 @@ test("the guide's commands lead from init to the invoice that it shows", async (
 
   expect(output.match(/^Hi from .+/gm)).toEqual(["Hi from GPT", "Hi from Claude", "Hi from Claude"]);
   expect(output).toMatch(
-    /^claude-sonnet-4-5 +1,100 .* \$0\.0054\ngpt-5-mini +1,100 .* \$0\.00054\n\(total\) +\$0\.00594$/m,
+    /^claude-sonnet-4-5 +1,100 .* \$0\.0054\ngpt-5-mini +1,100 .* \$0\.00054\n\nTotal +\$0\.00594$/m,
   );
   expect(output.match(/(?<=^(?:Answered|Or else) by +)\S.*/gm)).toEqual([
     "deepseek for deepseek-* at /chat/completions",

@@ -17,7 +17,7 @@ type ListedAdmin = NamedAdmin & { seq: number };
 /** The last row of the page before. */
 type Position = readonly [org: string, seq: number];
 
-interface NewSession {
+export interface NewSession {
   readonly id: string;
   /** `null` for ADMIN_TOKEN. */
   readonly adminId: string | null;
