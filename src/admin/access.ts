@@ -26,7 +26,7 @@ export interface AdminIdentity {
 export const ADMIN_TOKEN_HOLDER: AdminIdentity = { role: "owner" };
 
 /** Why nobody at all may use the admin API and the console, if that is so. */
-export function closureOf(request: AdminRequest): Problem | undefined {
+export function whyClosed(request: AdminRequest): Problem | undefined {
   const { hostname = request.url.hostname } = request.live.file.settings.admin;
   return hostname === request.url.hostname ? misconfigurationOf(request) : routeNotFound;
 }

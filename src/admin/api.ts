@@ -6,7 +6,7 @@ import { IDEMPOTENCY_HEADERS } from "../wire/limit-headers.ts";
 import { log } from "../wire/log.ts";
 import { isProblem, newRequestId, type Problem, problemResponse } from "../wire/problem.ts";
 import { requestTooLarge, routeNotFound } from "../wire/problems.ts";
-import { closureOf, identify } from "./access.ts";
+import { identify, whyClosed } from "./access.ts";
 import { Admin } from "./admin.ts";
 import { AdminRequest, type AdminServices } from "./admin-request.ts";
 import { ACTOR_HEADER, API_PATH } from "./mount.ts";
@@ -34,7 +34,7 @@ export function createAdminApi(services: AdminServices): Hono {
   api.use(async (c: Context, next) => {
     const token = /^Bearer\s+(.*)$/i.exec(c.req.header("authorization") ?? "")?.[1] ?? "";
     const request = new AdminRequest(services, c);
-    const identity = closureOf(request) ?? (await identify(request, token));
+    const identity = whyClosed(request) ?? (await identify(request, token));
     if (isProblem(identity)) return refuse(identity);
     await request.hearSettings(identity);
     const actor = decodePath(c.req.header(ACTOR_HEADER) ?? "api").slice(0, ACTOR_CHARS);

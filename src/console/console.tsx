@@ -1,5 +1,5 @@
 import type { Hono } from "hono";
-import { closureOf } from "../admin/access.ts";
+import { whyClosed } from "../admin/access.ts";
 import { createKey } from "../admin/accounts/keys.ts";
 import type { AdminServices } from "../admin/admin-request.ts";
 import { listAdmins } from "../admin/admins.ts";
@@ -65,7 +65,7 @@ export function createConsole(services: AdminServices): Hono {
         Go to the overview
       </a>
     ),
-    closureOf,
+    whyClosed,
     bodyLimitAt: (path) => (path === PATHS.backup ? [UPLOAD_BYTES, tooLargeToRestore] : [FORM_BYTES]),
     nameOf: limitName,
     reword: (problem) => problem,

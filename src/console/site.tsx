@@ -23,7 +23,7 @@ export interface Site {
   /** What a page that refuses someone who has no session offers. */
   readonly wayOn: Child;
   /** Why it is closed to all, if it is. */
-  closureOf(request: AdminRequest): Problem | undefined;
+  whyClosed(request: AdminRequest): Problem | undefined;
   bodyLimitAt(path: string): [bytes: number, tooLarge?: Problem];
   /** What it calls a limit. */
   nameOf(limit: string): string;
@@ -88,7 +88,7 @@ export function createSite(services: AdminServices, site: Site, endpoints: Reado
 
   const app = new Hono().use(`${root}/*`, browserRules, async (c, next) => {
     const request = requestOf(c);
-    const closure = site.closureOf(request);
+    const closure = site.whyClosed(request);
     // The page that says why the site is closed needs its style too.
     const [type, text] = assets.get(c.req.path) ?? [];
     if (text && closure !== routeNotFound) return c.body(text, 200, { "Content-Type": `${type}; charset=utf-8` });

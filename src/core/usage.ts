@@ -112,7 +112,7 @@ export function totalTokens(parts: readonly TokenCounts[]): number {
   return parts.reduce((sum, part) => sum + promptTokensOf(part) + part.outputTokens, 0);
 }
 
-export function sumOfCounts(parts: readonly TokenCounts[]): TokenCounts {
+export function sumOfTokenCounts(parts: readonly TokenCounts[]): TokenCounts {
   const sumOf = (count: keyof TokenCounts): number => parts.reduce((sum, part) => sum + part[count], 0);
   return {
     inputTokens: sumOf("inputTokens"),

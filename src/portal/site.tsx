@@ -29,7 +29,7 @@ export function siteOf(settings: Settings): Site {
     // A brand starts with a letter of the alphabet, so it needs no escape.
     emblem: `<text x="12" y="17" fill="#fff" font-family="system-ui, sans-serif" font-size="14" font-weight="700" text-anchor="middle">${brand.charAt(0).toUpperCase()}</text>`,
     wayOn: <VendorLink settings={settings} class="button" />,
-    closureOf: (request) =>
+    whyClosed: (request) =>
       hostname !== undefined && request.url.hostname !== hostname
         ? notFound
         : misconfigurationOf(request) && unavailable,

@@ -6,7 +6,7 @@ import { MAX_NAME_CHARS } from "../core/names.ts";
 import { type PastPrompt, pastPromptOf } from "../core/past-prompt.ts";
 import type { Bill } from "../core/receipt.ts";
 import { Silences } from "../core/silences.ts";
-import { promptTokensOf, sumOfCounts, totalTokens, type Usage } from "../core/usage.ts";
+import { promptTokensOf, sumOfTokenCounts, totalTokens, type Usage } from "../core/usage.ts";
 import { ReplyMeter, type UsageReading } from "../metering/meter.ts";
 import type { Origin } from "../policy/origin.ts";
 import type { Price } from "../pricing/pricer.ts";
@@ -165,7 +165,7 @@ function linesOf(usage: Usage, microUsd: readonly number[], askedModel: string |
   const byModel = Map.groupBy(parts, ({ model }) => lineNameOf(model?.slice(0, MAX_NAME_CHARS) || askedModel));
   return [...byModel].map(([model, passes]) => ({
     model,
-    ...sumOfCounts(passes),
+    ...sumOfTokenCounts(passes),
     microUsd: passes.reduce((sum, pass) => sum + pass.microUsd, 0),
   }));
 }

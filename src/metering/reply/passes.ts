@@ -1,4 +1,4 @@
-import { type ModelUsage, sumOfCounts } from "../../core/usage.ts";
+import { type ModelUsage, sumOfTokenCounts } from "../../core/usage.ts";
 import { usageOf } from "./usage-figures.ts";
 import { type Into, type Report, type UsageLayout, type UsageWatch, watchName, watchUsage } from "./usage-report.ts";
 
@@ -39,7 +39,7 @@ function addPass(report: Report, { figures, type, model }: Report): void {
   if (!usage) return;
   const like =
     passes.length >= MAX_PASSES && passes.findLast((each) => each.type === type && each.usage.model === model);
-  if (like) like.usage = { ...like.usage, ...sumOfCounts([like.usage, usage]) };
+  if (like) like.usage = { ...like.usage, ...sumOfTokenCounts([like.usage, usage]) };
   else if (passes.length < 2 * MAX_PASSES) passes.push({ type, usage });
 }
 

@@ -62,7 +62,8 @@ export const auditCalls = {
     withKeys = false,
   ): AuditRow[] {
     const isOfItsKeys = sql`action GLOB 'key.*'
-      AND (subject IN (SELECT id FROM keys WHERE org = ${subject}) OR seq <= (SELECT seq FROM moves WHERE id = subject))`;
+      AND (subject IN (SELECT id FROM keys WHERE org = ${subject})
+        OR seq <= (SELECT seq FROM moves WHERE id = subject))`;
     return db.rows`WITH moves AS MATERIALIZED (
         SELECT subject AS id, max(seq) AS seq FROM audit
         WHERE action = 'key.update' AND changes ->> '$.org.from' = ${subject} GROUP BY subject)

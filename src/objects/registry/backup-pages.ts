@@ -43,7 +43,8 @@ const SOURCES: Readonly<Record<Section, Source>> = {
     unpack: (members) => ({ ...members, usage: JSON.stringify(unpackDay(String(members.usage))) }),
   },
   observed: {
-    columns: sql`day, key_id AS id, limit_name AS "limit", org, count, peak, peak_burst AS peakBurst, last_at_ms AS lastAtMs`,
+    columns: sql`day, key_id AS id, limit_name AS "limit", org, count, peak,
+      peak_burst AS peakBurst, last_at_ms AS lastAtMs`,
     from: sql`observed WHERE TRUE`,
     order: [sql`day`, sql`key_id`, sql`limit_name`],
   },

@@ -111,7 +111,8 @@ function* inOrder(db: Database, query: ListingQuery): Generator<[ListPosition, R
   const listed = few ? sql`json_each(${few}) c CROSS JOIN ${index.table} ON ${index.id} = c.value` : index.table;
   // A plus before this keeps SQLite from reading the whole month to find a few rows of it.
   const ofMonth = sql`u.scope = ${scope} AND u.month = ${monthOf(dayOf(Date.now()))}`;
-  const itsUsage = sql`usage_months u ON ${isConfined ? sql`u.org = ${org} AND u.key_id = t.id` : index.usage} AND +${ofMonth}`;
+  const isItsOwn = isConfined ? sql`u.org = ${org} AND u.key_id = t.id` : index.usage;
+  const itsUsage = sql`usage_months u ON ${isItsOwn} AND +${ofMonth}`;
   const select = (sorted: Sql | 0, isMatch: Sql | true, source: Sql): Sql =>
     sql`SELECT ${index.id} AS id, ${index.name} AS name, t.org, ${index.place} AS place, ${sorted} AS sorted,
       u.org AS usageOrg, u.key_id AS usageKeyId, ${figuresAs(isConfined ? ownPartOf : totalOf)},
@@ -119,7 +120,8 @@ function* inOrder(db: Database, query: ListingQuery): Generator<[ListPosition, R
 
   if (sort && after?.length !== 1) {
     const used = (figure: Sql, source: Sql): Sql =>
-      sql`${select(figure, true, source)} AND ${figure} > 0 AND ${!after || sql`(${figure}, u.org, u.key_id) < (${after})`}`;
+      sql`${select(figure, true, source)} AND ${figure} > 0
+        AND ${!after || sql`(${figure}, u.org, u.key_id) < (${after})`}`;
     const joined = sql`usage_months u CROSS JOIN ${index.table} ON ${index.usage}`;
     // Of many, nearly all come in order from an index, and those that must be added up are merged in.
     const all = few

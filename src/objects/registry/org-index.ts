@@ -54,7 +54,8 @@ export const orgCalls = {
 /** One that is used `FOR_GOOD` never becomes idle. `search` is the name in lower case, since SQLite's `lower` knows only ASCII. */
 export function indexOrg(db: Database, org: string | null | undefined, usedDay?: number): void {
   if (!org || org === OTHER_ORGS) return;
-  db.exec`INSERT INTO orgs (search, org, used_day, is_new) VALUES (${[org.toLowerCase(), org, usedDay ?? dayOf(Date.now())]}, 1)
+  db.exec`INSERT INTO orgs (search, org, used_day, is_new)
+    VALUES (${[org.toLowerCase(), org, usedDay ?? dayOf(Date.now())]}, 1)
     ON CONFLICT DO UPDATE SET used_day = ${usedDay}, is_idle = 0 WHERE used_day < ${usedDay}`;
 }
 
@@ -65,7 +66,8 @@ export function isIndexedOrg(db: Database, org: string): boolean {
 /** Asks some of those that have long been unused whether they have anything but usage. */
 export async function reviewIdleOrgs({ db, env }: RegistryContext): Promise<void> {
   const idleDay = dayOf(Date.now()) - IDLE_DAYS;
-  const unused = db.column<string>`SELECT org FROM orgs WHERE is_idle = 0 AND used_day <= ${idleDay} LIMIT ${ORGS_AT_ONCE}`;
+  const unused = db.column<string>`SELECT org FROM orgs
+    WHERE is_idle = 0 AND used_day <= ${idleDay} LIMIT ${ORGS_AT_ONCE}`;
   const asking = unused.map(async (org) => {
     const hasKeys = db.has`keys WHERE org = ${org}`;
     try {
@@ -84,7 +86,8 @@ export async function reviewIdleOrgs({ db, env }: RegistryContext): Promise<void
 /** Deletes those whose usage is gone. Returns when to do so again. */
 export function expireOrgs(db: Database): number {
   const isGone = sql`is_idle = 1 AND used_day <= ${dayOf(Date.now()) - IDLE_DAYS - USAGE_DAYS}`;
-  db.exec`DELETE FROM leads WHERE scope IN ('key', 'org') AND id IN (SELECT org FROM orgs WHERE ${isGone}) AND ${isLeadOf(isGone)}`;
+  db.exec`DELETE FROM leads WHERE scope IN ('key', 'org') AND id IN (SELECT org FROM orgs WHERE ${isGone})
+    AND ${isLeadOf(isGone)}`;
   db.exec`DELETE FROM orgs WHERE ${isGone}`;
   return orgsDueAtMs(db);
 }

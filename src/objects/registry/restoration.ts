@@ -43,7 +43,8 @@ export const restoreCalls = {
     // An export of nothing leaves its entry in the audit log, and the deployment is no less empty for it.
     const isInUse = CONTENTS.some((table) => db.has`${table}`) || db.has`audit WHERE action != 'backup.export'`;
     if (!isInUse) db.exec`INSERT INTO restoration (sha256, done) VALUES (${sha256}, 0)`;
-    const done = db.value<number>`UPDATE restoration SET busy_until_ms = iif(done < ${lines}, ${Date.now() + ABANDONED_AFTER_MS}, 0)
+    const done = db.value<number>`UPDATE restoration
+      SET busy_until_ms = iif(done < ${lines}, ${Date.now() + ABANDONED_AFTER_MS}, 0)
       WHERE sha256 = ${sha256} RETURNING done`;
     if (done === from) for (const row of listed) restoreRow(context, row);
     return done;

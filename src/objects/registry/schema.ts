@@ -111,9 +111,8 @@ export function migrate(db: Database): void {
 
   if (!wasSplit) db.exec`${MARK_SPLIT}`;
   if (!hadOrgs) {
-    const named = db.column<
-      string | null
-    >`SELECT org FROM keys UNION SELECT subject FROM audit WHERE action GLOB 'org.*'
+    const named = db.column<string | null>`SELECT org FROM keys
+      UNION SELECT subject FROM audit WHERE action GLOB 'org.*'
       UNION SELECT org FROM observed UNION SELECT org FROM usage_months UNION SELECT org FROM usage_inbox`;
     for (const org of named) indexOrg(db, org);
   }
@@ -125,7 +124,9 @@ export function migrate(db: Database): void {
       INSERT OR IGNORE INTO org_backlog SELECT org, 0 FROM orgs`;
   // Release 0.2 kept these two columns in tables of their own.
   if (db.hasTable("audit_changes"))
-    db.exec`UPDATE audit SET changes = side.changes FROM audit_changes side WHERE side.seq = audit.seq; DROP TABLE audit_changes`;
+    db.exec`UPDATE audit SET changes = side.changes FROM audit_changes side WHERE side.seq = audit.seq;
+      DROP TABLE audit_changes`;
   if (db.hasTable("key_revisions"))
-    db.exec`UPDATE keys SET revision = side.revision FROM key_revisions side WHERE side.id = keys.id; DROP TABLE key_revisions`;
+    db.exec`UPDATE keys SET revision = side.revision FROM key_revisions side WHERE side.id = keys.id;
+      DROP TABLE key_revisions`;
 }

@@ -54,7 +54,8 @@ export const tallyCalls = {
       db.exec`INSERT INTO unpriced VALUES (${[org, model, provider, refusals, lastAtMs, day]}) ON CONFLICT DO UPDATE
         SET refusals = refusals + ${refusals}, last_at_ms = max(last_at_ms, ${lastAtMs}), day = ${day}`;
     db.exec`DELETE FROM unpriced WHERE org = ${org} AND (model, provider) IN (
-      SELECT model, provider FROM unpriced WHERE org = ${org} ORDER BY last_at_ms DESC LIMIT -1 OFFSET ${MOST_UNPRICED})`;
+      SELECT model, provider FROM unpriced WHERE org = ${org}
+      ORDER BY last_at_ms DESC LIMIT -1 OFFSET ${MOST_UNPRICED})`;
     wakeBy((day + REFUSAL_DAYS) * DAY_MS);
   },
 

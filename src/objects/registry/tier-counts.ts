@@ -36,8 +36,8 @@ export function tierCounts({ db }: RegistryContext, rules: Rules): { tiers: Tier
 }
 
 function orgGroups(): Sql {
-  return sql`SELECT ${told("org", sql`t.org`, "tier")} AS own, ${told("org", sql`t.org`, "keys")} AS ofKeys, count(*) AS count
-    FROM orgs t WHERE ${IS_LISTED_ORG} GROUP BY 1, 2`;
+  return sql`SELECT ${told("org", sql`t.org`, "tier")} AS own, ${told("org", sql`t.org`, "keys")} AS ofKeys,
+    count(*) AS count FROM orgs t WHERE ${IS_LISTED_ORG} GROUP BY 1, 2`;
 }
 
 /** A caller that is not in the list of keys is known by its usage, and has the organization that it last worked for. */
@@ -57,5 +57,6 @@ function keyGroups(): Sql {
 function told(scope: LeadScope, id: Sql, kind: "tier" | "keys"): Sql {
   const picked = kind === "tier" ? sql`substr(state, 6)` : sql`json_group_array(substr(state, 6))`;
   const isOfKind = kind === "tier" ? sql`state GLOB 'tier:*'` : sql`state GLOB 'keys:*'`;
-  return sql`(SELECT ${picked} FROM leads WHERE scope = ${scope} AND leads.id = ${id} AND ${isOfKind} AND +until_ms > ${Date.now()})`;
+  return sql`(SELECT ${picked} FROM leads
+    WHERE scope = ${scope} AND leads.id = ${id} AND ${isOfKind} AND +until_ms > ${Date.now()})`;
 }

@@ -49,13 +49,15 @@ export function keepsRowsOf(db: Database, keyId: string): boolean {
 }
 
 export function noteDropped(db: Database, org: string, keyId: string, day: number): void {
-  db.exec`INSERT INTO usage_months (org, key_id, month, scope, dropped_days) VALUES (${[org, keyId, monthOf(day), "key", bitOf(day)]})
+  db.exec`INSERT INTO usage_months (org, key_id, month, scope, dropped_days)
+    VALUES (${[org, keyId, monthOf(day), "key", bitOf(day)]})
     ON CONFLICT DO UPDATE SET dropped_days = dropped_days | ${bitOf(day)}`;
 }
 
 /** The organizations for which a key's day is counted, and has lost its row. */
 export function orgsDropped(db: Database, keyId: string, day: number): string[] {
-  return db.column`SELECT org FROM usage_months WHERE key_id = ${keyId} AND month = ${monthOf(day)} AND dropped_days & ${bitOf(day)}`;
+  return db.column`SELECT org FROM usage_months
+    WHERE key_id = ${keyId} AND month = ${monthOf(day)} AND dropped_days & ${bitOf(day)}`;
 }
 
 export function hasDroppedDays(db: Database, keyId: string): boolean {

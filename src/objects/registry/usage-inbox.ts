@@ -70,7 +70,8 @@ export function putInInbox(
 export function addUpUsage(db: Database): void {
   type Row = { org: string; keyId: string; day: number; sentAtMs: number; usage: string };
   db.transaction(() => {
-    const rows = db.rows<Row>`DELETE FROM usage_inbox RETURNING org, key_id AS keyId, day, sent_at_ms AS sentAtMs, usage`;
+    const rows = db.rows<Row>`DELETE FROM usage_inbox
+      RETURNING org, key_id AS keyId, day, sent_at_ms AS sentAtMs, usage`;
     const shares = rows.map((row) => ({ ...row, usage: JSON.parse(row.usage) }));
     replaceTotals(db, shares);
   });

@@ -82,7 +82,8 @@ export function reinstateDays(db: Database, keyId: string, days: readonly DatedU
 export function eraseTotals(db: Database, org: string, keyIds?: readonly string[]): void {
   const isErased = sql`org = ${org} AND ${!keyIds || sql`key_id IN ${anyOf(keyIds)}`}`;
   const sums: Sums = new Map();
-  const rows = db.exec<DayRow>`SELECT day, usage FROM usage_days WHERE ${isErased} AND key_id != '' AND day >= ${firstKeptDay()}`;
+  const rows = db.exec<DayRow>`SELECT day, usage FROM usage_days
+    WHERE ${isErased} AND key_id != '' AND day >= ${firstKeptDay()}`;
   for (const { day, usage } of rows) {
     const sum = sumIn(db, sums, ALL, day);
     sum.after = sumOfDays(sum.after, unpackDay(usage), -1);
@@ -123,7 +124,8 @@ function writeDay(db: Database, change: Change): void {
   if (usage === packDay(before)) return;
   const columns = sql`sent_at_ms, usage, ${FIGURE_COLUMNS}`;
   const values = [sentAtMs, usage, FIGURE_NAMES.map((figure) => figures[figure])];
-  db.exec`INSERT INTO usage_days (org, key_id, day, scope, ${columns}) VALUES (${[org, keyId, day, scopeOf(change), values]})
+  db.exec`INSERT INTO usage_days (org, key_id, day, scope, ${columns})
+    VALUES (${[org, keyId, day, scopeOf(change), values]})
     ON CONFLICT DO UPDATE SET (${columns}) = (${values})`;
 }
 
