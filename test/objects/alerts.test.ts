@@ -446,6 +446,31 @@ it.each([
   expect(receiver.posts.map(({ body }) => JSON.parse(body).data)).toMatchObject([{ percent: 80, ...named(key) }]);
 });
 
+it.each(["key", "org", "user"])("per %s, a raise during a call leaves the new amount's alert to come", async (per) => {
+  const origin = waitingOrigin();
+  const key = await openQuotas({ each: { per, tokens: 2000, every: "day" } }, { origin });
+  async function spend(tokens, meanwhile) {
+    const call = key.call(chatOf());
+    await origin.reached();
+    const { binding, name } = key.objects.calls.findLast(({ values }) => JSON.stringify(values).includes('"each"'));
+    const object = storedObject(binding, name);
+    await meanwhile?.();
+    await object.evict();
+    await origin.answer(costing(tokens));
+    await call;
+    await key.objects.idle();
+    await object.runAlarmsFor(SECOND);
+  }
+
+  await spend(1700, () => key.changeOrg({ quotas: { each: 20_000 } }));
+  await spend(14_000);
+  await spend(300);
+  expect(receiver.posts.map(({ body }) => JSON.parse(body).data)).toMatchObject([
+    { percent: 80, used: 1700, limit: 2000 },
+    { percent: 80, used: 16_000, limit: 20_000 },
+  ]);
+});
+
 describe("an amount with overage", () => {
   it("has each alert once in a cycle that a new reset day has lengthened", async () => {
     const key = await openUnits(credits({ included: 5, limit: null, usdEach: 0.01 }));
