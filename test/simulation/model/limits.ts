@@ -145,7 +145,9 @@ function checkCover(model: Model, limit: Limit, request: Judged, { object, rows,
       detail,
     );
   }
-  if (end.at < decidedAt + RESIZE_MS || model.wasDisturbed(request, object)) return;
+  // A step of the clock can make a hold lapse before it is told of the cap, and it then holds nothing.
+  const closedAt = Math.min(end.at, rows.find(({ state }) => state === "lapsed")?.at ?? end.at);
+  if (closedAt < decidedAt + RESIZE_MS || model.wasDisturbed(request, object)) return;
   const most = mostCost(request, limit, origin?.capTokens ?? UNCAPPED_TOKENS);
   model.expect(
     `${title}: a call whose cap is lowered holds no more than that needs`,
