@@ -1,6 +1,7 @@
 import QuickLRU from "quick-lru";
 import { type BucketState, take, UNITS_PER_REQUEST } from "../core/bucket.ts";
 import { bucketName } from "../core/names.ts";
+import { compareRevisions, type Revisions, under } from "../core/takes.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Draw, DrawResult } from "../objects/bucket.ts";
 import { bucketLimit, familyMode } from "../policy/allowances.ts";
@@ -19,7 +20,7 @@ type Level = Pick<BucketVerdict, "bucket" | "isExact" | "demand">;
 export class Buckets {
   readonly #draws: Batcher<"HEADGATE_BUCKET", Draw, DrawResult>;
   /** What the isolate counts from when a bucket's object is struggling. */
-  readonly #standIns = new QuickLRU<string, BucketState>({ maxSize: STAND_INS });
+  readonly #standIns = new QuickLRU<string, BucketState & { readonly revisions: Revisions }>({ maxSize: STAND_INS });
 
   constructor(links: Links) {
     this.#draws = new Batcher(links.bucket, (bucket, draws) => bucket.draw(draws).then(JSON.parse));
@@ -73,7 +74,7 @@ export class Buckets {
     }
     const { ticket } = result;
     const verdict = verdictOf(levelOf(result), ticket !== undefined);
-    if (verdict.waitMs > 0) this.#standIns.set(name, verdict.bucket);
+    if (verdict.waitMs > 0) this.#standIns.set(name, { ...verdict.bucket, revisions: draw.revisions });
     else this.#standIns.delete(name);
 
     const giveBack = async (): Promise<BucketVerdict[]> => {
@@ -85,10 +86,13 @@ export class Buckets {
   }
 
   #standIn(name: string, draw: Draw, verdictOf: (level: Level, isTaken: boolean) => BucketVerdict): Part {
-    const { admitted, bucket } = take(this.#standIns.get(name), draw, draw.cost, Date.now());
+    const [before, nowMs] = [this.#standIns.get(name), Date.now()];
+    const age = before ? compareRevisions(draw.revisions, before.revisions) : 0;
+    const current = under(before, draw, age, nowMs);
+    const { admitted, bucket } = take(current, current, draw.cost, nowMs);
     const isTaken = admitted && draw.cost > 0;
     const verdicts = [verdictOf({ bucket, isExact: false }, isTaken)];
-    this.#standIns.set(name, bucket);
+    this.#standIns.set(name, { ...bucket, revisions: (before && age < 0 ? before : draw).revisions });
     const giveBack = async (): Promise<BucketVerdict[]> => {
       const now = this.#standIns.get(name);
       if (isTaken && now)

@@ -24,6 +24,15 @@ export function raised(bucket: BucketState, limit: BucketLimit, nowMs: number): 
   return { ...rest, levelUnits: levelUnits + addedUnits };
 }
 
+/**
+ * A bucket under the numbers of a draw, whose `age` is from `compareRevisions`. Older numbers than the bucket's are
+ * ignored. Newer ones are an operator's; equally new ones are a deploy's.
+ */
+export function under(bucket: BucketState | undefined, limit: BucketLimit, age: number, nowMs: number): BucketState {
+  if (!bucket || age === 0) return refill(bucket, limit, nowMs);
+  return age < 0 ? refill(bucket, bucket, nowMs) : raised(bucket, limit, nowMs);
+}
+
 interface Take {
   readonly ticket: number;
   cost: number;

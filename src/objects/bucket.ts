@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
-import { type BucketLimit, type BucketState, isSameLimit, msUntilFull, refill, take } from "../core/bucket.ts";
+import { type BucketLimit, type BucketState, isSameLimit, msUntilFull, take } from "../core/bucket.ts";
 import { addDemand, type Demand } from "../core/demand.ts";
-import { type BucketTerms, compareRevisions, type Revisions, raised, Takes } from "../core/takes.ts";
+import { type BucketTerms, compareRevisions, type Revisions, Takes, under } from "../core/takes.ts";
 import { DAY_MS, isWithin, MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import type { Bindings } from "./bindings.ts";
 import { assertReadable } from "./store.ts";
@@ -88,7 +88,7 @@ export class Bucket extends DurableObject<Bindings> {
   /** The level under `terms`, and the wait until it is full, without changing anything. */
   peek(terms: BucketTerms): { bucket: BucketState; fullInMs: number } {
     const nowMs = Date.now();
-    const bucket = this.#under(terms, nowMs);
+    const bucket = under(this.#bucket, terms, this.#ageOf(terms), nowMs);
     return { bucket, fullInMs: msUntilFull(bucket, nowMs) };
   }
 
@@ -114,9 +114,10 @@ export class Bucket extends DurableObject<Bindings> {
 
   #draw(draw: Draw, nowMs: number): DrawResult {
     if (draw.returns !== undefined) this.#bucket = this.#takes.undo(draw.returns) ?? this.#bucket;
-    const current = this.#under(draw, nowMs);
+    const age = this.#ageOf(draw);
+    const current = under(this.#bucket, draw, age, nowMs);
     if (this.#bucket && !isSameLimit(this.#bucket, current)) this.#takes.renumber(this.#bucket, current);
-    if (!this.#bucket || this.#ageOf(draw) >= 0) this.#revisions = draw.revisions;
+    if (!this.#bucket || age >= 0) this.#revisions = draw.revisions;
 
     const { admitted, bucket } = take(current, current, draw.cost, nowMs);
     const { burst, perMinute, levelUnits } = bucket;
@@ -126,14 +127,6 @@ export class Bucket extends DurableObject<Bindings> {
     if (!draw.isObserved) return result;
     this.#demand = addDemand(this.#demand, perMinute, draw.cost, nowMs);
     return { ...result, demand: this.#demand };
-  }
-
-  /** Older numbers than the bucket's are ignored. Newer ones are an operator's; equally new ones are a deploy's. */
-  #under(terms: BucketTerms, nowMs: number): BucketState {
-    const bucket = this.#bucket;
-    const age = this.#ageOf(terms);
-    if (!bucket || age === 0) return refill(bucket, terms, nowMs);
-    return age < 0 ? refill(bucket, bucket, nowMs) : raised(bucket, terms, nowMs);
   }
 
   #ageOf({ revisions }: BucketTerms): number {

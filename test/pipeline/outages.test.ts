@@ -88,6 +88,18 @@ describe("a struggling bucket", () => {
     await pass(gateway, 1000);
     expect(countStatuses(await inTurn(5, () => send()))).toEqual({ 429: 5 });
   });
+
+  it.each([
+    ["to what is left", 1, 19],
+    ["after a flood", 6, 15],
+  ])("adds an operator's raise %s", async (_when, sentBefore, admitted) => {
+    const { gateway, key, objects, send } = await setUp();
+    objects.fail("HEADGATE_BUCKET", "overload");
+    await inTurn(sentBefore, () => send());
+    await openGateway({ families }).admin("PATCH", `/keys/${key.id}`, { families: { default: { burst: 20 } } });
+    await pass(gateway, 5000);
+    expect(countStatuses(await inTurn(25, () => send()))).toEqual({ 200: admitted, 429: 25 - admitted });
+  });
 });
 
 describe("a slow bucket", () => {
