@@ -230,14 +230,13 @@ export class Model {
   /** A refusal that comes within a second of another may be from the isolate's memory. */
   #allowForFloods(requests: Judged[]): void {
     const refused = requests.filter(({ outcome }) => outcome !== "admitted");
+    let lastDecidedAt = -FOREVER;
     for (const [index, request] of refused.entries()) {
       const since = this.clock.ago(request, FLOOD_MS);
-      const isNear = (other: Judged) => other.decidedAt >= since && other.startedAt <= request.decidedAt;
-      if (
-        !refused.slice(Math.max(0, index - 10), index).some(isNear) &&
-        !(refused[index + 1] && isNear(refused[index + 1]))
-      )
-        continue;
+      const next = refused[index + 1];
+      const isNear = lastDecidedAt >= since || (next?.decidedAt >= since && next.startedAt <= request.decidedAt);
+      lastDecidedAt = Math.max(lastDecidedAt, request.decidedAt);
+      if (!isNear) continue;
       request.judgedSince = since;
       const period = { ...request.period, lowestWallMs: this.clock.lowest(since, request.decidedAt) };
       request.refusalTerms = termsDuring(request.key, request.isolate.rules, period);
