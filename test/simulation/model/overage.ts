@@ -52,16 +52,19 @@ function checkCycle(model: Model, books: Books, audit: Audit): void {
   const hasBalance = limitsOf(books.requests[0].isolate.rules).some((other) => isBalanceFor(books.limit, other));
   if (!overage || hasBalance || new Set(plans.map((plan) => JSON.stringify([plan.overage, plan.resetDay]))).size > 1)
     return;
-  // The refund of an earlier cycle's call is on this cycle's bill.
-  const refunded = books.bookings
-    .filter((one) => one.amount < 0 && one.maybe.from < audit.at && !isWithin(one, surely))
-    .reduce((sum, { amount }) => sum + amount, 0);
+  const refunds = books.bookings.filter((one) => one.amount < 0 && one.maybe.from < audit.at);
+  const sumOf = (some: Booking[]) => some.reduce((sum, { amount }) => sum + amount, 0);
+  // A refund is on the bill of the day on which it is made, so an earlier cycle's call can be on this one.
+  const refunded = sumOf(refunds.filter((one) => !isWithin(one, surely)));
+  // While the clock has stepped back out of this cycle, that is the last cycle's bill.
+  const isSteppedBack = ({ maybe: { from } }: Booking) => model.clock.lowest(from, from) < surely.fromMs;
+  const refundedEarly = sumOf(refunds.filter((one) => isWithin(one, surely) && isSteppedBack(one)));
   const days = owedIn(audit, books).filter(({ day }) => day * DAY_MS >= surely.fromMs && day * DAY_MS < surely.toMs);
   const owed = days.reduce((sum, { quantity }) => sum + quantity, 0);
   const past = Math.max(0, shown.used - overage.included);
   model.expect(
     "overage: under one plan, what is owed is what is used past the included amount",
-    isIn(owed, [past + refunded, past]),
+    isIn(owed, [past + refunded, past - refundedEarly]),
     undefined,
     () =>
       `at ${audit.at}, ${books.ledger} owes ${JSON.stringify(days)}, and has used ${shown.used} with ${overage.included} included`,
