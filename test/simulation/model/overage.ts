@@ -6,7 +6,7 @@ import { DAY_MS } from "./clock.ts";
 import { FOREVER, type Judged, type Model } from "./model.ts";
 import { isIn, type Range } from "./sizes.ts";
 import { isEnforced, type Limit, limitsOf, type Terms, termsDuring } from "./terms.ts";
-import { askedDuring } from "./units.ts";
+import { askedDuring, sumOf } from "./units.ts";
 
 /** Each request or unit past the included amount is owed once, at the price of the plan under which it was used. */
 export function checkOverage(model: Model, allBooks: Books[]): void {
@@ -53,14 +53,13 @@ function checkCycle(model: Model, books: Books, audit: Audit): void {
   if (!overage || hasBalance || new Set(plans.map((plan) => JSON.stringify([plan.overage, plan.resetDay]))).size > 1)
     return;
   const refunds = books.bookings.filter((one) => one.amount < 0 && one.maybe.from < audit.at);
-  const sumOf = (some: Booking[]) => some.reduce((sum, { amount }) => sum + amount, 0);
   // A refund is on the bill of the day on which it is made, so an earlier cycle's call can be on this one.
-  const refunded = sumOf(refunds.filter((one) => !isWithin(one, surely)));
+  const refunded = sumOf(refunds, (one) => (isWithin(one, surely) ? 0 : one.amount));
   // While the clock has stepped back out of this cycle, that is the last cycle's bill.
   const isSteppedBack = ({ maybe: { from } }: Booking) => model.clock.lowest(from, from) < surely.fromMs;
-  const refundedEarly = sumOf(refunds.filter((one) => isWithin(one, surely) && isSteppedBack(one)));
+  const refundedEarly = sumOf(refunds, (one) => (isWithin(one, surely) && isSteppedBack(one) ? one.amount : 0));
   const days = owedIn(audit, books).filter(({ day }) => day * DAY_MS >= surely.fromMs && day * DAY_MS < surely.toMs);
-  const owed = days.reduce((sum, { quantity }) => sum + quantity, 0);
+  const owed = sumOf(days, ({ quantity }) => quantity);
   const past = Math.max(0, shown.used - overage.included);
   model.expect(
     "overage: under one plan, what is owed is what is used past the included amount",

@@ -63,7 +63,7 @@ function checkCall(model: Model, request: Judged): void {
   model.expect("units: a reply gives its own cost", told ? Number(told) === cost : mayBeSilent, request, detail(told));
 }
 
-function sumOf<Item>(items: Item[], amountOf: (item: Item) => number): number {
+export function sumOf<Item>(items: Item[], amountOf: (item: Item) => number): number {
   return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
 
